@@ -1,0 +1,96 @@
+"""Timing one job beside its peers."""
+
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+HEADING = (
+    "| Job | jbiplot | First call | Extra memory | Fastest accurate peer | Ratio | Target |\n"
+    "|---|--:|--:|--:|---|--:|--:|"
+)
+
+
+class Job(NamedTuple):
+    name: str
+    run: Callable[[], dict]
+    target: float | None = None
+    platforms: tuple[str, ...] = ("cpu",)
+
+
+def once(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def warm(call, seconds=2.0):
+    """The median of at least three calls, after idle BLAS threads have stopped spinning."""
+    time.sleep(0.3)
+    times = []
+    while len(times) < 3 or (sum(times) < seconds and len(times) < 500):
+        times.append(once(call)[0])
+    return statistics.median(times)
+
+
+def peak_growth(call):
+    """Bytes by which one call lifts the resident memory (Linux only), and its result."""
+
+    def status(field):
+        lines = Path("/proc/self/status").read_text().splitlines()
+        return 1024 * int(next(line for line in lines if line.startswith(field)).split()[1])
+
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return None, call()
+    before, result = status("VmRSS"), call()
+    return status("VmHWM") - before, result
+
+
+def race(ours, peers, agrees, result_bytes=lambda result: 0):
+    """Time `ours`, and the fastest of the `peers` whose answer `agrees` with it."""
+    first, _ = once(ours)
+    growth, answer = peak_growth(ours)
+    report = {"first": first, "ours": warm(ours)}
+    report["memory"] = None if growth is None else max(0, growth - result_bytes(answer))
+    trials = {}
+    for name, peer in peers.items():
+        for threads in (None, 1):
+            with threadpool_limits(threads):
+                seconds, theirs = once(peer)
+            if not agrees(answer, theirs):
+                break
+            trials[name, threads] = seconds
+            if seconds > 3 * min(trials.values()):
+                break
+    if not trials:
+        raise AssertionError("No peer gave the same answer.")
+    close = [key for key, seconds in trials.items() if seconds < 1.3 * min(trials.values()) + 0.05]
+    for name, threads in close:
+        with threadpool_limits(threads):
+            trials[name, threads] = warm(peers[name], 1.0)
+    best = min(close, key=trials.get)
+    return report | {"peer": best[0], "theirs": trials[best]}
+
+
+def table_row(job, result):
+    def duration(seconds):
+        return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+    if result is None:
+        return f"| {job.name} | failed | | | | | |"
+    memory = "" if result.get("memory") is None else f"{result['memory'] / 1e6:.0f} MB"
+    cells = [
+        job.name,
+        duration(result["ours"]),
+        duration(result["first"]) if "first" in result else "",
+        memory,
+        f"{result['peer']}, {duration(result['theirs'])}",
+        f"{result['theirs'] / result['ours']:.2f}",
+        f"{job.target:.3g}" if job.target else "",
+    ]
+    return f"| {' | '.join(cells)} |"

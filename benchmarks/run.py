@@ -1,0 +1,98 @@
+"""Run the tests and then the timings on whatever device JAX finds, and print Markdown tables.
+
+    python benchmarks/run.py [--no-tests] [--quick] [--list] [WORD ...]
+
+Only jobs whose names contain one of the words are run. Each job has a process of its own, so that
+its first call includes compilation and its peak memory is its own.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import jobs_figures
+import jobs_pca
+import measure
+
+ROOT = Path(__file__).parents[1]
+JOBS = {job.name: job for module in (jobs_pca, jobs_figures) for job in module.JOBS}
+
+# Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
+ENVIRONMENT = {
+    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
+# Test workers and torch share the accelerator with JAX.
+ENVIRONMENT["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(ROOT), str(ROOT / "kernels"), os.environ.get("PYTHONPATH")])
+)
+
+
+def in_own_process(*arguments):
+    done = subprocess.run(
+        [sys.executable, __file__, *arguments], env=ENVIRONMENT, capture_output=True, text=True
+    )
+    if done.returncode:
+        print(done.stderr[-2000:], file=sys.stderr)
+        return None
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def describe_machine():
+    import jax
+
+    device = jax.devices()[0]
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("jax", "numpy"))
+    return {
+        "platform": device.platform,
+        "text": f"{device.device_kind}, {os.cpu_count()} cores; {versions}",
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--no-tests", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="only the jobs that have a target")
+    parser.add_argument("--list", action="store_true")
+    parser.add_argument("--inside", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.inside:
+        print(
+            json.dumps(
+                describe_machine() if options.inside == "machine" else JOBS[options.inside].run()
+            )
+        )
+        return 0
+
+    machine = in_own_process("--inside", "machine")
+    chosen = [
+        job
+        for job in JOBS.values()
+        if machine["platform"] in job.platforms
+        and (job.target or not options.quick)
+        and (not options.words or any(word in job.name for word in options.words))
+    ]
+    if options.list:
+        print(*(job.name for job in chosen), sep="\n")
+        return 0
+    failed = False
+    if not options.no_tests:
+        tests = [sys.executable, "-m", "pytest", "-q", "-n", str(min(os.cpu_count(), 8))]
+        failed = subprocess.run(tests, env=ENVIRONMENT, cwd=ROOT).returncode != 0
+    print(f"{machine['text']}\n\n{measure.HEADING}", flush=True)
+    for job in chosen:
+        result = in_own_process("--inside", job.name)
+        failed |= result is None
+        print(measure.table_row(job, result), flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,20 @@
+"""High-throughput biplots on JAX."""
+
+from . import datasets
+from .methods import pca
+from .results import Biplot, load
+from .tables import ConvergenceError, DataWarning, InputError
+from .tables.delimited import read_csv
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Biplot",
+    "ConvergenceError",
+    "DataWarning",
+    "InputError",
+    "datasets",
+    "load",
+    "pca",
+    "read_csv",
+]

@@ -1,0 +1,75 @@
+"""jbiplot pca"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from .. import methods
+from ..tables import InputError
+from ..tables.arguments import choice
+from ..tables.delimited import read_csv
+from . import common
+
+
+def pca(
+    file: common.File,
+    rank: Annotated[int | None, Option(help="The number of axes.  [default: 2]")] = None,
+    center: Annotated[str, Option(help="columns, none, grand, rows or both.")] = "columns",
+    scale: Annotated[bool, Option("--scale", help="Scale columns to unit variance.")] = False,
+    row_weights: Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")] = None,
+    supplementary: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Show a column without fitting it. Repeatable."),
+    ] = None,
+    varimax: Annotated[bool, Option("--varimax", help="Rotate the axes.")] = False,
+    groups: common.Groups = None,
+    output: common.Output = None,
+    scaling: Annotated[str, Option(help="covariance, form, sqrt or principal.")] = "covariance",
+    dims: Annotated[tuple[int, int], Option(min=1, help="The axes to draw, from 1.")] = (1, 2),
+    ellipses: Annotated[float | None, Option(metavar="LEVEL", help="Draw data ellipses.")] = None,
+    scree: Annotated[Path | None, Option(metavar="FIGURE", help="Write the scree plot.")] = None,
+    as_json: common.Json = False,
+    save: common.Save = None,
+    row_names: common.RowNames = None,
+    drop: common.Drop = None,
+    separator: common.Separator = None,
+    decimal: common.Decimal = None,
+    header: common.Header = None,
+    encoding: common.Encoding = "utf-8-sig",
+    device: common.Device = None,
+    dtype: common.Dtype = None,
+) -> None:
+    """The principal component biplot of a CSV file."""
+    center = choice(center.lower(), "--center", ("columns", "none", "grand", "rows", "both"))
+    rank = max(dims) if rank is None else rank
+    if max(dims) > max(rank, 2):
+        raise InputError(f"--dims asks for axis {max(dims)}, but --rank is {rank}.")
+    common.check_targets(file, output, scree, save)
+
+    reading: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
+    index = False if row_names and row_names.lower() == "none" else row_names
+    frame = read_csv(file, index, encoding=encoding, **reading)
+    extra = supplementary or []
+    frame, (labels, weights, *taken) = common.take_out(
+        frame, [groups, row_weights, *extra, *(drop or [])]
+    )
+    centring = False if center == "none" else center
+    fit = methods.pca(frame, rank, centring, scale, row_weights=weights, device=device, dtype=dtype)
+    if extra:
+        fit = fit.supplement(
+            columns=frame.iloc[:, :0].assign(**{x.name: x.array for x in taken[: len(extra)]}),
+            device=device,
+        )
+    if varimax:
+        fit = fit.varimax()
+
+    if save:
+        fit.save(save)
+    if output:
+        shown = dims[0] - 1, dims[1] - 1
+        fit.plot(dims=shown, scaling=scaling.lower(), groups=labels, ellipses=ellipses).save(output)
+    if scree:
+        fit.scree().save(scree)
+    print(json.dumps(fit.to_dict()) if as_json else fit.summary())

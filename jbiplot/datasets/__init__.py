@@ -1,0 +1,39 @@
+"""Classic tables, as pandas frames. CREDITS.md in this folder gives their sources and terms."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..tables.arguments import choice
+from ..tables.delimited import read_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NAMES = ("airquality", "iris", "usarrests", "wine")
+
+
+def path(name: str) -> Path:
+    """The CSV file of a table, for use on the command line."""
+    return Path(__file__).with_name(f"{choice(name, 'name', NAMES)}.csv")
+
+
+def airquality() -> pd.DataFrame:
+    """Four daily readings in New York in 1973, with 44 missing cells (Chambers et al. 1983)."""
+    return read_csv(path("airquality"))
+
+
+def iris() -> pd.DataFrame:
+    """Four measurements and the `Species` of 150 irises (Anderson 1935; Fisher 1936)."""
+    return read_csv(path("iris"))
+
+
+def usarrests() -> pd.DataFrame:
+    """Arrests per 100,000 and percent urban population of the US states, 1973 (McNeil 1977)."""
+    return read_csv(path("usarrests"))
+
+
+def wine() -> pd.DataFrame:
+    """The `cultivar` and 13 chemical measurements of 178 Italian wines (Forina et al.; UCI)."""
+    return read_csv(path("wine"))

@@ -1,0 +1,32 @@
+"""Calls that reach LAPACK take turns, and small ones keep its threads asleep."""
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from .runtime import Runtime
+
+LOCK = threading.RLock()
+"""JAX 0.10 can deadlock when batched LAPACK calls run side by side."""
+
+
+def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
+    """Run a kernel that factorises matrices of about `order` rows, and wait for its result."""
+    # Once woken, OpenBLAS's threads spin for a tenth of a second and halve the next pass's speed.
+    quiet = runtime.on_cpu and 32 < order <= 600
+    pools = _thread_pools("scipy.linalg" in sys.modules) if quiet else None
+    with LOCK, pools.limit(limits=1) if pools else contextlib.nullcontext():
+        return jax.block_until_ready(runtime.call(kernel, *args, **static))
+
+
+@functools.cache
+def _thread_pools(scipy_is_loaded: bool) -> Any:
+    """The BLAS libraries in the process. JAX loads SciPy's on first use, so look again then."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

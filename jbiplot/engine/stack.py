@@ -1,0 +1,93 @@
+"""Many small tables: whole members go through one batched kernel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+import jbiplot_kernels as kernels
+from jbiplot_kernels import Components, Status
+
+from .blocks import Blocks
+from .executor import sweep
+from .runtime import Runtime
+
+
+def fits_in_kernel(shape: tuple[int, ...]) -> bool:
+    """Whether members are small enough to gain from being fitted side by side."""
+    return min(shape[-2:]) <= 256 and shape[-2] * shape[-1] <= 2**19
+
+
+def decompose_stack(
+    cells: Any, weights: np.ndarray | None, runtime: Runtime, **options: Any
+) -> tuple[Components, np.ndarray]:
+    """The components of every member, and which of them took the exact route."""
+    fit = _run(Blocks(cells, runtime), weights, exact=False, **options)
+    redo = fit.svd.status == Status.UNCERTIFIED
+    if redo.any() and not (fit.svd.status == Status.INVALID).any():
+        blocks = Blocks(cells, runtime, chosen=np.flatnonzero(redo))
+        exact = _run(blocks, None if weights is None else weights[redo], exact=True, **options)
+        for whole, part in zip(jax.tree.leaves(fit), jax.tree.leaves(exact), strict=True):
+            whole[redo] = part
+    return fit, redo
+
+
+def members_per_tile(blocks: Blocks) -> int:
+    """As many as keep their Gram matrices in cache, and enough to fill a vector register."""
+    by_gram = 3 * 2**16 // (8 * min(blocks.layout.item) ** 2)
+    return max(1, min(512, max(8, by_gram // 8 * 8), 2**21 // blocks.item_bytes))
+
+
+def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any) -> Components:
+    runtime = blocks.runtime
+    return sweep(
+        fit_members,
+        blocks,
+        members_per_tile(blocks),
+        "exact fits" if exact else "fitting",
+        along=None if weights is None else np.asarray(weights, runtime.wide),
+        lapack=exact,
+        exact=exact,
+        dtype=runtime.dtype,
+        wide=runtime.wide,
+        **options,
+    )[1]
+
+
+def fit_members(
+    carry: None, x: Array, live: Array, weights: Any, shared: None, *, wide: Any, **options: Any
+) -> tuple[None, Components]:
+    return carry, kernels.pca(x.astype(wide), weights, **options)
+
+
+def project_members(
+    cells: Any, runtime: Runtime, fitted: tuple[np.ndarray, ...], center: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and sums of squares of each member's new rows, from its offset, scale and loadings."""
+    blocks = Blocks(cells, runtime)
+    along = tuple(np.asarray(part, runtime.wide) for part in fitted)
+    tile = members_per_tile(blocks)
+    return sweep(_project_rows, blocks, tile, "scores", along=along, center=center)[1]
+
+
+def regress_members(
+    cells: Any, runtime: Runtime, weights: np.ndarray, left: np.ndarray, center: str, scale: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Z'W left and the sums of squares of each member's new columns."""
+    blocks = Blocks(cells, runtime)
+    along = np.asarray(weights, runtime.wide), np.asarray(left, runtime.wide)
+    options: dict[str, Any] = {"along": along, "center": center, "scale": scale}
+    return sweep(_project_columns, blocks, members_per_tile(blocks), "loadings", **options)[1]
+
+
+def _project_rows(carry: None, x: Array, live: Array, own: tuple, _: None, **options: Any) -> tuple:
+    return carry, kernels.project_rows(x.astype(own[0].dtype), *own, **options)
+
+
+def _project_columns(
+    carry: None, x: Array, live: Array, own: tuple, _: None, **options: Any
+) -> tuple:
+    return carry, kernels.project_columns(x.astype(own[0].dtype), *own, **options)

@@ -1,0 +1,190 @@
+"""A large table as its passes see it: centred, scaled and weighted tile by tile, never as a whole.
+
+Passes run along one side, usually the long one. Its rows or columns are *lines* of length d.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from jbiplot_kernels.centering import Moments, keep_nonzero
+from jbiplot_kernels.tiles import gram_panels
+
+from . import steps
+from .blocks import Blocks, power_of_two
+from .executor import sweep
+from .steps import Side
+
+_TILE_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class View:
+    blocks: Blocks
+    rows: Side = field(default_factory=Side)
+    columns: Side = field(default_factory=Side)
+
+    @property
+    def d(self) -> int:
+        return self.blocks.layout.item[0]
+
+    @property
+    def axis(self) -> int:
+        return self.blocks.axis
+
+    def side(self, axis: int) -> Side:
+        return self.columns if axis else self.rows
+
+    def having(self, axis: int, **changes: Any) -> View:
+        """The view with the `Side` of its rows (axis 0) or columns (axis 1) changed."""
+        side = self.side(axis)._replace(**changes)
+        return replace(self, columns=side) if axis else replace(self, rows=side)
+
+    def along(self, axis: int) -> View:
+        """The same table, with its passes running along `axis`."""
+        old = self.blocks
+        return (
+            self if axis == old.axis else replace(self, blocks=Blocks(old.cells, old.runtime, axis))
+        )
+
+    def moments(
+        self, axis: int, weights: np.ndarray | None = None, gram: bool = False
+    ) -> tuple[Moments, np.ndarray | None]:
+        """Moments of each row (axis 0) or column (axis 1), with `weights` on the other side.
+
+        With `gram`, a pass along the other side also gives their centred cross-products.
+        """
+        if axis == self.axis:
+            view = self.having(1 - axis, extra=weights)
+            return view._run(steps.moments_of_lines, "means", self._tile(8))[1], None
+        total = self.blocks.count if weights is None else weights.sum()
+        view = self if weights is None else self.having(self.axis, factor=np.sqrt(weights))
+        origin = self._typical_line(weights)
+        # One pass is as good as two if its origin is near the mean. Otherwise, move it there.
+        for _ in range(3):
+            sums, raw, cross = view.having(axis, offset=origin)._sums(gram)
+            drift = sums / total
+            origin, squares = origin + drift, np.maximum(raw - sums * drift, 0)
+            if not (raw > 16 * squares).any():
+                break
+        if cross is not None:
+            cross -= np.outer(sums, drift)
+        return Moments(origin, keep_nonzero(squares, np.where(raw == 0, drift, 0))), cross
+
+    def gram(self) -> np.ndarray:
+        return self._gram(self.blocks.runtime.dtype)[1]
+
+    def normal_product(self, block: Any) -> np.ndarray:
+        """block Z'Z for row vectors (b, d)."""
+        view, carry = self.having(1 - self.axis, extra=block), np.zeros(block.shape, block.dtype)
+        return view._run(steps.normal_product, "iterating", self._tile(16), carry, block.dtype)[0]
+
+    def triangle(self) -> np.ndarray:
+        """R (d, d) of Z = QR."""
+        old, dtype = self.blocks, self.blocks.runtime.dtype
+        # Each step factorises R again, so it should add more lines than R has.
+        tile = power_of_two(max(2**16 // self.d, min(4 * self.d, 2 * old.count - 1)))
+        view = replace(self, blocks=Blocks(old.cells, old.runtime, old.axis, at_least=tile))
+        carry = np.zeros((self.d, self.d), dtype)
+        return view._run(steps.triangle, "exact route", tile, carry, dtype, lapack=True)[0]
+
+    def scores(
+        self, loadings: np.ndarray, weights: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Z V, each row's sum of squares, and the lengths of Z V's columns under `weights`."""
+        wide, rank, tile = self.blocks.runtime.wide, loadings.shape[1], self._tile(8)
+        if self.axis == 0:
+            view = self.having(0, extra=weights).having(1, extra=loadings.T)
+            totals, outputs = view._run(steps.project_lines, "scores", tile, np.zeros(rank, wide))
+            return outputs[0], outputs[1], np.sqrt(totals)
+        view = self.having(1, extra=loadings)
+        carry = np.zeros((self.d, rank), wide), np.zeros(self.d, wide)
+        (scores, squares), _ = view._run(steps.project_across, "scores", tile, carry)
+        totals = (np.square(scores.T) * (1 if weights is None else weights)).sum(axis=1)
+        return scores, squares, np.sqrt(totals)
+
+    def other_axes(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Z'U from `axes` = U' (k, n), each row's sum of squares, and the lengths of Z'U's columns."""
+        wide, view = self.blocks.runtime.wide, self.having(0, extra=axes)
+        carry = np.zeros(len(axes), wide), np.zeros(self.d, wide)
+        (totals, squares), products = view._run(steps.other_axes, "loadings", self._tile(8), carry)
+        return products, squares, np.sqrt(totals)
+
+    def unexplained(self, axes: np.ndarray) -> np.ndarray:
+        """The sum of squares outside the span of `axes` (k, d)."""
+        view, carry = self.having(1 - self.axis, extra=axes), np.zeros((), self.blocks.runtime.wide)
+        return view._run(steps.residual_squares, "residuals", self._tile(16), carry)[0]
+
+    def _run(
+        self,
+        kernel: Callable,
+        label: str,
+        tile: int,
+        carry: Any = None,
+        dtype: Any = None,
+        lapack: bool = False,
+    ) -> tuple[Any, Any]:
+        wide = self.blocks.runtime.wide
+        long, short = (
+            Side(*(x if x is None else np.ascontiguousarray(x, wide) for x in self.side(axis)))
+            for axis in (self.axis, 1 - self.axis)
+        )
+        return sweep(
+            steps.standardized,
+            self.blocks,
+            tile,
+            label,
+            carry=carry,
+            along=long,
+            shared=short,
+            lapack=lapack,
+            kernel=kernel,
+            axis=self.axis,
+            by_column=self.blocks.layout.by_column,
+            wide=wide,
+            dtype=dtype or wide,
+        )
+
+    def _tile(self, least: int) -> int:
+        """Lines that fit a core's cache. Stored by column, it takes more to read long runs."""
+        least = 64 if self.blocks.layout.by_column else least
+        return max(least, min(power_of_two(_TILE_BYTES / (8 * self.d)), 512))
+
+    def _typical_line(self, weights: np.ndarray | None) -> np.ndarray:
+        """The median of a few lines: a cell of each column, so that constants cancel exactly."""
+        count, offset = self.blocks.count, self.side(self.axis).offset
+        chosen: Any = slice(0, count, -(-count // 16))
+        if weights is not None:
+            usable = np.flatnonzero(weights)
+            chosen = usable[:: -(-len(usable) // 16)]
+        sample = self.blocks.take(chosen).astype(self.blocks.runtime.wide)
+        if offset is not None:
+            sample -= offset[chosen, None]
+        return np.sort(sample, axis=0)[len(sample) // 2]
+
+    def _sums(self, gram: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        wide = self.blocks.runtime.wide
+        if gram:
+            sums, cross = self._gram(wide)
+            return sums, cross.diagonal().copy(), cross
+        zeros = np.zeros(self.d, wide)
+        sums, squares = self._run(steps.sums, "means", self._tile(16), (zeros, zeros))[0]
+        return sums, squares, None
+
+    def _gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        d, panels = self.d, gram_panels(self.d)
+        carry = (
+            np.zeros(d, dtype),
+            [np.zeros((d - start, stop - start), dtype) for start, stop in panels],
+        )
+        tile = 256 if d < 256 else max(128, power_of_two(d / 6))
+        (sums, parts), _ = self._run(steps.gram, "cross-products", tile, carry, dtype)
+        gram = np.empty((d, d), dtype)
+        for (start, stop), part in zip(panels, parts, strict=True):
+            gram[start:stop, start:] = part.T
+            gram[start:, start:stop] = part
+        return sums, gram

@@ -1,0 +1,5 @@
+"""One file for each analysis."""
+
+from .pca import pca
+
+__all__ = ["pca"]

@@ -1,0 +1,197 @@
+"""What a biplot shows, as plain arrays. Points are stored as (2, n), so that passes over them are fast."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..results import Biplot
+from ..results.export import axis_names
+from ..results.records import divide
+from ..results.scaling import Scaling, gower_lambda, parse_scaling
+from ..tables import InputError, Names
+from ..tables.align import is_unnamed, positions_of
+from ..tables.arguments import is_number, whole_number
+from ..tables.table import pick
+
+DENSITY_BINS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The markers of one table in one plane, before they are balanced."""
+
+    dims: tuple[int, ...]
+    scaling: Scaling
+    points: np.ndarray
+    arrows: np.ndarray
+    arrow_names: Names
+    extra_points: np.ndarray
+    extra_arrows: np.ndarray
+    axis_labels: list[str]
+    notes: list[str]
+
+
+def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
+    dims = _checked_dims(dims, fit.rank)
+    scaling = parse_scaling(fit.default_scaling if scaling is None else scaling)
+
+    def in_plane(side: Any, to_markers: np.ndarray) -> np.ndarray:
+        plane = np.zeros((2, fit.rank))
+        plane[: len(dims)] = to_markers.T[list(dims)]
+        return (
+            np.zeros((2, 0))
+            if side is None
+            else np.einsum("ik,nk->in", plane, side.coordinates, optimize=True)
+        )
+
+    row_map, column_map = fit.marker_maps(scaling)
+    chosen, notes = _chosen_arrows(fit, dims, arrows)
+    names = (
+        [f"x{j}" for j in chosen]
+        if is_unnamed(fit.column_names)
+        else pick(fit.column_names, chosen)
+    )
+    labels = [f"{axis_names(fit)[i]} ({fit.explained[i]:.1%})" for i in dims]
+    return Scene(
+        dims=dims,
+        scaling=scaling,
+        points=in_plane(fit.rows, row_map),
+        arrows=in_plane(fit.columns, column_map)[:, chosen],
+        arrow_names=names,
+        extra_points=in_plane(fit.supplementary_rows, row_map),
+        extra_arrows=in_plane(fit.supplementary_columns, column_map),
+        axis_labels=[*labels, ""][:2],
+        notes=notes,
+    )
+
+
+def _checked_dims(dims: Any, rank: int) -> tuple[int, ...]:
+    pair = tuple(dims) if isinstance(dims, tuple | list | np.ndarray) else ()
+    if rank == 1 and pair == (0, 1):
+        return (0,)
+    whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in pair)
+    if len(pair) != 2 or pair[0] == pair[1] or not whole:
+        raise InputError(
+            f"dims must be two different axes from 0 to {rank - 1}, not {dims!r}. "
+            "For later axes, fit with a higher rank."
+        )
+    return tuple(map(int, pair))
+
+
+def _chosen_arrows(fit: Biplot, dims: tuple[int, ...], arrows: Any) -> tuple[np.ndarray, list[str]]:
+    """The columns asked for, or as many as asked of those that this plane represents best."""
+    p = len(fit.column_names)
+    if not isinstance(arrows, numbers.Integral):
+        chosen = positions_of(arrows, fit.column_names, "column")
+        return chosen, [f"Arrows: {len(chosen):,} of {p:,}."] * (len(chosen) < p)
+    count = (p if arrows else 0) if isinstance(arrows, bool) else whole_number(arrows, "arrows", 0)
+    if count >= p:
+        return np.arange(p), []
+    represented = fit.quality.column_cos2[:, list(dims)].sum(axis=1)
+    chosen = np.sort(np.argsort(-represented, kind="stable")[:count])
+    return chosen, [f"Arrows: the best-represented {count:,} of {p:,}."] * (count > 0)
+
+
+def balancing_factor(scenes: list[Scene], balance: Any) -> float:
+    """Gower's lambda: points are drawn times it and arrows divided by it, so inner products hold.
+
+    By default the longest arrow reaches about as far as the points do. The factor is rounded, so
+    that the one stated on the figure is exactly the one used.
+    """
+    if is_number(balance) and balance > 0:
+        return float(balance)
+    if not isinstance(balance, str) or balance not in ("auto", "gower"):
+        raise InputError(f"balance must be 'auto', 'gower' or a positive number, not {balance!r}.")
+    arrows = np.concatenate([scene.arrows for scene in scenes], axis=1)
+    if not arrows.any():
+        return 1.0
+    if balance == "gower":
+        points = np.concatenate([scene.points for scene in scenes], axis=1)
+        return float(f"{float(gower_lambda(points.T, arrows.T)):.3g}")
+    radii = np.concatenate(
+        [np.hypot(*s.points[:, :: s.points.shape[1] // 5000 + 1]) for s in scenes]
+    )
+    reach = max(np.quantile(radii, 0.98), 0.5 * radii.max())
+    ratio = float(divide(np.sqrt(np.hypot(*arrows).max()), np.sqrt(reach)))
+    return float(f"{ratio:.2g}") or 1.0
+
+
+def bounds(*clouds: np.ndarray) -> np.ndarray:
+    """[[x0, y0], [x1, y1]] around the origin and every cloud (2, n)."""
+    corners = [[cloud.min(axis=1, initial=0), cloud.max(axis=1, initial=0)] for cloud in clouds]
+    low, high = np.transpose(corners, (1, 0, 2))
+    return np.array([low.min(axis=0), high.max(axis=0)])
+
+
+def with_room(
+    content: np.ndarray, tips: np.ndarray, sizes: np.ndarray, panel: np.ndarray
+) -> np.ndarray:
+    """The box `content`, grown by a margin and by room for labels beyond `tips`.
+
+    `sizes` (2, m) of the labels and `panel` (2,) are in points.
+    """
+    outward = divide(tips, np.hypot(*tips))
+    # A label wider than a fifth of the panel is better moved than made room for.
+    sizes = np.minimum(sizes, panel[:, None] / 5)
+    middle = 3 * outward + sizes / 2 * np.clip(2 * outward, -1, 1)
+    box = content
+    for _ in range(4):
+        unit = ((box[1] - box[0]) / panel).max() or 1 / panel.max()
+        margin = unit * min(7, panel.min() / 20) * np.array([[-1], [1]])
+        ends = (tips + unit * (middle + side * sizes / 2) for side in (-1, 1))
+        box = bounds(content.T, *ends) + margin
+    return box
+
+
+def widened(box: np.ndarray, panel: np.ndarray) -> np.ndarray:
+    """The smallest box around `box` that has the proportions of `panel`."""
+    half = ((box[1] - box[0]) / panel).max() * panel / 2
+    return box.mean(axis=0) + np.array([-half, half])
+
+
+def density(
+    points: np.ndarray, codes: np.ndarray | None, count: int, box: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Counts (groups, rows, columns) of points in square cells over `box`, and the cells' extent."""
+    step = (box[1] - box[0]).max() / (DENSITY_BINS - 1) or 1.0
+    columns, rows = ((box[1] - box[0]) / step).astype(int) + 2
+    cells = np.empty(points.shape[1], np.intp)
+    for start in range(0, len(cells), 2**15):
+        part = slice(start, start + 2**15)
+        x, y = ((points[:, part] - box[0, :, None]) * (1 / step) + 0.5).astype(np.int32)
+        cells[part] = x + columns * (y if codes is None else y + rows * codes[part])
+    counts = np.bincount(cells, minlength=count * rows * columns).reshape(count, rows, columns)
+    return counts, box[0] + step * (np.array([[0, 0], [columns, rows]]) - 0.5)
+
+
+def shade(counts: np.ndarray, colors: np.ndarray) -> np.ndarray:
+    """RGBA bytes: the groups' `colors` (groups, 3) mixed by count, darker with the log density."""
+    total = counts.sum(axis=0)
+    mixed = np.einsum("gyx,gc->yxc", counts.astype(np.float32), colors.astype(np.float32))
+    mixed /= np.maximum(total, 1)[..., None]
+    # A lone outlier stays visible; the densest cells stay light enough for arrows to show.
+    depth = np.log(np.maximum(total, 1), dtype=np.float32) / np.log(max(total.max(), 2))
+    alpha = np.where(total > 0, 0.25 + 0.65 * depth, 0)
+    return (255 * np.dstack([mixed, alpha])).round().astype(np.uint8)
+
+
+def cartouche(fit: Biplot, scaling: Scaling, factor: float) -> str:
+    """One line on how to read this scaling."""
+    if (scaling.alpha, scaling.beta) == (0, 1):
+        centred = fit.transform.center in ("columns", "both")
+        size = "SDs" if centred else "RMS values"
+        size = size if scaling.name == "covariance" else "column norms"
+        angle = "correlations" if centred else "congruences"
+        reading = f"Covariance biplot: arrow lengths ≈ {size}, cosines ≈ {angle}."
+    elif (scaling.alpha, scaling.beta) == (1, 0):
+        reading = "Form biplot: distances ≈ row distances, inner products ≈ data."
+    elif scaling.keeps_inner_products:
+        reading = f"Biplot with α = {scaling.alpha:g}: point–arrow inner products ≈ data."
+    else:
+        kind = "Principal" if scaling.name == "principal" else scaling.name
+        reading = f"{kind} scaling: inner products do not give the data."
+    return f"{reading} Points × {factor:.12g}, arrows ÷ {factor:.12g}."

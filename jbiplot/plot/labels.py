@@ -1,0 +1,122 @@
+"""Labels that find their places anew whenever the axes are drawn at another size."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.text import Text
+
+from ..tables import InputError
+from ..tables.errors import counted
+from . import placement, style
+
+MOST_LABELS = 500
+
+
+class Labels(Artist):
+    """Draws nothing itself: it runs first and moves ordinary `Text` artists."""
+
+    zorder = -100
+
+    def __init__(self, ax: Axes) -> None:
+        super().__init__()
+        self.ax = ax
+        self.texts: list[Text] = []
+        self.anchors = np.zeros((0, 2))
+        self.directions: list[float | None] = []
+        self.points: list[np.ndarray] = []
+        """Clouds (2, n) for labels to keep clear of."""
+        self.leaders = LineCollection([], colors=style.SOFT_INK, linewidths=0.35, zorder=3.5)
+        self.omitted = ax.text(
+            0.99, 0.01, "", transform=ax.transAxes, ha="right", va="bottom", visible=False
+        )
+        self.omitted.set(fontsize=style.SMALL_SIZE, color=style.SOFT_INK, in_layout=False)
+        self._placed_for: Any = None
+        self.set_in_layout(False)
+        ax.add_collection(self.leaders, autolim=False)
+        ax.add_artist(self)
+
+    def add(self, xy: np.ndarray, names: Any, arrows: bool, **look: Any) -> list[Text]:
+        """Label markers (2, m). Earlier labels get the better places."""
+        if len(self.texts) + len(names) > MOST_LABELS:
+            raise InputError(
+                f"{len(self.texts) + len(names):,} labels cannot be read on one figure; the limit "
+                f"is {MOST_LABELS}. Name the rows or columns to show."
+            )
+        common = {"ha": "center", "va": "center", "zorder": 5, "in_layout": False} | style.LITERAL
+        texts = [
+            self.ax.text(x, y, style.shorten(name), **common, **look)
+            for x, y, name in zip(*xy, names, strict=True)
+        ]
+        self.texts += texts
+        self.anchors = np.concatenate([self.anchors, xy.T])
+        self.directions += list(np.arctan2(xy[1], xy[0])) if arrows else [None] * len(texts)
+        return texts
+
+    def arrow_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tips (2, m) of labelled arrows, and their labels' sizes (2, m) in points."""
+        chosen = [i for i, direction in enumerate(self.directions) if direction is not None]
+        sizes = [self._size(self.texts[i], None) for i in chosen]
+        return self.anchors[chosen].T, np.reshape(sizes, (-1, 2)).T
+
+    def draw(self, renderer: Any) -> None:
+        ax = self.ax
+        pixels = ax.figure.dpi / 72
+        panel = ax.bbox.size / pixels
+
+        def to_panel(xy: np.ndarray) -> np.ndarray:
+            return (ax.transData.transform(xy) - ax.bbox.p0) / pixels
+
+        def to_data(xy: Any) -> np.ndarray:
+            return ax.transData.inverted().transform(np.reshape(xy, (-1, 2)) * pixels + ax.bbox.p0)
+
+        def box_of(artist: Artist) -> np.ndarray:
+            return (artist.get_window_extent(renderer).get_points() - ax.bbox.p0) / pixels
+
+        anchors, origin = to_panel(self.anchors), to_panel(np.zeros(2))
+        sizes = np.reshape([self._size(text, renderer) for text in self.texts], (-1, 2))
+        legend = ax.get_legend()
+        taken = [] if legend is None else [box_of(legend)]
+        key = np.concatenate([panel, anchors, sizes, *taken], axis=None).round(3).tobytes()
+        if key == self._placed_for:
+            return
+        self._placed_for = key
+
+        clutter = placement.Clutter(panel)
+        for cloud in self.points:
+            clutter.add(to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
+        for anchor, direction in zip(anchors, self.directions, strict=True):
+            if direction is not None:
+                clutter.add_line(origin, anchor, 4)
+        # Arrows go first, the shortest of them last; points keep their own order.
+        reach = np.hypot(*(anchors - origin).T)
+        order = sorted(
+            range(len(anchors)), key=lambda i: 1 if self.directions[i] is None else -reach[i]
+        )
+        wanted = [placement.Label(anchors[i], sizes[i], self.directions[i]) for i in order]
+
+        spots = placement.place(wanted, panel, clutter, taken)
+        self.omitted.set(visible=None in spots, text="")
+        if None in spots:
+            self.omitted.set_text(f"{len(spots)} labels omitted")
+            spots = placement.place(wanted, panel, clutter, [*taken, box_of(self.omitted)])
+            self.omitted.set_text(f"{counted(spots.count(None), 'label')} omitted")
+        lines = []
+        for i, spot in zip(order, spots, strict=True):
+            self.texts[i].set_visible(spot is not None)
+            if spot is not None:
+                self.texts[i].set_position(to_data(spot.center)[0])
+                if spot.leader_end is not None:
+                    lines.append(to_data([anchors[i], spot.leader_end]))
+        self.leaders.set_segments(lines)
+
+    def _size(self, text: Text, renderer: Any) -> np.ndarray:
+        shown = text.get_visible()
+        text.set_visible(True)
+        size = text.get_window_extent(renderer).size * 72 / self.ax.figure.dpi
+        text.set_visible(shown)
+        return size

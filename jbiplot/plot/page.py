@@ -1,0 +1,110 @@
+"""Figures that jbiplot makes for itself, and saving any figure."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from ..tables import InputError
+from ..tables.files import replacing
+from .caption import DROP, Caption
+
+PANEL = 340.0
+"""Points: the width of a lone biplot's frame, and the length of its cartouche."""
+
+_EDGE = 6.0
+
+
+def new_figure(size: Any, layout: str = "none") -> Figure:
+    """A figure that pyplot knows if the user has imported it. Otherwise none is kept anywhere."""
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot is not None:
+        return pyplot.figure(figsize=size, layout=layout)
+    figure = Figure(size, layout=layout)
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def checked_axes(ax: Any) -> Axes:
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax must be a matplotlib Axes, not {type(ax).__name__}.")
+    return ax
+
+
+class Margins:
+    """Places the one Axes of a figure from the sizes of its legend, title and caption.
+
+    A layout engine would do this too, but draws the figure twice and so doubles its cost.
+    """
+
+    def __init__(self, ax: Axes, caption: Caption) -> None:
+        self.ax, self.caption = ax, caption
+        ax.set_axes_locator(self)
+
+    def fit_figure(self, panel: np.ndarray) -> None:
+        """Size the figure around a frame of `panel` points."""
+        figure: Any = self.ax.figure
+        figure.set_size_inches((panel + self._margins(None, panel[0]).sum(axis=0)) / 72)
+        self.ax.set_position(self(self.ax, None))
+
+    def __call__(self, ax: Axes, renderer: Any) -> Bbox:
+        figure: Any = ax.figure
+        page = figure.get_size_inches() * 72
+        low, high = self._margins(renderer, None)
+        # On a page too small for its margins, the frame keeps a third.
+        size = np.maximum(page - low - high, page / 3)
+        return Bbox.from_bounds(*(np.minimum(low, page - size) / page), *(size / page))
+
+    def _margins(self, renderer: Any, width: float | None) -> np.ndarray:
+        ax, pixels = self.ax, self.ax.figure.dpi / 72
+        legend = ax.get_legend()
+        right = _EDGE + (
+            4 if legend is None else 6 + legend.get_window_extent(renderer).width / pixels
+        )
+        reach = max(map(abs, ax.get_ylim()))
+        digits = max(0, abs(int(np.floor(np.log10(reach / 1.6)))))
+        left = 36 + 5 * min(digits, 6) + 3 * (reach < 2.5)
+        titled = any(ax.get_title(side) for side in ("left", "center", "right"))  # type: ignore[arg-type]
+        top = _EDGE + (20 if titled else 9 * (digits > 3))
+        width = width or ax.figure.bbox.width / pixels - left - right
+        bottom = _EDGE + DROP + self.caption.wrap_to(max(width, 60) * pixels, renderer) / pixels
+        return np.array([[left, bottom], [right, top]])
+
+
+class Display:
+    """A drawn figure: `.ax` and `.figure` are ordinary matplotlib objects."""
+
+    ax: Any
+    figure: Figure
+
+    def save(self, path: str | os.PathLike, dpi: float = 300, **options: Any) -> Any:
+        """Write the figure in the format of the path's suffix. Text stays text in PDF and SVG."""
+        kind = options.pop("format", Path(path).suffix[1:].lower())
+        known = self.figure.canvas.get_supported_filetypes()
+        if kind not in known:
+            raise InputError(f"Cannot tell the format of {path}. End it in .{', .'.join(known)}.")
+        fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+        with replacing(path) as file, matplotlib.rc_context(fonts):
+            self.figure.savefig(file, format=kind, dpi=dpi, **options)
+        return self
+
+    def _repr_png_(self) -> bytes | None:
+        # A notebook shows pyplot's figures by itself.
+        if self.figure.canvas.manager is not None:
+            return None
+        buffer = io.BytesIO()
+        self.figure.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: use .save(path), .ax or .figure>"

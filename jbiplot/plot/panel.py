@@ -1,0 +1,258 @@
+"""One biplot on one Axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb, to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+
+from ..results import Biplot
+from ..results.ellipsoid import group_ellipses
+from ..tables.align import is_unnamed, positions_of
+from ..tables.errors import listing, warn
+from ..tables.groups import Groups, as_groups
+from ..tables.table import pick
+from . import geometry, style
+from .geometry import Scene
+from .labels import Labels
+
+MOST_POINTS = 10_000
+"""Beyond this many, rows are drawn as a density image."""
+MOST_NAMED_ROWS = 60
+MOST_EXTRA_ARROWS = 25
+
+
+def drawable_groups(groups: Any, fit: Biplot) -> Groups | None:
+    found = None if groups is None else as_groups(groups, fit.row_names)
+    if found and len(found.labels) > style.MOST_GROUPS:
+        warn(
+            f"{len(found.labels):,} groups cannot be told apart (the limit is {style.MOST_GROUPS}), "
+            "so all points are drawn alike."
+        )
+        return None
+    return found
+
+
+class Panel:
+    """Draws a `Scene` and keeps its artists. `keys` are the entries that a legend needs."""
+
+    def __init__(
+        self,
+        ax: Axes,
+        fit: Biplot,
+        scene: Scene,
+        groups: Groups | None,
+        factor: float,
+        small: bool = False,
+    ) -> None:
+        self.ax, self.fit, self.groups, self.scene, self.small = ax, fit, groups, scene, small
+        self.rows, self.columns = scene.points * factor, scene.arrows / factor
+        self.keys: dict[tuple[str, str], Line2D] = {}
+        self.notes = list(scene.notes)
+        self.points: list[Any] = []
+        self.ellipses: list[Polygon] = []
+        self.image: Any = None
+        self.labels = Labels(ax)
+
+        style.dress(ax, *scene.axis_labels)
+        if len(scene.dims) == 1:
+            ax.set_yticks([])
+        ax.axhline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+        ax.axvline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+        self.content = geometry.bounds(self.rows)
+        if self.rows.shape[1] > MOST_POINTS:
+            self._draw_density()
+        else:
+            self._draw_points()
+        self.arrows = self._draw_arrows(self.columns, scene.arrow_names, style.INK)
+        if fit.supplementary_columns is not None:
+            self._draw_extra_arrows(scene.extra_arrows / factor, fit.supplementary_columns.names)
+        if fit.supplementary_rows is not None:
+            self._draw_extra_points(scene.extra_points * factor, fit.supplementary_rows.names)
+
+    def label_rows(self, rows: Any) -> None:
+        """Name the rows given, all of them (True), or by default all if they are few and named."""
+        names = self.fit.row_names
+        if rows is None:
+            rows = len(names) <= MOST_NAMED_ROWS and not isinstance(names, range)
+        chosen = (
+            np.arange(len(names) * rows)
+            if isinstance(rows, bool)
+            else positions_of(rows, names, "row")
+        )
+        # Outlying rows are the ones that a reader looks up, so they are placed first.
+        chosen = chosen[np.argsort(-np.hypot(*self.rows[:, chosen]), kind="stable")]
+        look = {"fontsize": style.SMALL_SIZE - 0.5, "color": style.SOFT_INK}
+        self.labels.add(self.rows[:, chosen], pick(names, chosen), arrows=False, **look)
+
+    def draw_ellipses(self, level: float, kind: str) -> None:
+        looks = self._looks()
+        codes = np.zeros(self.rows.shape[1], np.intp) if self.groups is None else self.groups.codes
+        shapes, exists = group_ellipses(
+            self.rows, codes, len(looks), self.fit.row_weights, level, kind
+        )
+        real = len(looks) - bool(self.groups and self.groups.has_missing)
+        line: dict[str, Any] = {
+            "linestyle": "-" if kind == "data" else (0, (3, 1.5)),
+            "linewidth": 0.9,
+        }
+        for outline, (_, color, _), drawn in zip(
+            shapes.boundary()[:real], looks, exists, strict=False
+        ):
+            if drawn:
+                fill = to_rgba(color, 0 if self.image else 0.08 if kind == "data" else 0.25)
+                edge = np.multiply(to_rgb(color), 0.6) if self.image else color
+                patch = Polygon(outline, facecolor=fill, edgecolor=edge, zorder=1.5, **line)
+                self.ellipses.append(patch)
+                self.ax.add_artist(patch)
+                self._hold(outline.T)
+        if exists[:real].any():
+            name = "data ellipse" if kind == "data" else "confidence\nellipse of the mean"
+            self.keys["layer", f"{100 * level:g}% {name}"] = Line2D(
+                [], [], color=style.SOFT_INK, **line
+            )
+        if lacking := [looks[i][0] or "the rows" for i in np.flatnonzero(~exists[:real])]:
+            note = f"No ellipse for {listing(lacking)}: fewer than 3 rows, or all on one line."
+            if note not in self.notes:
+                self.notes.append(note)
+                warn(note)
+
+    def needed_box(self, panel: np.ndarray) -> np.ndarray:
+        """What the limits must hold in a frame of `panel` points."""
+        return geometry.with_room(self.content, *self.labels.arrow_labels(), panel)
+
+    def show_box(self, box: np.ndarray, panel: np.ndarray) -> None:
+        """Equal units on both axes, in limits around `box` that fill a frame of `panel` points."""
+        box = geometry.widened(box, panel)
+        self.ax.set(xlim=box[:, 0], ylim=box[:, 1])
+        self.ax.set_aspect("equal", adjustable="box")
+
+    def _hold(self, xy: np.ndarray) -> None:
+        self.content = geometry.bounds(self.content.T, xy)
+
+    def _looks(self) -> list[tuple[str, str, str]]:
+        """Each group's label, colour and shape."""
+        if self.groups is None:
+            return [("", *style.group_style(0))]
+        looks = [(label, *style.group_style(i)) for i, label in enumerate(self.groups.labels)]
+        if self.groups.has_missing:
+            looks[-1] = looks[-1][0], style.MISSING, "."
+        return looks
+
+    def _key(self, kind: str, label: str, color: str, marker: str, **look: Any) -> None:
+        if self.groups is not None or kind != "group":
+            look = {"linestyle": "none", "markersize": 4.5, "markeredgewidth": 0} | look
+            self.keys[kind, label] = Line2D([], [], color=color, marker=marker, **look)
+
+    def _draw_points(self) -> None:
+        n = self.rows.shape[1]
+        area = np.clip(230 / np.sqrt(n), 2.5, 18) * (0.5 if self.small else 1)
+        alpha = float(np.clip(18 / np.sqrt(n), 0.4, 0.9))
+        for i, (label, color, marker) in enumerate(self._looks()):
+            x, y = self.rows if self.groups is None else self.rows[:, self.groups.codes == i]
+            size = area * {"s": 0.8, "D": 0.7, "o": 1}.get(marker, 1.2)
+            self.points.append(
+                self.ax.scatter(
+                    x, y, size, color=color, marker=marker, alpha=alpha, linewidths=0, zorder=2
+                )
+            )
+            self._key("group", label, color, marker)
+        self.labels.points.append(self.rows)
+
+    def _draw_density(self) -> None:
+        looks, codes = self._looks(), None if self.groups is None else self.groups.codes
+        counts, extent = geometry.density(self.rows, codes, len(looks), self.content)
+        pixels = geometry.shade(counts, np.array([to_rgb(color) for _, color, _ in looks]))
+        self.image = self.ax.imshow(
+            pixels, origin="lower", extent=tuple(extent.T.ravel()), interpolation="none", zorder=1
+        )
+        for label, color, _ in looks:
+            self._key("group", label, color, "s", markersize=6)
+        self.notes.append(f"Shading: the density of {self.rows.shape[1]:,} rows, on a log scale.")
+
+    def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
+        size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 16)
+        if self.rows.shape[1] > 500:
+            look["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6}
+        self.labels.add(tips, names, arrows=True, fontsize=size, color=color, **look)
+        self._hold(tips)
+        in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
+        head: dict[str, Any] = {"headwidth": 5, "headlength": 7, "headaxislength": 6}
+        width, origin = (0.55 if self.small else 0.7) / 72, np.zeros_like(tips)
+        return self.ax.quiver(
+            *origin,
+            *tips,
+            color=color,
+            units="inches",
+            width=width,
+            zorder=4,
+            **in_data_units,
+            **head,
+        )
+
+    def _draw_extra_arrows(self, tips: np.ndarray, names: Any) -> None:
+        longest = np.sort(np.argsort(-np.hypot(*tips), kind="stable")[:MOST_EXTRA_ARROWS])
+        if len(longest) < len(names):
+            self.notes.append(
+                f"Supplementary arrows: the longest {len(longest)} of {len(names):,}."
+            )
+        names = [f"new {j}" for j in longest] if is_unnamed(names) else pick(names, longest)
+        self._draw_arrows(tips[:, longest], names, style.SUPPLEMENTARY, fontstyle="italic")
+        self._key(
+            "extra", "supplementary\ncolumn", style.SUPPLEMENTARY, "", linestyle="-", linewidth=0.8
+        )
+
+    def _draw_extra_points(self, xy: np.ndarray, names: Any) -> None:
+        look: dict[str, Any] = {
+            "facecolors": "none",
+            "edgecolors": style.SUPPLEMENTARY,
+            "linewidths": 0.8,
+        }
+        many = len(names) > MOST_POINTS
+        self.points.append(
+            self.ax.scatter(*xy, 2 if many else 20, zorder=3, rasterized=many, **look)
+        )
+        self.labels.points.append(xy[:, :MOST_POINTS])
+        self._hold(xy)
+        if len(names) <= MOST_NAMED_ROWS and not isinstance(names, range) and not self.small:
+            text = {"fontsize": style.SMALL_SIZE - 0.5, "fontstyle": "italic"}
+            self.labels.add(xy, names, arrows=False, color=style.SUPPLEMENTARY, **text)
+        hollow = {"markerfacecolor": "none", "markeredgewidth": 0.8}
+        self._key("extra", "supplementary row", style.SUPPLEMENTARY, "o", **hollow)
+
+
+def draw_legend(
+    owner: Any, keys: dict[tuple[str, str], Line2D], groups: Groups | None, **where: Any
+) -> Any:
+    """The legend of an Axes or a Figure, if there is anything to explain."""
+    if not keys:
+        return None
+    options = {
+        "frameon": False,
+        "handlelength": 1.4,
+        "handletextpad": 0.5,
+        "columnspacing": 1.2,
+    } | where
+    # Labels are set afterwards, because matplotlib hides those that start with an underscore.
+    legend = owner.legend(
+        list(keys.values()),
+        ["key"] * len(keys),
+        title=style.shorten(groups.title, 24) if groups and groups.title else None,
+        fontsize=style.TICK_SIZE,
+        title_fontsize=style.TICK_SIZE,
+        alignment="left",
+        **options,
+    )
+    for text, (kind, label) in zip(legend.get_texts(), keys, strict=True):
+        text.set(text=style.shorten(label) if kind == "group" else label, **style.LITERAL)
+    legend.get_title().set(fontweight="bold", **style.LITERAL)
+    return legend
+
+
+def frame_size(ax: Axes) -> np.ndarray:
+    """The room that an Axes has been given, in points."""
+    return ax.get_position(original=True).size * ax.figure.bbox.size * 72 / ax.figure.dpi

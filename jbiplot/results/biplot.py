@@ -1,0 +1,295 @@
+"""The result of every decomposition."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine import variance_divisor
+from ..tables import InputError, Names, Table
+from ..tables.align import match
+from ..tables.arguments import flag, is_number
+from ..transforms import Standardization
+from . import export, rotation, storage, summary, supplementary
+from .parts import Points, Source, Spectrum
+from .quality import Quality
+from .records import divide, frozen, map_arrays, per_table
+from .scaling import gower_lambda, parse_scaling
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..plot import BiplotDisplay, Display, GridDisplay
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False, repr=False)
+class Biplot:
+    """A table approximated as scores @ loadings.T, after its `transform`.
+
+    The fit of a stack has a leading axis on every array, and `fits[i]` is the fit of one table.
+    """
+
+    method: str
+    default_scaling: str
+    transform: Standardization
+    spectrum: Spectrum
+    rows: Points
+    columns: Points
+    row_weights: np.ndarray | None = None
+    supplementary_rows: Points | None = None
+    supplementary_columns: Points | None = None
+    rotation: np.ndarray | None = None
+    """(rank, rank): turns the principal axes into the ones that are reported."""
+    rotation_name: str = ""
+    notes: tuple[str, ...] = ()
+    source: Source | None = field(default=None, metadata={"stored": False})
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """(rank,): of the transformed table. A rotation leaves them as they are."""
+        return self.spectrum.singular_values
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray:
+        """(rank,): the variance of the scores on each axis."""
+        return frozen(self._axis_squares / per_table(self.divisor))
+
+    @cached_property
+    def explained(self) -> np.ndarray:
+        """(rank,): each axis's share of the whole transformed table's sum of squares."""
+        return frozen(divide(self._axis_squares, self.columns.squares.sum(axis=-1, keepdims=True)))
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """(n, rank): the rows in principal coordinates."""
+        return frozen(self.turned(self.rows.coordinates))
+
+    @cached_property
+    def loadings(self) -> np.ndarray:
+        """(p, rank): the columns in standard coordinates; orthonormal."""
+        return frozen(self.turned(self.columns.coordinates))
+
+    @cached_property
+    def quality(self) -> Quality:
+        return Quality(self)
+
+    @property
+    def row_names(self) -> Names:
+        return self.rows.names
+
+    @property
+    def column_names(self) -> Names:
+        return self.columns.names
+
+    @property
+    def loss(self) -> Any:
+        """The weighted residual sum of squares, in the transformed table's units."""
+        return self.spectrum.loss
+
+    @property
+    def converged(self) -> Any:
+        """True, for each table: a fit that cannot be certified raises an error instead."""
+        return frozen(np.ones(self.singular_values.shape[:-1], bool))
+
+    @property
+    def rank(self) -> int:
+        return self.singular_values.shape[-1]
+
+    @property
+    def is_stack(self) -> bool:
+        return self.singular_values.ndim == 2
+
+    @cached_property
+    def active_rows(self) -> Any:
+        """The number of rows with a positive weight."""
+        if self.row_weights is None:
+            return len(self.row_names)
+        return np.count_nonzero(self.row_weights, axis=-1)
+
+    @cached_property
+    def divisor(self) -> Any:
+        """Turns sums of squares into variances: n - 1, times the mean row weight."""
+        weights = self.row_weights
+        return variance_divisor(
+            self.active_rows if weights is None else weights.sum(-1), self.active_rows
+        )
+
+    @property
+    def _axis_squares(self) -> np.ndarray:
+        squares = np.square(self.singular_values)
+        return squares if self.rotation is None else (squares[..., None] * self.rotation**2).sum(-2)
+
+    def turned(self, coordinates: np.ndarray) -> np.ndarray:
+        """Coordinates on the principal axes, carried over to the reported ones."""
+        return coordinates if self.rotation is None else coordinates @ self.rotation
+
+    def marker_maps(self, scaling: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Matrices (rank, rank) that turn `rows.coordinates` and `columns.coordinates` to markers."""
+        chosen = parse_scaling(self.default_scaling if scaling is None else scaling)
+        factors = chosen.factors(self.singular_values, self.spectrum.null, self.divisor)
+        axes = np.eye(self.rank) if self.rotation is None else self.rotation
+        return factors[0][..., None] * axes, factors[1][..., None] * axes
+
+    def markers(
+        self, scaling: Any = None, *, balance: Any = None, supplementary: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Row markers (n, rank) and column markers (p, rank).
+
+        `scaling` is "form", "covariance", "sqrt", "principal" or (alpha, beta), for rows U S^alpha
+        and columns V S^beta. `balance` is Gower's lambda, which multiplies the rows and divides the
+        columns: a number, or "gower" for equal mean squared lengths. With `supplementary`, the
+        markers are those of the supplementary rows and columns.
+        """
+        row_map, column_map = self.marker_maps(scaling)
+        if isinstance(balance, str) and balance == "gower":
+            balance = per_table(gower_lambda(*self.markers(scaling)), 2)
+        elif balance is None:
+            balance = 1
+        elif not is_number(balance) or balance <= 0:
+            raise InputError(f"balance must be 'gower' or a positive number, not {balance!r}.")
+        sides = self.rows, self.columns
+        rows, columns = (side.coordinates for side in sides)
+        if supplementary:
+            extra = self.supplementary_rows, self.supplementary_columns
+            rows, columns = (rows[..., :0, :] if x is None else x.coordinates for x in extra)
+        return rows @ (row_map * balance), columns @ (column_map / balance)
+
+    def reconstruct(self) -> np.ndarray:
+        """(n, p): the fitted table in the data's own units."""
+        return self.transform.invert(self.rows.coordinates @ self.columns.coordinates.mT)
+
+    def project(
+        self, new_rows: Any, *, device: Any = None, dtype: Any = None, progress: bool | None = None
+    ) -> np.ndarray:
+        """(m, rank): the scores of new rows. The columns of a frame are matched by name."""
+        points = supplementary.place_rows(self, new_rows, (device, dtype, progress))
+        return self.turned(points.coordinates)
+
+    def project_columns(
+        self,
+        new_columns: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
+        progress: bool | None = None,
+    ) -> np.ndarray:
+        """(q, rank): the loadings of further columns measured on the fitted rows."""
+        points = supplementary.place_columns(self, new_columns, (device, dtype, progress))
+        return self.turned(points.coordinates)
+
+    def supplement(
+        self,
+        rows: Any = None,
+        columns: Any = None,
+        *,
+        device: Any = None,
+        dtype: Any = None,
+        progress: bool | None = None,
+    ) -> Biplot:
+        """This fit with supplementary rows or columns, which are shown but move no axis."""
+        fit, options = self, (device, dtype, progress)
+        if rows is not None:
+            fit = replace(fit, supplementary_rows=supplementary.place_rows(self, rows, options))
+        if columns is not None:
+            placed = supplementary.place_columns(self, columns, options)
+            fit = replace(fit, supplementary_columns=placed)
+        return fit
+
+    def varimax(self, normalize: bool = True) -> Biplot:
+        """This fit with its axes turned so that each column lies near as few of them as possible.
+
+        The criterion is applied to the covariance markers, with Kaiser's `normalize` as in R.
+        """
+        markers = self.columns.coordinates * self.singular_values[..., None, :]
+        turn = rotation.varimax(markers, flag(normalize, "normalize"))
+        return replace(self, rotation=frozen(turn), rotation_name="varimax")
+
+    def align(self, target: Biplot, on: str = "columns", scaling: Any = None) -> Biplot:
+        """This fit turned or reflected so that its "columns" or "rows" best match `target`'s."""
+        if not isinstance(target, Biplot) or on not in ("rows", "columns"):
+            raise InputError("align needs another Biplot, and on='columns' or on='rows'.")
+        shapes = self.singular_values.shape, target.singular_values.shape
+        if shapes[1] not in (shapes[0], shapes[0][-1:]):
+            raise InputError(
+                f"The fits' ranks or stack lengths differ: {shapes[0]} and {shapes[1]}."
+            )
+        scaling, side = scaling or self.default_scaling, int(on == "columns")
+        order = match(getattr(target, on).names, getattr(self, on).names, on[:-1], "The target")
+        goal = target.markers(scaling)[side][..., slice(None) if order is None else order, :]
+        turn = rotation.procrustes(replace(self, rotation=None).markers(scaling)[side], goal)
+        return replace(self, rotation=frozen(turn), rotation_name="Procrustes")
+
+    def check_data(self, data: Any = None) -> Table:
+        """The fitted table, from `data` or the fit's own reference, if it has not changed since."""
+        return supplementary.checked_data(self, data)
+
+    def summary(self) -> summary.Text:
+        """The fit in words and small tables."""
+        return summary.Text(summary.as_text(self))
+
+    def to_frame(self, part: str = "rows", scaling: Any = None) -> pd.DataFrame:
+        """The "rows", "columns" or "axes" as a pandas frame, with their measures of fit.
+
+        Coordinates are scores and loadings, or the markers of `scaling` if one is given.
+        """
+        return export.to_frame(self, part, scaling)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain lists and numbers, under its attributes' names."""
+        return export.to_dict(self)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the fit, without its data, for `jb.load`. The file is replaced whole or not at all."""
+        storage.save(self, path)
+
+    def plot(
+        self,
+        ax: Any = None,
+        dims: Any = (0, 1),
+        scaling: Any = None,
+        groups: Any = None,
+        **options: Any,
+    ) -> BiplotDisplay | GridDisplay:
+        """Draw the biplot, or small multiples of a stack. `jbiplot.plot.biplot` has the options."""
+        from .. import plot
+
+        draw: Callable = plot.grid if self.is_stack else plot.biplot
+        return draw(self, ax, dims, scaling, groups, **options)
+
+    def scree(self, ax: Any = None, axes: int = 10) -> Display:
+        """Draw the shares of up to `axes` leading axes, beyond the fitted ones if data is at hand."""
+        from .. import plot
+
+        return plot.scree(self, ax, axes)
+
+    def __len__(self) -> int:
+        if not self.is_stack:
+            raise TypeError("This is the fit of one table; only the fit of a stack has members.")
+        return len(self.singular_values)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Biplot]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Biplot:
+        """One member of a stack, or a shorter stack."""
+        count = len(self)
+        if not isinstance(index, slice) and np.ndim(index) != 1:
+            index = range(count)[operator.index(index)]
+        fit = map_arrays(lambda array: frozen(np.asarray(array[index])), self)
+        return replace(fit, source=self.source and self.source.member(index))
+
+    def __repr__(self) -> str:
+        return summary.one_line(self)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)

@@ -1,0 +1,39 @@
+"""Generic handling of the frozen dataclasses of arrays that results are made of."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def map_arrays(function: Callable[[np.ndarray], Any], record: Any) -> Any:
+    """A copy of `record` with `function` applied to each array, in nested records too."""
+    changes = {}
+    for field in dataclasses.fields(record):
+        value = getattr(record, field.name)
+        if isinstance(value, np.ndarray):
+            changes[field.name] = function(value)
+        elif dataclasses.is_dataclass(value) and field.metadata.get("stored", True):
+            changes[field.name] = map_arrays(function, value)
+    return dataclasses.replace(record, **changes)
+
+
+def frozen(array: Any) -> Any:
+    """A read-only view of `array`, or a plain Python value if it holds just one."""
+    if array.ndim == 0:
+        return array.item()
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def divide(numerator: Any, denominator: Any) -> np.ndarray:
+    """The quotient, and 0 where the denominator is 0."""
+    out = np.zeros(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
+    return np.divide(numerator, denominator, out=out, where=np.not_equal(denominator, 0))
+
+
+def per_table(value: Any, axes: int = 1) -> np.ndarray:
+    """One number for each table, shaped to broadcast against `axes` more axes."""
+    return np.reshape(value, np.shape(value) + (1,) * axes)

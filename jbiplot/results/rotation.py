@@ -1,0 +1,52 @@
+"""Orthogonal rotations of the fitted axes. All work on stacks of (p, k) marker matrices."""
+
+import itertools
+
+import numpy as np
+
+from ..engine import axis_signs
+from ..tables import ConvergenceError
+from .records import divide
+
+
+def procrustes(markers: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The rotation or reflection R that brings markers @ R closest to `target`."""
+    u, _, vt = np.linalg.svd(_unit(markers).mT @ _unit(target))
+    return u @ vt
+
+
+def varimax(markers: np.ndarray, normalize: bool) -> np.ndarray:
+    """Kaiser's varimax rotation, its axes ordered by size and signed by the usual rule.
+
+    Each pair of axes is turned to its exact optimum in turn, which cannot stall on a saddle as
+    gradient steps do when the loadings are symmetric.
+    """
+    markers = _unit(markers)
+    p, rank = markers.shape[-2:]
+    lengths = np.linalg.norm(markers, axis=-1, keepdims=True) if normalize else 1
+    identity = np.broadcast_to(np.eye(rank), (*markers.shape[:-2], rank, rank))
+    # The rotation rides along below the markers, so that each turn applies to both.
+    axes = np.concatenate([divide(markers, lengths), identity], axis=-2).mT.copy()
+    for _ in range(5000):
+        largest = 0.0
+        for i, j in itertools.combinations(range(rank), 2):
+            pair = axes[..., i, :] + 1j * axes[..., j, :]
+            squares = pair[..., :p] ** 2
+            fourth = (squares**2).sum(axis=-1) - squares.sum(axis=-1) ** 2 / p
+            flat = abs(fourth) <= 1e-12 * (abs(squares) ** 2).sum(axis=-1)
+            angle = np.where(flat, 0, np.angle(fourth) / 4)
+            pair *= np.exp(-1j * angle)[..., None]
+            axes[..., i, :], axes[..., j, :] = pair.real, pair.imag
+            largest = max(largest, abs(angle * np.minimum(abs(fourth), 1)).max())
+        if largest < 1e-12:
+            break
+    else:
+        raise ConvergenceError("Varimax did not converge. Try fewer axes.")
+    rotation = axes[..., p:].mT
+    order = np.argsort(-np.square(markers @ rotation).sum(axis=-2), axis=-1, kind="stable")
+    rotation = np.take_along_axis(rotation, order[..., None, :], axis=-1)
+    return rotation * axis_signs(markers @ rotation)
+
+
+def _unit(markers: np.ndarray) -> np.ndarray:
+    return divide(markers, abs(markers).max(axis=(-2, -1), keepdims=True))

@@ -1,0 +1,144 @@
+"""A fit in words: its repr, its summary and its notebook view."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..tables.errors import counted, listing
+from .export import axis_names
+
+if TYPE_CHECKING:
+    from .biplot import Biplot
+
+Rows = list[list[str]]
+
+_MOST_LINES = 15
+
+
+class Text(str):
+    """A string that a prompt or a notebook shows as it would be printed."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def near_ties(fit: Biplot) -> np.ndarray:
+    """(..., rank): whether each principal axis is too close to the next to be told from it.
+
+    Eigenvalues count as tied within 5%, or within the sampling error sqrt(2 / n) if that is more.
+    """
+    spectrum = fit.spectrum
+    s = spectrum.singular_values
+    following = np.concatenate(
+        [s[..., 1:], np.asarray(spectrum.next_singular_value)[..., None]], -1
+    )
+    margin = np.clip(np.sqrt(2 / np.asarray(fit.active_rows)), 0.05, 0.25)[..., None]
+    return ~spectrum.null & (following > np.sqrt(1 - margin) * s)
+
+
+def cautions(fit: Biplot, shown: Sequence[int]) -> list[str]:
+    """What a reader of one table's axes `shown` should know about them."""
+    found = [f"Axis {i + 1} is zero to rounding error." for i in shown if fit.spectrum.null[i]]
+    # Rotated axes mix all the fitted ones, so only the boundary of those matters.
+    inside = set(shown if fit.rotation is None else range(fit.rank))
+    space = {1: "axis", 2: "plane"}.get(len(inside), "fitted space")
+    for i in np.flatnonzero(near_ties(fit)):
+        if (i in inside) != (i + 1 in inside):
+            found.append(
+                f"Axes {i + 1} and {i + 2} are not separated, so the {space} is not determined."
+            )
+    return found
+
+
+def one_line(fit: Biplot) -> str:
+    overall = fit.quality.overall
+    share = (
+        f"median {np.median(overall):.1%}"
+        if fit.is_stack and len(fit)
+        else f"{np.sum(overall):.1%}"
+    )
+    return f"<Biplot: {_subject(fit)}, rank {fit.rank}, {share} explained>"
+
+
+def as_text(fit: Biplot) -> str:
+    blocks = [_heading(fit), *map(_aligned, _tables(fit)), "\n".join(_remarks(fit))]
+    return "\n\n".join(blocks)
+
+
+def as_html(fit: Biplot) -> str:
+    def table(rows: Rows) -> str:
+        cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows[1:])
+        head = "".join(f"<th>{html.escape(cell)}</th>" for cell in rows[0])
+        return f"<table><tr>{head}</tr>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+    remarks = "<br>".join(map(html.escape, _remarks(fit)))
+    body = f"<p><b>{html.escape(_heading(fit))}</b></p>{''.join(map(table, _tables(fit)))}"
+    # The classes keep MathJax from reading dollar signs in names as formulas.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{remarks}</p></div>'
+
+
+def _subject(fit: Biplot) -> str:
+    size = f"{counted(len(fit.row_names), 'row')} x {counted(len(fit.column_names), 'column')}"
+    return f"{fit.method.upper()} of " + (
+        f"{counted(len(fit), 'table')}, each {size}" if fit.is_stack else size
+    )
+
+
+def _heading(fit: Biplot) -> str:
+    details = [fit.transform.describe()]
+    details += ["rows weighted"] * (fit.row_weights is not None)
+    details += [f"{fit.rotation_name} rotation"] * (fit.rotation is not None)
+    return f"{_subject(fit)} ({', '.join(details)})"
+
+
+def _tables(fit: Biplot) -> list[Rows]:
+    axes = axis_names(fit)[:_MOST_LINES]
+    if fit.is_stack:
+        spread = np.quantile(fit.explained, [0, 0.25, 0.5, 0.75, 1], axis=0).T
+        head = ["Explained", "least", "lower quartile", "median", "upper quartile", "most"]
+        return [[head, *([name, *(f"{x:.1%}" for x in spread[i])] for i, name in enumerate(axes))]]
+
+    cumulative = fit.explained.cumsum()
+    spectrum = [["Axis", "Eigenvalue", "Explained", "Cumulative"]]
+    for i, name in enumerate(axes):
+        spectrum.append(
+            [name, f"{fit.eigenvalues[i]:.5g}", f"{fit.explained[i]:.1%}", f"{cumulative[i]:.1%}"]
+        )
+
+    predictivity, p = fit.quality.axis_predictivity, len(fit.column_names)
+    best = range(p) if p <= _MOST_LINES else np.argsort(-predictivity, kind="stable")[:_MOST_LINES]
+    title = "Loadings" if p <= _MOST_LINES else f"Loadings (best {_MOST_LINES} of {p:,})"
+    columns = [[title, *axes[:6], "Predictivity"]]
+    for j in best:
+        loadings = (f"{x:z.3f}" for x in fit.loadings[j, :6])
+        columns.append([str(fit.column_names[j]), *loadings, f"{predictivity[j]:.1%}"])
+    return [spectrum, columns]
+
+
+def _remarks(fit: Biplot) -> list[str]:
+    remarks, spectrum = list(fit.notes), fit.spectrum
+    for noun, extra in ("rows", fit.supplementary_rows), ("columns", fit.supplementary_columns):
+        if extra is not None:
+            remarks.append(f"Supplementary {noun}: {listing(extra.names)}.")
+    if not fit.is_stack:
+        remarks += cautions(fit, range(fit.rank))
+        return [*remarks, f"Route: {spectrum.route}; relative residual {spectrum.residual:.0e}."]
+    if tied := int(near_ties(fit)[:, -1].sum()):
+        remarks.append(
+            f"Axes {fit.rank} and {fit.rank + 1} are not separated in {counted(tied, 'table')}."
+        )
+    routes = ", ".join(
+        f"{name} {count:,}"
+        for name, count in zip(*np.unique(spectrum.route, return_counts=True), strict=True)
+    )
+    return [*remarks, f"Routes: {routes}; relative residual at most {spectrum.residual.max():.0e}."]
+
+
+def _aligned(rows: Rows) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in rows)
+    return "\n".join("  ".join(line) for line in lines)

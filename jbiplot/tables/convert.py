@@ -1,0 +1,158 @@
+"""Arrays, frames and lists of them become a `Table`."""
+
+import numbers
+import os
+import sys
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, named
+from .layout import MISSING, is_number
+from .table import ColumnStore, Names, Table
+
+_COPY_BELOW = 2**22
+"""Cells. A frame this small is quicker to copy into one array than to read column by column."""
+
+
+def as_table(data: Any) -> Table:
+    """A table or a stack of tables, without copying the numbers wherever that is possible."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"Expected a table but got the path {str(data)!r}. Use jb.read_csv first.")
+    if is_pandas(data, "DataFrame"):
+        table = _from_pandas(data)
+    elif _is_frame(data):
+        table = _from_frame(data)
+    elif isinstance(data, list | tuple) and data and _is_frame(data[0]):
+        table = _from_frames(data)
+    else:
+        table = _from_array(data)
+    if 0 in table.shape:
+        raise InputError(f"The table is empty: its shape is {table.shape}.")
+    return table
+
+
+def is_pandas(data: Any, kind: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, getattr(pandas, kind))
+
+
+def index_names(index: Any) -> Names:
+    """The labels of a pandas index as plain text or numbers."""
+    if is_pandas(index, "RangeIndex"):
+        return range(index.start, index.stop, index.step)
+    if index.nlevels > 1:
+        return tuple(" ".join(map(str, parts)) for parts in index)
+    if index.inferred_type in ("integer", "string", "floating") and not index.hasnans:
+        return tuple(index.tolist())
+    return tuple(map(str, index.astype(str).tolist()))
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(type(data), "columns")
+
+
+def _from_array(data: Any) -> Table:
+    if hasattr(data, "toarray"):
+        raise InputError("Sparse matrices are not supported. Pass X.toarray().")
+    cells = data if _on_accelerator(data) else as_numbers(data, "The table")
+    if cells.ndim not in (2, 3):
+        raise InputError(
+            f"Expected a table (n, p) or a stack (batch, n, p), but the shape is {cells.shape}."
+            + " Use X[:, None] for a single column." * (cells.ndim == 1)
+        )
+    return Table(cells, range(cells.shape[-2]), range(cells.shape[-1]))
+
+
+def _on_accelerator(data: Any) -> bool:
+    devices = data.devices() if hasattr(data, "devices") else ()
+    return any(device.platform != "cpu" for device in devices) and data.dtype.kind != "c"
+
+
+def as_numbers(data: Any, what: str) -> np.ndarray:
+    """A real NumPy array in its own precision. Masked cells become NaN; text is never parsed."""
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"{what} has parts of unequal length.") from None
+    if array.dtype.kind == "O":
+        for index, value in np.ndenumerate(array):
+            if value is not None and not isinstance(value, numbers.Real | np.bool_):
+                where = f" at {list(index)}" if index else ""
+                raise InputError(f"{what} must hold numbers, but holds {value!r:.60}{where}.")
+        array = array.astype(np.float64)
+    elif array.dtype.name == "bfloat16":
+        array = array.astype(np.float32)
+    elif array.dtype.kind not in "fiub":
+        raise InputError(f"{what} must hold real numbers, but its type is {array.dtype}.")
+    if isinstance(data, np.ma.MaskedArray) and data.mask.any():
+        return np.where(data.mask, np.nan, array)
+    return array
+
+
+def _check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"Duplicate {named('column name', repeated)}. Make the names unique.")
+    if not all(numeric):
+        others = [name for name, ok in zip(names, numeric, strict=True) if not ok]
+        cells = frame[list(frame.columns)[numeric.index(False)]].to_list()
+        raise InputError(
+            f"Non-numeric {named('column', others)}{_example(cells)}. Text is never read as "
+            "numbers: correct it, drop the column, or use it for row names or groups."
+        )
+
+
+def _example(cells: list[Any]) -> str:
+    """The first cell of a text column that is not a number, which is often just a slip."""
+    texts = ((i, cell) for i, cell in enumerate(cells) if isinstance(cell, str))
+    found = next((x for x in texts if x[1] not in MISSING and not is_number(x[1])), None)
+    return f" ({found[1]!r:.40} in data row {found[0] + 1})" if found else ""
+
+
+def _from_pandas(frame: Any) -> Table:
+    names, dtypes = index_names(frame.columns), frame.dtypes.tolist()
+    _check_columns(names, [dtype.kind in "fiub" for dtype in dtypes], frame)
+    plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    options = {} if plain else {"dtype": np.float64, "na_value": np.nan}
+    if frame.size < _COPY_BELOW:
+        cells = frame.to_numpy(**options or {"dtype": np.float64})
+    elif plain and np.shares_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()):
+        cells = frame.to_numpy()
+    else:
+        cells = ColumnStore([column.to_numpy(**options) for _, column in frame.items()])
+    return Table(cells, index_names(frame.index), names)
+
+
+def _from_frame(data: Any) -> Table:
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except (TypeError, nw.exceptions.DuplicateError) as error:
+        raise InputError(f"Cannot read this frame; collect it if it is lazy. {error}") from None
+    names, dtypes = tuple(frame.columns), frame.schema.dtypes()
+    _check_columns(names, [dtype.is_numeric() or dtype == nw.Boolean for dtype in dtypes], frame)
+    columns = [
+        (column if dtype.is_float() else column.cast(nw.Float64)).to_numpy()
+        for column, dtype in zip(frame.iter_columns(), dtypes, strict=True)
+    ]
+    cells: Any = ColumnStore(columns) if columns else np.empty((0, 0))
+    small = len(frame) * len(columns) < _COPY_BELOW
+    return Table(np.asarray(cells) if small else cells, range(len(frame)), names)
+
+
+def _from_frames(frames: Any) -> Table:
+    first, *others = tables = [as_table(frame) for frame in frames]
+    for i, table in enumerate(others, 1):
+        if table.shape != first.shape or tuple(table.column_names) != tuple(first.column_names):
+            raise InputError(
+                f"Table {i} of the stack differs from the first in its shape ({table.shape} "
+                f"against {first.shape}) or columns. Fit such tables one by one."
+            )
+    same_rows = all(table.row_names == first.row_names for table in others)
+    cells = np.stack([np.asarray(table.cells) for table in tables])
+    return Table(cells, first.row_names if same_rows else range(first.shape[0]), first.column_names)

@@ -1,0 +1,48 @@
+"""The errors and warnings of jbiplot, and the wording that they share."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Sized
+from itertools import islice
+from typing import Any
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class InputError(ValueError):
+    """The data or an argument cannot be used. The message names the place and the remedy."""
+
+
+class ConvergenceError(ArithmeticError):
+    """No route could certify an answer."""
+
+
+class DataWarning(UserWarning):
+    """The result is valid, but part of the input was treated in a way worth knowing about."""
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's own line, however deep inside the package this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listing(items: Iterable[Any], most: int = 6) -> str:
+    """'a', 'b' and 3 more: a list short enough for a message."""
+    items = items if isinstance(items, Sized) else list(items)
+    shown = [repr(str(x)) if isinstance(x, str) else str(x) for x in islice(items, most)]
+    rest = len(items) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def named(noun: str, items: Iterable[Any]) -> str:
+    """column 'a', or columns 'a', 'b'."""
+    items = list(items)
+    return f"{noun}{'s' * (len(items) != 1)} {listing(items)}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,67 @@
+"""Group labels as codes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .align import per_row
+from .convert import is_pandas
+from .errors import InputError, warn
+from .table import Names
+
+
+class Groups(NamedTuple):
+    codes: np.ndarray
+    """(n,): each row's position in `labels`."""
+    labels: list[str]
+    title: str = ""
+    has_missing: bool = False
+    """Whether the last label stands for rows without a group."""
+
+
+def as_groups(values: Any, rows: Names) -> Groups:
+    """Groups in their categories' order, or sorted."""
+    if isinstance(values, str):
+        raise InputError(
+            f"groups needs a label for each row, such as frame[{values!r}], not a name."
+        )
+    title = getattr(values, "name", None)
+    values = per_row(values, rows, "groups")
+    if len(getattr(values, "shape", ())) > 1:
+        raise InputError(f"groups needs one label for each row, but its shape is {values.shape}.")
+    if not is_pandas(values, "Series") and not is_pandas(values, "Categorical"):
+        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    quick = isinstance(values, np.ndarray) and values.dtype.kind in "iubU"
+    codes, levels = _sorted_codes(values) if quick else _hashed_codes(values)
+    labels = [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in levels]
+    if has_missing := bool(codes.min() < 0):
+        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, "(missing)"]
+    title = "" if title is None else str(title)
+    if len(labels) > max(8, 0.75 * len(rows)):
+        warn(
+            f"The factor {title or 'groups'!r} has {len(labels):,} levels for {len(rows):,} rows. "
+            "It looks like an identifier or a measurement, not a grouping."
+        )
+    return Groups(codes, labels, title, has_missing)
+
+
+def _sorted_codes(values: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Levels come from a sample, and then from what it missed: far quicker than a full sort."""
+    levels = np.unique(values[:: len(values) // 1000 + 1])
+    codes = np.searchsorted(levels, values)
+    if (unseen := levels.take(codes, mode="clip") != values).any():
+        levels = np.union1d(levels, values[unseen])
+        codes = np.searchsorted(levels, values)
+    return codes, levels.tolist()
+
+
+def _hashed_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
+    import pandas as pd
+
+    try:
+        codes, levels = pd.factorize(values, sort=True)
+    except TypeError as error:
+        raise InputError(f"groups must hold plain labels: {error}.") from None
+    return codes, levels.tolist()

@@ -1,0 +1,108 @@
+"""The checked table that every method starts from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+
+Names = Sequence[Any]
+"""Labels of rows or columns: a tuple of text or numbers, or a range where none were given."""
+
+
+class ColumnStore:
+    """A frame's separate columns, sliced like a matrix, so that they are never copied whole."""
+
+    ndim = 2
+
+    def __init__(self, columns: list[np.ndarray]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+        self.dtype = np.result_type(*{column.dtype for column in columns})
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        chosen = np.arange(self.shape[1])[columns]
+        return np.array([self.columns[j][rows] for j in chosen], self.dtype).T
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Numbers with names. The numbers are the caller's own, not a copy."""
+
+    cells: Any
+    """(n, p) or (batch, n, p): a NumPy array, a `ColumnStore`, or an array on an accelerator."""
+    row_names: Names
+    column_names: Names
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.cells.shape)
+
+    @property
+    def is_stack(self) -> bool:
+        return len(self.shape) == 3
+
+    def member(self, index: Any) -> Table:
+        return replace(self, cells=self.cells[index])
+
+    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Table:
+        """The table of the given row and column positions."""
+        cells = self.cells[..., rows, :] if self.is_stack else self.cells[rows]
+        return Table(
+            cells[..., columns], pick(self.row_names, rows), pick(self.column_names, columns)
+        )
+
+    def chunks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Pieces along the first axis with their starts, small enough to scan in NumPy."""
+        step = max(1, 2**20 // math.prod(self.shape[1:]))
+        for start in range(0, self.shape[0], step):
+            yield start, np.asarray(self.cells[start : start + step])
+
+    def place(self, index: Sequence[int]) -> str:
+        """A cell in words, from its index."""
+        cell = f"row {self.row_names[index[-2]]!r}, column {self.column_names[index[-1]]!r}"
+        return f"table {index[0]} of the stack, {cell}" if self.is_stack else cell
+
+    def find(self, test: Any) -> tuple[tuple[int, ...], float] | None:
+        """The index and value of the first cell that passes the elementwise `test`."""
+        for start, chunk in self.chunks():
+            if (hits := test(chunk)).any():
+                first = np.unravel_index(hits.argmax(), chunk.shape)
+                return (start + int(first[0]), *map(int, first[1:])), float(chunk[first])
+        return None
+
+    def invalid(self) -> InputError:
+        """The error for a table that a kernel found unusable. Only then is it searched."""
+        if found := self.find(lambda cells: ~np.isfinite(cells)):
+            index, value = found
+            problem = "is missing" if math.isnan(value) else f"is {value}"
+            return InputError(
+                f"The cell at {self.place(index)} {problem}. Correct it, or drop its row or column."
+            )
+        if found := self.find(lambda cells: abs(cells) > np.float64(1e140)):
+            return InputError(
+                f"The cell at {self.place(found[0])} is {found[1]:g}, too large to be squared. "
+                "Rescale the data to stay below 1e140."
+            )
+        found = self.find(lambda cells: (abs(cells) < np.float64(1e-125)) & (cells != 0))
+        where = f"The cell at {self.place(found[0])} is {found[1]:g}: t" if found else "T"
+        return InputError(
+            f"{where}he weighted squares of the data leave the floating-point range. "
+            "Rescale the data and any weights to lie between 1e-125 and 1e125."
+        )
+
+
+def pick(names: Names, positions: Any) -> Names:
+    """The names at a slice or at an array of positions."""
+    if isinstance(positions, slice):
+        return names[positions]
+    return tuple(names[i] for i in np.asarray(positions).tolist())

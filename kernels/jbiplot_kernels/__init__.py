@@ -1,0 +1,33 @@
+"""Pure JAX kernels of jbiplot: arrays in, named tuples out, usable inside `jit` and `vmap`."""
+
+from .centering import standardize
+from .components import Components, pca, project_columns, project_rows
+from .krylov import Krylov, Ritz, dense_eigh, krylov_start, krylov_step
+from .numerics import Status, axis_signs, certify, tolerances
+from .svd import TruncatedSVD, exact_svd, gram_svd
+from .tiles import extend_triangle, lower_gram, normal_product
+from .tridiagonal import leading_eigh
+
+__all__ = [
+    "Components",
+    "Krylov",
+    "Ritz",
+    "Status",
+    "TruncatedSVD",
+    "axis_signs",
+    "certify",
+    "dense_eigh",
+    "exact_svd",
+    "extend_triangle",
+    "gram_svd",
+    "krylov_start",
+    "krylov_step",
+    "leading_eigh",
+    "lower_gram",
+    "normal_product",
+    "pca",
+    "project_columns",
+    "project_rows",
+    "standardize",
+    "tolerances",
+]

@@ -1,0 +1,128 @@
+"""Centring and scaling: z_ij = (x_ij - row_offset_i - offset_j) / scale_j."""
+
+from typing import Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .numerics import AnyArray, reciprocal, transposed
+
+Center = Literal["columns", "none", "grand", "rows", "both"]
+
+
+class Moments(NamedTuple):
+    mean: AnyArray
+    squares: AnyArray
+    """Weighted sum of squares about the mean."""
+
+
+class ColumnTransform(NamedTuple):
+    offset: AnyArray
+    """(..., p)"""
+    scale: AnyArray
+    """(..., p): 1 without scaling, and 0 for a constant column that was to be scaled."""
+    squares: AnyArray
+    """(..., p): weighted sums of squares of the transformed columns."""
+    in_range: AnyArray
+    """(...): whether every square that matters is finite and keeps its digits."""
+
+
+def keep_nonzero(squares: AnyArray, witness: AnyArray) -> AnyArray:
+    """Lift squares that underflowed to 0 although `witness` is not, lest they pass as constant."""
+    xp = squares.__array_namespace__()
+    return xp.where((squares == 0) & (witness != 0), np.finfo(squares.dtype).tiny, squares)
+
+
+def line_moments(x: Array, weights: Array | None = None) -> Moments:
+    """Moments along the last axis of x (..., lines, n), with `weights` (..., n) on it.
+
+    Sums are taken from a cell of the line, so that a large offset costs no digits and a constant
+    line has exactly its value as its mean.
+    """
+    if weights is None:
+        # Any cell would do. A plain slice would be fused into the loops below and unvectorise them.
+        origin, w, total = x[..., :2].max(axis=-1), 1, x.shape[-1]
+    else:
+        w = jnp.broadcast_to(weights[..., None, :], (*x.shape[:-2], 1, x.shape[-1]))
+        origin = jnp.take_along_axis(x, w.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
+        total = w.sum(axis=-1)
+    drift = (w * (x - origin[..., None])).sum(axis=-1) / total
+    mean = origin + drift
+    squares = (w * jnp.square(x - mean[..., None])).sum(axis=-1)
+    return Moments(mean, keep_nonzero(squares, drift))
+
+
+def variance_divisor(mass: AnyArray, count: AnyArray) -> AnyArray:
+    """For `count` rows of positive weight that sum to `mass`; n - 1 when each weighs 1.
+
+    Variances are then free of the weights' own unit, and of rows without weight.
+    """
+    return mass / count * (count - 1)
+
+
+def column_transform(
+    moments: Moments,
+    mass: AnyArray,
+    count: AnyArray,
+    row_offset: AnyArray | None,
+    center: Center,
+    scale: bool,
+) -> ColumnTransform:
+    """Offsets and scales from the column moments of a table without its `row_offset`.
+
+    `mass` (...) is the sum of the row weights and `count` (...) the number of positive ones.
+    """
+    mean, squares = moments
+    xp, limits = mean.__array_namespace__(), np.finfo(mean.dtype)
+    offset = mean
+    if center not in ("columns", "both"):
+        offset = xp.zeros_like(mean)
+        if center == "grand":
+            offset += mean[..., :1] + (mean - mean[..., :1]).mean(axis=-1, keepdims=True)
+        lift = mass[..., None] * xp.square(mean - offset)
+        squares = keep_nonzero(squares + lift, mean - offset)
+
+    total, floor = squares.sum(axis=-1), limits.tiny / limits.eps
+    in_range = xp.isfinite(total) & ((total == 0) | (total > floor))
+    if not scale:
+        return ColumnTransform(offset, xp.ones_like(mean), squares, in_range)
+
+    divisor = variance_divisor(mass, count)[..., None]
+    deviation = xp.sqrt(squares) / xp.sqrt(divisor)
+    level = abs(offset)
+    if row_offset is not None:
+        level += abs(row_offset).mean(axis=-1, keepdims=True)
+    # A spread of one rounding step is noise, which scaling would blow up into a variable.
+    varies = deviation > limits.eps * level
+    in_range &= (~varies | (squares > floor)).all(axis=-1)
+    return ColumnTransform(
+        offset, xp.where(varies, deviation, 0), xp.where(varies, divisor, 0), in_range
+    )
+
+
+def remove_row_means(x: Array, center: Center) -> tuple[Array, Array | None]:
+    """x without its row means, and those means, if `center` asks for that."""
+    if center not in ("rows", "both"):
+        return x, None
+    means = line_moments(x).mean
+    return x - means[..., None], means
+
+
+def apply_transform(x: Array, offset: Array, scale: Array) -> Array:
+    """Centre and scale the columns of x (..., n, p)."""
+    return (x - offset[..., None, :]) * reciprocal(scale)[..., None, :]
+
+
+def standardize(
+    x: Array, weights: Array | None = None, center: Center = "columns", scale: bool = False
+) -> tuple[Array, Array | None, ColumnTransform]:
+    """The transformed tables (..., n, p), their row offsets and their column transforms."""
+    x, row_offset = remove_row_means(x, center)
+    every = jnp.ones(x.shape[-2], x.dtype) if weights is None else weights
+    lines = transposed(x)
+    mass, count = every.sum(axis=-1), (every > 0).sum(axis=-1, dtype=x.dtype)
+    columns = column_transform(line_moments(lines, weights), mass, count, row_offset, center, scale)
+    # The same numbers either way; a tall table's Gram product reads them column by column.
+    source = lines.mT if x.shape[-2] >= x.shape[-1] else x
+    return apply_transform(source, columns.offset, columns.scale), row_offset, columns

@@ -1,0 +1,82 @@
+"""Principal components of stacks of tables: standardise, decompose, orient."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from .centering import Center, apply_transform, remove_row_means, standardize
+from .numerics import Status, axis_signs, highest_precision, reciprocal
+from .svd import TruncatedSVD, exact_svd, gram_svd
+
+
+class Components(NamedTuple):
+    svd: TruncatedSVD
+    """Of the weighted table, except that `scores` project the unweighted rows."""
+    row_offset: Array | None
+    """(..., n), if rows are centred."""
+    offset: Array
+    """(..., p)"""
+    scale: Array
+    """(..., p)"""
+    row_squares: Array
+    """(..., n): unweighted sums of squares of the transformed rows."""
+    column_squares: Array
+    """(..., p): weighted sums of squares of the transformed columns."""
+
+
+@highest_precision
+def pca(
+    x: Array,
+    weights: Array | None = None,
+    *,
+    rank: int = 2,
+    center: Center = "columns",
+    scale: bool = False,
+    exact: bool = False,
+    dtype: Any = None,
+) -> Components:
+    """Principal components of each table of x (..., n, p), with `weights` (..., n) on its rows.
+
+    Tables are standardised in their own precision and only then narrowed to `dtype` for the
+    decomposition, which is `exact_svd` if `exact` and `gram_svd` otherwise. Check `svd.status`.
+    """
+    z, row_offset, columns = standardize(x, weights, center, scale)
+    norm = jnp.sqrt(columns.squares.sum(axis=-1))
+    weighted = z if weights is None else z * jnp.sqrt(weights)[..., None]
+    unit = (weighted * reciprocal(norm)[..., None, None]).astype(dtype or x.dtype)
+    svd = (exact_svd if exact else gram_svd)(unit, rank)
+
+    signs = axis_signs(svd.loadings)
+    loadings = (svd.loadings * signs).astype(x.dtype)
+    scores = (svd.scores * signs).astype(x.dtype) * norm[..., None, None]
+    svd = TruncatedSVD(
+        scores=scores if weights is None else z @ loadings,
+        singular_values=svd.singular_values.astype(x.dtype) * norm[..., None],
+        loadings=loadings,
+        next_singular_value=svd.next_singular_value.astype(x.dtype) * norm,
+        loss=svd.loss.astype(x.dtype) * norm * norm,
+        residual=svd.residual.astype(x.dtype),
+        status=jnp.where(columns.in_range, svd.status, Status.INVALID.value),
+    )
+    rows = x if row_offset is None else x - row_offset[..., None]
+    row_squares = jnp.square(apply_transform(rows, columns.offset, columns.scale)).sum(axis=-1)
+    return Components(svd, row_offset, columns.offset, columns.scale, row_squares, columns.squares)
+
+
+@highest_precision
+def project_rows(
+    x: Array, offset: Array, scale: Array, loadings: Array, *, center: Center
+) -> tuple[Array, Array]:
+    """Scores (..., m, rank) and sums of squares (..., m) of new rows x (..., m, p)."""
+    z = apply_transform(remove_row_means(x, center)[0], offset, scale)
+    return z @ loadings, (z * z).sum(axis=-1)
+
+
+@highest_precision
+def project_columns(
+    x: Array, weights: Array, left: Array, *, center: Center, scale: bool
+) -> tuple[Array, Array]:
+    """Z'W left (..., q, rank) and the sums of squares (..., q) of new columns x (..., n, q)."""
+    z, _, columns = standardize(x, weights, center, scale)
+    return z.mT @ (weights[..., None] * left), columns.squares

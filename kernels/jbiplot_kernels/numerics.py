@@ -1,0 +1,101 @@
+"""The rules that every kernel shares: precision, certificates, signs and status codes."""
+
+import enum
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+AnyArray = Any
+"""A JAX or a NumPy array. Functions that take one also run on the host, with no compilation."""
+
+SIGN_TIE = 1e-4
+
+
+class Status(enum.IntEnum):
+    CERTIFIED = 0
+    UNCERTIFIED = 1
+    """The residual is too large: take the exact route."""
+    INVALID = 2
+    """The input is not finite, or its squares leave the floating-point range."""
+
+
+class Tolerances(NamedTuple):
+    backward: float
+    """Largest change to the table, relative to its norm, that would make an axis exact."""
+    angle: float
+    """Largest sine of the angle between an axis and the true one."""
+    rounding: float
+    """Error of a Gram matrix, relative to its norm, that no residual of it can show."""
+
+
+def tolerances(dtype: Any) -> Tolerances:
+    rounding = 4 * float(np.finfo(dtype).eps)
+    if np.dtype(dtype) == np.float64:
+        return Tolerances(1e-12, 1e-10, rounding)
+    return Tolerances(3e-5, 1e-4, rounding)
+
+
+def highest_precision(function: Callable[P, T]) -> Callable[P, T]:
+    """Trace `function` with true float32 products, which GPUs and TPUs do not use unasked."""
+
+    @functools.wraps(function)
+    def traced(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
+    return traced
+
+
+def certify(values: AnyArray, residuals: AnyArray) -> AnyArray:
+    """Which eigenpairs of a Gram matrix Z'Z are accurate enough to be axes of Z.
+
+    `values` (..., m) decrease and `residuals` (..., k), k <= m, are the norms of G v - value v.
+    An axis passes on its backward error, residual / (s_1 s_j), or on the Davis-Kahan bound of its
+    angle, residual / gap.
+    """
+    xp = values.__array_namespace__()
+    tolerance, k = tolerances(values.dtype), residuals.shape[-1]
+    values = xp.maximum(values, 0)
+    top = values[..., :1]
+    steps = values - xp.concatenate([values[..., 1:], xp.zeros_like(top)], axis=-1)
+    gaps = xp.minimum(steps, xp.concatenate([top, steps[..., :-1]], axis=-1))
+    allowed = xp.maximum(tolerance.backward * xp.sqrt(top * values), tolerance.angle * gaps)
+    return residuals + tolerance.rounding * top < allowed[..., :k]
+
+
+def axis_signs(loadings: AnyArray) -> AnyArray:
+    """Signs (..., 1, k) that make each axis's largest loading positive.
+
+    Loadings within `SIGN_TIE` of the largest count as tied and the first of them decides, so that
+    rounding cannot flip an axis whose loadings are equal by symmetry.
+    """
+    xp = loadings.__array_namespace__()
+    axes = loadings.mT.copy()
+    size = abs(axes)
+    tied = size >= size.max(axis=-1, keepdims=True) * (1 - SIGN_TIE)
+    leader = xp.take_along_axis(axes, xp.argmax(tied, axis=-1, keepdims=True), axis=-1)
+    return xp.where(leader < 0, -1, 1).astype(loadings.dtype).mT
+
+
+def reciprocal(x: AnyArray) -> AnyArray:
+    """1 / x, and 0 where x is 0."""
+    xp = x.__array_namespace__()
+    return xp.where(x == 0, 0, 1 / xp.where(x == 0, 1, x))
+
+
+def generic_vectors(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Fixed pseudo-random unit rows, so that starts are generic and results still repeat."""
+    rows = np.random.default_rng(shape).standard_normal(shape)
+    return (rows / np.linalg.norm(rows, axis=-1, keepdims=True)).astype(dtype)
+
+
+def transposed(z: Array) -> Array:
+    """z.mT, really stored that way: XLA's fast products want the summed axis last in memory."""
+    return lax.optimization_barrier(z.mT.reshape(-1)).reshape(z.mT.shape)

@@ -1,0 +1,114 @@
+"""Truncated singular value decompositions of stacks of tables that fit in memory."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from .numerics import Status, certify, highest_precision, reciprocal, tolerances, transposed
+from .tridiagonal import leading_eigh
+
+RESOLVED_LOSS = 1e-4
+"""Below this share of the total, a loss found by subtraction has too few digits."""
+
+
+class TruncatedSVD(NamedTuple):
+    scores: Array
+    """(..., n, rank): U S."""
+    singular_values: Array
+    """(..., rank), decreasing."""
+    loadings: Array
+    """(..., p, rank): V."""
+    next_singular_value: Array
+    """(...): the first one left out, or 0."""
+    loss: Array
+    """(...): the sum of squares that the axes leave."""
+    residual: Array
+    """(...): the largest |Z'u - s v| / s_1 of the axes."""
+    status: Array
+    """(...): a `Status`."""
+
+
+@highest_precision
+def unexplained(z: Array, axes: Array) -> Array:
+    """The sum of squares of z (..., n, p) outside the span of orthonormal `axes` (..., k, p)."""
+    return jnp.square(z - (z @ axes.mT) @ axes).sum(axis=(-2, -1))
+
+
+@highest_precision
+def gram_svd(z: Array, rank: int) -> TruncatedSVD:
+    """The leading axes of each table of z (..., n, p), from the Gram matrix of its short side.
+
+    Members that it cannot certify, such as those with tied or tiny singular values among the
+    leading ones, get `Status.UNCERTIFIED`: pass them to `exact_svd`.
+    """
+    batch, wide = z.shape[:-2], z.shape[-2] < z.shape[-1]
+    z = z.reshape(-1, *z.shape[-2:])
+    short = z if wide else transposed(z)
+    gram = short @ short.mT
+    total = jnp.trace(gram, axis1=1, axis2=2)
+    values, axes = leading_eigh(gram, rank)
+
+    # One Newton-Schulz step squares the loss of orthogonality between close eigenvalues.
+    identity = jnp.eye(rank, dtype=z.dtype)
+    overlap = axes @ axes.mT - identity
+    distinct = abs(overlap).max(axis=(1, 2)) < jnp.finfo(z.dtype).eps ** 0.5
+    axes -= 0.5 * overlap @ axes
+    errors = axes @ gram - values[:, :rank, None] * axes
+    shares = values / total[:, None]
+    residuals = jnp.linalg.norm(errors / total[:, None, None], axis=2)
+    certified = distinct & certify(shares, residuals).all(axis=1)
+
+    # Lengths of the projections keep the digits of small singular values that their squares lose.
+    long = axes @ short
+    s = lax.cummin(jnp.linalg.norm(long, axis=2), axis=1)
+    scores, loadings = (axes * s[..., None], long / s[..., None]) if wide else (long, axes)
+    loss = total - (s * s).sum(axis=1)
+    if rank == gram.shape[-1]:
+        following = loss = jnp.zeros_like(total)
+    else:
+        following = jnp.sqrt(values[:, rank])
+        unresolved = (loss < RESOLVED_LOSS * total).any()
+        loss = lax.cond(unresolved, lambda: unexplained(short.mT, axes), lambda: loss)
+    residual = (residuals * lax.rsqrt(shares[:, :1] * shares[:, :rank])).max(axis=1)
+    status = _status(jnp.isfinite(total), certified)
+    parts = scores.mT, s, loadings.mT, following, loss, residual, status
+    return TruncatedSVD(*(part.reshape(batch + part.shape[1:]) for part in parts))
+
+
+@highest_precision
+def exact_svd(z: Array, rank: int) -> TruncatedSVD:
+    """The leading axes of each table of z (..., n, p), by QR and a full SVD of the triangle.
+
+    Only the square triangle reaches the SVD, because CUDA's solver would otherwise build the full
+    n x n factor of a tall table.
+    """
+    # LAPACK's SVD can hang on an infinite entry.
+    finite = jnp.isfinite(z).all(axis=(-2, -1))
+    z = jnp.where(finite[..., None, None], z, 0)
+    if z.shape[-2] < z.shape[-1]:
+        q, r = jnp.linalg.qr(z.mT)
+        u, s, vt = jnp.linalg.svd(r.mT)
+        loadings, core = q @ vt[..., :rank, :].mT, r.mT
+    else:
+        core = jnp.linalg.qr(z, mode="r") if z.shape[-2] > z.shape[-1] else z
+        u, s, vt = jnp.linalg.svd(core)
+        loadings = vt[..., :rank, :].mT
+    u, v, kept = u[..., :rank], vt[..., :rank, :].mT, s[..., None, :rank]
+    errors = jnp.concatenate([core @ v - u * kept, core.mT @ u - v * kept], axis=-1)
+    residual = jnp.linalg.norm(errors * reciprocal(s[..., None, :1]), axis=-2).max(axis=-1)
+    rest = s[..., rank:]
+    return TruncatedSVD(
+        scores=z @ loadings,
+        singular_values=s[..., :rank],
+        loadings=loadings,
+        next_singular_value=rest.max(axis=-1, initial=0),
+        loss=(rest * rest).sum(axis=-1),
+        residual=residual,
+        status=_status(finite, residual <= tolerances(z.dtype).backward),
+    )
+
+
+def _status(valid: Array, certified: Array) -> Array:
+    status = jnp.where(certified, Status.CERTIFIED.value, Status.UNCERTIFIED.value)
+    return jnp.where(valid, status, Status.INVALID.value).astype(jnp.int8)

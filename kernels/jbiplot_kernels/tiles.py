@@ -1,0 +1,65 @@
+"""Products with one tile z (m, d) of a table too large to hold twice.
+
+`by_column` says that z' is what lies contiguously in memory. It changes speed, never the result.
+"""
+
+import itertools
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from .numerics import highest_precision, transposed
+
+
+def gram_panels(d: int) -> list[tuple[int, int]]:
+    """Column ranges, in multiples of the 32 that XLA's products work through at a time."""
+    width = 32 if d < 160 else 64 if d < 400 else 128 * -(-d // 1024)
+    return list(itertools.pairwise([*range(0, max(1, d - 8), width), d]))
+
+
+@highest_precision
+def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
+    """z' and the panels of z'z on and below its diagonal, for about half the arithmetic."""
+    panels = gram_panels(z.shape[1])
+    if by_column:
+        rows = lax.optimization_barrier(z.T)
+        return rows, [rows[start:] @ rows[start:stop].T for start, stop in panels]
+    # Transposing straight from main memory would defeat the prefetcher, hence the copy first.
+    z = lax.optimization_barrier(z)
+    rows = transposed(z)
+    return rows, [rows[start:] @ z[:, start:stop] for start, stop in panels]
+
+
+@highest_precision
+def project(z: Array, vectors: Array, by_column: bool = False) -> tuple[Array, Array]:
+    """The coordinates (m, k) of z's rows on row `vectors` (k, d), and their sums of squares."""
+    rank, d = vectors.shape
+    if not by_column:
+        # A product with very few columns leaves vector registers empty; sums along d fill them.
+        coordinates = (z[:, None] * vectors).sum(axis=2) if rank < 4 else z @ vectors.T
+        return coordinates, jnp.square(z).sum(axis=1)
+    rows = z.T
+    if d <= 32 and rank < 4:
+        return jnp.stack([(v[:, None] * rows).sum(axis=0) for v in vectors], 1), (rows**2).sum(0)
+    # Longer sums across contiguous rows are vectorised only as products of at least four rows.
+    padded = lax.optimization_barrier(jnp.pad(vectors, ((0, max(0, 4 - rank)), (0, 0))))
+    ones = lax.optimization_barrier(jnp.ones((4, d), z.dtype))
+    coordinates, squares = lax.optimization_barrier((padded @ rows, ones @ rows**2))
+    return coordinates[:rank].T, squares[0]
+
+
+@highest_precision
+def normal_product(z: Array, block: Array) -> Array:
+    """block z'z for row vectors `block` (b, d): both products while the tile is in cache."""
+    return (z @ block.T).T @ z
+
+
+@highest_precision
+def times_symmetric(block: Array, matrix: Array) -> Array:
+    """`normal_product` for a table whose Gram matrix has been formed."""
+    return block @ matrix
+
+
+def extend_triangle(triangle: Array, z: Array) -> Array:
+    """R (d, d) of the QR decomposition of the rows behind `triangle` together with z."""
+    return jnp.linalg.qr(jnp.concatenate([triangle, z]), mode="r")

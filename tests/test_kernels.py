@@ -1,0 +1,129 @@
+"""The kernels inside a caller's own transformations, and lowered for CUDA and TPU."""
+
+import functools
+import re
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jbiplot_kernels as kernels
+from jbiplot.engine import steps
+from jbiplot.engine.blocks import Layout
+from jbiplot.engine.executor import block_function
+from jbiplot_kernels import Status, tiles
+from oracle import noisy, with_spectrum
+
+
+def test_pca_under_the_callers_jit_and_vmap_in_float32():
+    x = noisy(6, 30, 5).astype(np.float32)
+    svd = jax.jit(jax.vmap(functools.partial(kernels.pca, rank=2)))(x).svd
+    expected = np.linalg.svd(x - x.mean(axis=1, keepdims=True), compute_uv=False)[:, :2]
+    assert svd.scores.dtype == np.float32
+    assert_allclose(svd.singular_values, expected, rtol=1e-5)
+    assert (svd.status == Status.CERTIFIED).all()
+
+
+def test_statuses():
+    good, tied = with_spectrum(9, 4, [3, 2, 1]), with_spectrum(9, 4, [3, 3, 1])
+    z = np.stack([good, tied, np.where(np.eye(9, 4), np.inf, good)])
+    with jax.enable_x64(True):
+        fast, exact = (
+            jax.jit(f, static_argnums=1)(z, 2) for f in (kernels.gram_svd, kernels.exact_svd)
+        )
+    assert fast.status.tolist() == [Status.CERTIFIED, Status.UNCERTIFIED, Status.INVALID]
+    assert exact.status.tolist() == [Status.CERTIFIED, Status.CERTIFIED, Status.INVALID]
+    assert_allclose(np.asarray(exact.singular_values)[:2], [[3, 2], [3, 3]], rtol=1e-14)
+
+
+def lowered(function, platform, dtype, *shapes):
+    with jax.enable_x64(True):
+        specs = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+        return jax.export.export(jax.jit(function), platforms=[platform])(*specs).mlir_module()
+
+
+def one_krylov_step(guess, product):
+    return kernels.krylov_step(kernels.krylov_start(guess, 0 * guess, 48), product, guess)
+
+
+def block_of(kernel, carry, by_column):
+    """A pass as the executor compiles it, on lines of length 40."""
+
+    def run(buffer, vectors, weights):
+        static = {"axis": 0, "by_column": by_column, "wide": buffer.dtype, "dtype": buffer.dtype}
+        block = block_function(
+            steps.standardized, {"kernel": kernel, **static}, Layout((40,), 256, by_column), 64
+        )
+        extra = {steps.project_across: weights[:, None] * vectors[:, 0]}.get(kernel, weights)
+        short = vectors[0] if kernel is steps.moments_of_lines else vectors
+        zeros = jax.tree.map(lambda x: x.astype(buffer.dtype), carry)
+        sides = steps.Side(weights, weights, extra), steps.Side(vectors[0], vectors[0], short)
+        return block(zeros, buffer, np.zeros(2, np.int32), *sides)
+
+    return run, (40, 264) if by_column else (256 * 40 + 8,), (4, 40), (256,)
+
+
+Z = np.zeros
+PASSES = {
+    steps.moments_of_lines: None,
+    steps.sums: (Z(40), Z(40)),
+    steps.gram: (Z(40), [Z((40 - a, b - a)) for a, b in tiles.gram_panels(40)]),
+    steps.normal_product: Z((4, 40)),
+    steps.triangle: Z((40, 40)),
+    steps.project_lines: Z(4),
+    steps.project_across: (Z((40, 4)), Z(40)),
+    steps.other_axes: (Z(4), Z(40)),
+    steps.residual_squares: Z(()),
+}
+partial = functools.partial
+KERNELS = {
+    "pca": (partial(kernels.pca, center="both", scale=True), (16, 100, 64), (16, 100)),
+    "pca, wide": (kernels.pca, (16, 8, 100)),
+    "pca, exact": (partial(kernels.pca, exact=True), (16, 100, 8)),
+    "rows": (partial(kernels.project_rows, center="both"), (4, 9, 5), (4, 5), (4, 5), (4, 5, 2)),
+    "columns": (
+        partial(kernels.project_columns, center="columns", scale=True),
+        (9, 5),
+        (9,),
+        (9, 2),
+    ),
+    "krylov": (one_krylov_step, (4, 500), (4, 500)),
+    "dense_eigh": (partial(kernels.dense_eigh, count=3), (50, 50)),
+    "times_symmetric": (tiles.times_symmetric, (4, 50), (50, 50)),
+    **{
+        f"{kernel.__name__}, {by_column=}": block_of(kernel, carry, by_column)
+        for kernel, carry in PASSES.items()
+        for by_column in (False, True)
+    },
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize(
+    ("platform", "dtype"), [("cuda", "float64"), ("cuda", "float32"), ("tpu", "float32")]
+)
+def test_every_product_is_at_full_precision(name, platform, dtype):
+    function, *shapes = KERNELS[name]
+    text = lowered(function, platform, dtype, *shapes)
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    assert all("HIGHEST" in line for line in products)
+    assert not re.search(r"\bf32>|xf32>" if dtype == "float64" else r"xf64>", "\n".join(products))
+    assert "lapack" not in text
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_fast_stack_route_calls_no_solver_and_builds_nothing_square_on_the_long_side(platform):
+    for shape in [(16, 1000, 8), (16, 8, 1000)]:
+        text = lowered(kernels.pca, platform, "float32", shape)
+        assert "custom_call" not in text
+        assert "1000x1000" not in text
+        assert "16x8x8xf32" in text
+
+
+@pytest.mark.parametrize("shape", [(100, 1000, 8), (100, 8, 1000)])
+def test_cudas_svd_sees_only_the_square_triangle(shape):
+    text = lowered(partial(kernels.exact_svd, rank=2), "cuda", "float64", shape)
+    (call,) = [line for line in text.splitlines() if "custom_call" in line and "gesvd" in line]
+    assert "(tensor<100x8x8xf64>) ->" in call
+    assert "1000x1000" not in text
