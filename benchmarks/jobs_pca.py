@@ -8,7 +8,7 @@ from measure import Job, race
 
 
 def table(shape, kind="factors"):
-    """Unit noise and column means. "factors" adds ten of falling strength; "power" has variances 1/j."""
+    """Noise and means. "factors" adds ten of falling strength; "power" has variances 1/j."""
     rng = np.random.default_rng(0)
     *batch, n, p = shape
     x = rng.standard_normal(shape)

@@ -1,5 +1,6 @@
 """The `jbiplot` command: parse, call, print."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated, Any
@@ -40,3 +41,12 @@ def main(arguments: list[str] | None = None) -> None:
         except (InputError, ConvergenceError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(1)
+
+
+def run() -> None:
+    """`main` for a process of its own, without the half second spent on collecting garbage."""
+    gc.set_threshold(500_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -17,7 +17,7 @@ RowNames = Annotated[
     str | None,
     Option(
         metavar="COLUMN",
-        help="The column that names the rows, or 'none'. By default the first, if it is unique text.",
+        help="The column of row names, or 'none'. By default the first, if it is unique text.",
     ),
 ]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]

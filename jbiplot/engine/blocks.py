@@ -50,7 +50,7 @@ class Blocks:
         chosen: np.ndarray | None = None,
         at_least: int = 1,
     ) -> None:
-        """`chosen` selects items by position; `at_least` is the most that a kernel takes at once."""
+        """`chosen` selects items by position; `at_least` is the largest tile of any kernel."""
         if isinstance(cells, jax.Array) and runtime.on_cpu:
             cells = np.asarray(cells)
         self.cells, self.runtime, self.axis, self.chosen = cells, runtime, axis, chosen

@@ -31,7 +31,7 @@ def decompose(
     with runtime.running():
         if table.is_stack and stack.fits_in_kernel(table.shape):
             fit, exact = stack.decompose_stack(table.cells, weights, runtime, **options)
-            _check_members(table, fit.svd.status)
+            _check_members(table, np.asarray(fit.svd.status))
             return fit, np.array(["gram", "exact"])[exact.astype(np.intp)]
         try:
             if not table.is_stack:

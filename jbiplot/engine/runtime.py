@@ -16,10 +16,13 @@ from ..tables import InputError
 from .progress import Progress
 
 # The executor gives each core its own block, so XLA's splitting of single operations only adds
-# hand-overs; and its library reductions cost more to enter than a cache-sized tile does to sum.
+# hand-overs. Its library and tree reductions cost more to enter than a cache-sized tile does to
+# sum, and JAX 0.10 would drop the kernels' barriers before fusing, which repeats transpositions.
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter,cse_barrier_expander",
+    "xla_disable_hlo_passes": (
+        "cpu-parallel-task-assigner,tree_reduction_rewriter,cse_barrier_expander"
+    ),
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
@@ -109,7 +112,7 @@ def _device(device: Any, cells: Any) -> Any:
     if device is None:
         if isinstance(cells, jax.Array):
             return min(cells.devices(), key=lambda own: own.id)
-        device = jax.config.jax_default_device
+        device = jax.default_device.value
         return jax.local_devices()[0] if device is None else _device(device, cells)
     platform, _, number = str(device).lower().partition(":")
     try:

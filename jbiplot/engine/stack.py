@@ -26,7 +26,7 @@ def decompose_stack(
 ) -> tuple[Components, np.ndarray]:
     """The components of every member, and which of them took the exact route."""
     fit = _run(Blocks(cells, runtime), weights, exact=False, **options)
-    redo = fit.svd.status == Status.UNCERTIFIED
+    redo = np.asarray(fit.svd.status) == Status.UNCERTIFIED
     if redo.any() and not (fit.svd.status == Status.INVALID).any():
         blocks = Blocks(cells, runtime, chosen=np.flatnonzero(redo))
         exact = _run(blocks, None if weights is None else weights[redo], exact=True, **options)
@@ -36,9 +36,9 @@ def decompose_stack(
 
 
 def members_per_tile(blocks: Blocks) -> int:
-    """As many as keep their Gram matrices in cache, and enough to fill a vector register."""
-    by_gram = 3 * 2**16 // (8 * min(blocks.layout.item) ** 2)
-    return max(1, min(512, max(8, by_gram // 8 * 8), 2**21 // blocks.item_bytes))
+    """As many as keep their Gram matrices in cache, but enough to share each step's overhead."""
+    by_gram = 2**17 // (8 * min(blocks.layout.item) ** 2)
+    return max(1, min(512, max(4, by_gram // 8 * 8), 2**21 // blocks.item_bytes))
 
 
 def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any) -> Components:

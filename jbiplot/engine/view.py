@@ -108,7 +108,7 @@ class View:
         return scores, squares, np.sqrt(totals)
 
     def other_axes(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Z'U from `axes` = U' (k, n), each row's sum of squares, and the lengths of Z'U's columns."""
+        """Z'U from `axes` = U' (k, n), each row's sum of squares, and the column lengths of Z'U."""
         wide, view = self.blocks.runtime.wide, self.having(0, extra=axes)
         carry = np.zeros(len(axes), wide), np.zeros(self.d, wide)
         (totals, squares), products = view._run(steps.other_axes, "loadings", self._tile(8), carry)

@@ -15,6 +15,7 @@ from ..tables import InputError, Table, as_table
 from ..tables.align import as_row_weights, split_off
 from ..tables.arguments import flag, whole_number
 from ..tables.errors import named, warn
+from ..tables.table import pick
 from ..transforms import Standardization, parse_center
 
 
@@ -109,9 +110,7 @@ def _check_variation(table: Table, fit: Components, scale: bool) -> list[str]:
         notes.append(f"Nothing varies in {named('table', np.flatnonzero(empty))} of the stack.")
     if scale and not fit.scale.all():
         constant = np.atleast_2d(fit.scale == 0)
-        names = named(
-            "column", [table.column_names[j] for j in np.flatnonzero(constant.any(axis=0))]
-        )
+        names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
         tables = np.flatnonzero(constant.any(axis=1))
         where = f" in {named('table', tables)} of the stack" if table.is_stack else ""
         notes.append(f"Constant {names}{where}: left out, with an arrow of length 0.")

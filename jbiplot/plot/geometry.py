@@ -1,4 +1,4 @@
-"""What a biplot shows, as plain arrays. Points are stored as (2, n), so that passes over them are fast."""
+"""What a biplot shows, as plain arrays. Points are (2, n), so that passes over them are fast."""
 
 from __future__ import annotations
 
@@ -42,11 +42,7 @@ def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
     def in_plane(side: Any, to_markers: np.ndarray) -> np.ndarray:
         plane = np.zeros((2, fit.rank))
         plane[: len(dims)] = to_markers.T[list(dims)]
-        return (
-            np.zeros((2, 0))
-            if side is None
-            else np.einsum("ik,nk->in", plane, side.coordinates, optimize=True)
-        )
+        return np.zeros((2, 0)) if side is None else plane @ side.coordinates.T
 
     row_map, column_map = fit.marker_maps(scaling)
     chosen, notes = _chosen_arrows(fit, dims, arrows)
@@ -156,7 +152,7 @@ def widened(box: np.ndarray, panel: np.ndarray) -> np.ndarray:
 def density(
     points: np.ndarray, codes: np.ndarray | None, count: int, box: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Counts (groups, rows, columns) of points in square cells over `box`, and the cells' extent."""
+    """Counts (groups, rows, columns) of points in square cells over `box`, and their extent."""
     step = (box[1] - box[0]).max() / (DENSITY_BINS - 1) or 1.0
     columns, rows = ((box[1] - box[0]) / step).astype(int) + 2
     cells = np.empty(points.shape[1], np.intp)

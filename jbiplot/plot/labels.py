@@ -47,9 +47,9 @@ class Labels(Artist):
                 f"{len(self.texts) + len(names):,} labels cannot be read on one figure; the limit "
                 f"is {MOST_LABELS}. Name the rows or columns to show."
             )
-        common = {"ha": "center", "va": "center", "zorder": 5, "in_layout": False} | style.LITERAL
+        look |= {"ha": "center", "va": "center", "zorder": 5, "in_layout": False, **style.LITERAL}
         texts = [
-            self.ax.text(x, y, style.shorten(name), **common, **look)
+            self.ax.text(x, y, style.shorten(name), **look)
             for x, y, name in zip(*xy, names, strict=True)
         ]
         self.texts += texts
@@ -66,7 +66,7 @@ class Labels(Artist):
     def draw(self, renderer: Any) -> None:
         ax = self.ax
         pixels = ax.figure.dpi / 72
-        panel = ax.bbox.size / pixels
+        panel = np.divide(ax.bbox.size, pixels)
 
         def to_panel(xy: np.ndarray) -> np.ndarray:
             return (ax.transData.transform(xy) - ax.bbox.p0) / pixels
@@ -117,6 +117,6 @@ class Labels(Artist):
     def _size(self, text: Text, renderer: Any) -> np.ndarray:
         shown = text.get_visible()
         text.set_visible(True)
-        size = text.get_window_extent(renderer).size * 72 / self.ax.figure.dpi
+        size = np.multiply(text.get_window_extent(renderer).size, 72 / self.ax.figure.dpi)
         text.set_visible(shown)
         return size

@@ -25,7 +25,7 @@ PANEL = 340.0
 _EDGE = 6.0
 
 
-def new_figure(size: Any, layout: str = "none") -> Figure:
+def new_figure(size: Any, layout: Any = "none") -> Figure:
     """A figure that pyplot knows if the user has imported it. Otherwise none is kept anywhere."""
     pyplot = sys.modules.get("matplotlib.pyplot")
     if pyplot is not None:
@@ -57,7 +57,7 @@ class Margins:
         figure.set_size_inches((panel + self._margins(None, panel[0]).sum(axis=0)) / 72)
         self.ax.set_position(self(self.ax, None))
 
-    def __call__(self, ax: Axes, renderer: Any) -> Bbox:
+    def __call__(self, ax: Any, renderer: Any) -> Bbox:
         figure: Any = ax.figure
         page = figure.get_size_inches() * 72
         low, high = self._margins(renderer, None)

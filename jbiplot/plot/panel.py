@@ -30,8 +30,8 @@ def drawable_groups(groups: Any, fit: Biplot) -> Groups | None:
     found = None if groups is None else as_groups(groups, fit.row_names)
     if found and len(found.labels) > style.MOST_GROUPS:
         warn(
-            f"{len(found.labels):,} groups cannot be told apart (the limit is {style.MOST_GROUPS}), "
-            "so all points are drawn alike."
+            f"{len(found.labels):,} groups look alike (the limit is {style.MOST_GROUPS}), "
+            "so the points are drawn without them."
         )
         return None
     return found
@@ -145,7 +145,7 @@ class Panel:
 
     def _key(self, kind: str, label: str, color: str, marker: str, **look: Any) -> None:
         if self.groups is not None or kind != "group":
-            look = {"linestyle": "none", "markersize": 4.5, "markeredgewidth": 0} | look
+            look = {"linestyle": "none", "markersize": 4.5, "markeredgewidth": 0, **look}
             self.keys[kind, label] = Line2D([], [], color=color, marker=marker, **look)
 
     def _draw_points(self) -> None:
@@ -214,7 +214,7 @@ class Panel:
         }
         many = len(names) > MOST_POINTS
         self.points.append(
-            self.ax.scatter(*xy, 2 if many else 20, zorder=3, rasterized=many, **look)
+            self.ax.scatter(xy[0], xy[1], 2 if many else 20, zorder=3, rasterized=many, **look)
         )
         self.labels.points.append(xy[:, :MOST_POINTS])
         self._hold(xy)
@@ -255,4 +255,5 @@ def draw_legend(
 
 def frame_size(ax: Axes) -> np.ndarray:
     """The room that an Axes has been given, in points."""
-    return ax.get_position(original=True).size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    pixels = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
+    return pixels * 72 / ax.figure.dpi

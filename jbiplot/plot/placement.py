@@ -18,7 +18,7 @@ class Label(NamedTuple):
     anchor: np.ndarray
     size: np.ndarray
     direction: float | None
-    """The angle at which the label would best sit; None for a point, whose label may go anywhere."""
+    """The angle at which the label would best sit, or None for anywhere around a point."""
 
 
 class Spot(NamedTuple):

@@ -25,7 +25,7 @@ class ScreeDisplay(Display):
 def scree(fit: Biplot, ax: Any = None, axes: int = 10) -> ScreeDisplay:
     """Draw each principal axis's share of the total. A stack shows medians and their 10-90% range.
 
-    Shares beyond the fit's rank come from a second fit of its data; a loaded fit shows what it holds.
+    Shares past the fit's rank come from a second fit of its data; a loaded fit has one more only.
     """
     explained = _shares(fit, whole_number(axes, "axes"))
     ax = new_figure((3.5, 2.6), "constrained").add_subplot() if ax is None else checked_axes(ax)

@@ -92,7 +92,7 @@ class BiplotDisplay(Display):
         }
 
     def ellipses(self, level: float | None = None, kind: str = "data") -> Self:
-        """Add each group's "data" ellipse (by default 68%) or its mean's "confidence" ellipse (95%)."""
+        """Add each group's "data" ellipse (68%) or its mean's "confidence" ellipse (95%)."""
         self._panel.draw_ellipses(*ellipse_options(level, kind))
         self._arrange()
         return self

@@ -1,4 +1,4 @@
-"""Colours, shapes and type sizes. They are set on artists, so matplotlib's settings stay as they are."""
+"""Colours, shapes and type sizes. They are set on artists, never in matplotlib's settings."""
 
 from typing import Any
 

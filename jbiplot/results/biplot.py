@@ -131,7 +131,7 @@ class Biplot:
         return coordinates if self.rotation is None else coordinates @ self.rotation
 
     def marker_maps(self, scaling: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Matrices (rank, rank) that turn `rows.coordinates` and `columns.coordinates` to markers."""
+        """Matrices (rank, rank) that turn the `coordinates` of rows and columns into markers."""
         chosen = parse_scaling(self.default_scaling if scaling is None else scaling)
         factors = chosen.factors(self.singular_values, self.spectrum.null, self.divisor)
         axes = np.eye(self.rank) if self.rotation is None else self.rotation
@@ -246,7 +246,7 @@ class Biplot:
         return export.to_dict(self)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the fit, without its data, for `jb.load`. The file is replaced whole or not at all."""
+        """Write the fit, without its data, for `jb.load`. A failure leaves any old file whole."""
         storage.save(self, path)
 
     def plot(
@@ -264,7 +264,7 @@ class Biplot:
         return draw(self, ax, dims, scaling, groups, **options)
 
     def scree(self, ax: Any = None, axes: int = 10) -> Display:
-        """Draw the shares of up to `axes` leading axes, beyond the fitted ones if data is at hand."""
+        """Draw the shares of up to `axes` leading axes, past the rank if the data is at hand."""
         from .. import plot
 
         return plot.scree(self, ax, axes)

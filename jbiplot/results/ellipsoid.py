@@ -12,7 +12,7 @@ from .records import divide, per_table
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoid:
-    """The points x with (x - center)' matrix^-1 (x - center) <= radius^2; many along leading axes."""
+    """The points x with (x - center)' matrix^-1 (x - center) <= radius^2; may hold many."""
 
     center: np.ndarray
     matrix: np.ndarray

@@ -43,8 +43,9 @@ def load(path: str | os.PathLike) -> Any:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
-                version = header["version"] if header["format"] == FORMAT else None
-                if version <= VERSION:
+                if header["format"] != FORMAT:
+                    raise ValueError(header["format"])
+                if (version := header["version"]) <= VERSION:
                     return _decode(header["result"], arrays)
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is not a saved jbiplot result, or it is damaged.") from error

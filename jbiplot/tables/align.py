@@ -147,7 +147,9 @@ def split_off(
     if rows is None and columns is None:
         return table, weights, None, None
     sides = (rows, table.row_names, "row"), (columns, table.column_names, "column")
-    out = [positions_of(() if chosen is None else chosen, *rest) for chosen, *rest in sides]
+    out = [
+        positions_of(() if chosen is None else chosen, names, noun) for chosen, names, noun in sides
+    ]
     kept = [np.delete(np.arange(size), at) for size, at in zip(table.shape[-2:], out, strict=True)]
     if not (len(kept[0]) and len(kept[1])):
         raise InputError("Nothing is left to fit: every row or every column is supplementary.")

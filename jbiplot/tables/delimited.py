@@ -114,7 +114,7 @@ def _looks_numeric(cells: tuple[str, ...]) -> bool:
 
 
 def _without_notes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without empty rows, comment lines, and notes under the table, which fill its first cell only."""
+    """Without empty rows, comments, and notes under the table, which fill one cell only."""
     drop = frame.isna().all(axis=1).to_numpy(copy=True)
     if frame.shape[1] > 1 and frame[0].dtype.kind not in "fiu":
         numbers = frame.iloc[:, 1:].select_dtypes("number").notna().any(axis=1).to_numpy()

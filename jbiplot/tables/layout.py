@@ -16,7 +16,7 @@ MISSING = frozenset(
     for spelling in (word, word.lower(), word.upper())
 )
 LEADING_ZERO = re.compile(r"0\d+")
-_NUMBER = re.compile(r"[+\-−]?(\d[\d.,'\s]*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+\-−]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
@@ -87,7 +87,7 @@ def _usual(counts: Iterable[int]) -> int:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that cuts most lines into equally many cells. Commas lose ties: they mark decimals."""
+    """The one that cuts most lines into as many cells. Commas, as decimal marks, lose ties."""
 
     def regularity(separator: str) -> int:
         counts = [len(row) for row in _records(lines, separator) if any(row)]

@@ -64,7 +64,7 @@ class Standardization:
     def project_columns(
         self, table: Table, weights: np.ndarray, left: np.ndarray, runtime: Runtime
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Z'W left and sums of squares of new columns, which leave row and grand means as fitted."""
+        """Z'W left and sums of squares of new columns. Row and grand means stay as fitted."""
         fitted = self.offset[..., :1] if self.center == "grand" else self.row_offset
         if fitted is not None:
             table = replace(table, cells=np.asarray(table.cells) - fitted[..., None])

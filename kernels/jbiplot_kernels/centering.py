@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from .numerics import AnyArray, reciprocal, transposed
 
@@ -40,6 +40,7 @@ def line_moments(x: Array, weights: Array | None = None) -> Moments:
     Sums are taken from a cell of the line, so that a large offset costs no digits and a constant
     line has exactly its value as its mean.
     """
+    w: AnyArray
     if weights is None:
         # Any cell would do. A plain slice would be fused into the loops below and unvectorise them.
         origin, w, total = x[..., :2].max(axis=-1), 1, x.shape[-1]
@@ -120,7 +121,7 @@ def standardize(
     """The transformed tables (..., n, p), their row offsets and their column transforms."""
     x, row_offset = remove_row_means(x, center)
     every = jnp.ones(x.shape[-2], x.dtype) if weights is None else weights
-    lines = transposed(x)
+    lines = transposed(lax.optimization_barrier(x))
     mass, count = every.sum(axis=-1), (every > 0).sum(axis=-1, dtype=x.dtype)
     columns = column_transform(line_moments(lines, weights), mass, count, row_offset, center, scale)
     # The same numbers either way; a tall table's Gram product reads them column by column.

@@ -46,14 +46,14 @@ def gram_svd(z: Array, rank: int) -> TruncatedSVD:
     z = z.reshape(-1, *z.shape[-2:])
     short = z if wide else transposed(z)
     gram = short @ short.mT
-    total = jnp.trace(gram, axis1=1, axis2=2)
+    total = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
     values, axes = leading_eigh(gram, rank)
 
     # One Newton-Schulz step squares the loss of orthogonality between close eigenvalues.
     identity = jnp.eye(rank, dtype=z.dtype)
-    overlap = axes @ axes.mT - identity
+    overlap = (axes[:, None] * axes[:, :, None]).sum(axis=3) - identity
     distinct = abs(overlap).max(axis=(1, 2)) < jnp.finfo(z.dtype).eps ** 0.5
-    axes -= 0.5 * overlap @ axes
+    axes -= 0.5 * (overlap[..., None] * axes[:, None]).sum(axis=2)
     errors = axes @ gram - values[:, :rank, None] * axes
     shares = values / total[:, None]
     residuals = jnp.linalg.norm(errors / total[:, None, None], axis=2)

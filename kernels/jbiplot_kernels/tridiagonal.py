@@ -4,12 +4,14 @@ Each matrix is reduced to tridiagonal form, bisection finds the wanted eigenvalu
 factorisation gives their vectors (Parlett and Dhillon).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from .numerics import certify, generic_vectors, highest_precision, reciprocal
+
+_UNROLLED = 32
 
 
 class Lanczos(NamedTuple):
@@ -44,7 +46,7 @@ def lanczos(gram: Array, steps: int, state: Lanczos | None = None) -> Lanczos:
     def step(carry: tuple[Array, Array, Array], j: Array) -> tuple[tuple, tuple]:
         basis, q, previous = carry
         basis = lax.dynamic_update_index_in_dim(basis, q, j, axis=1, allow_negative_indices=False)
-        w = _times(gram, q)
+        w = _combine(q, gram) if p <= _UNROLLED else _times(gram, q)
         diagonal = (w * q).sum(axis=1, keepdims=True)
         w = w - diagonal * q - previous + nudges[j]
         w -= _combine(_times(basis, w), basis)
@@ -65,7 +67,7 @@ def _times(rows: Array, vector: Array) -> Array:
 
 
 def _combine(weights: Array, rows: Array) -> Array:
-    if rows.shape[1] <= 32:
+    if rows.shape[1] <= _UNROLLED:
         return (weights[:, :, None] * rows).sum(axis=1)
     # XLA vectorises a sum over rows only while it can unroll it, and a product only from two rows.
     return (jnp.stack([weights, -weights], axis=1) @ rows)[:, 0]
@@ -100,7 +102,7 @@ def twisted_vectors(diagonal: Array, off: Array, values: Array) -> Array:
     both = jnp.stack([shifted, shifted[::-1]], axis=1)
     links = jnp.stack([off, jnp.roll(off, 1, axis=0)[::-1]], axis=1)[:, :, None]
 
-    def eliminate(fill: Array, row: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+    def eliminate(fill: Array, row: tuple[Array, Array]) -> tuple[Array, Any]:
         pivot = row[0] - fill
         ratio = row[1] / jnp.where(abs(pivot) < smallest, smallest, pivot)
         return ratio * row[1], (pivot, ratio)
@@ -127,7 +129,7 @@ def leading_eigh(gram: Array, rank: int) -> tuple[Array, Array]:
     `gram_svd` does.
     """
     p = gram.shape[-1]
-    trace = jnp.trace(gram, axis1=1, axis2=2)
+    trace = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
     gram *= reciprocal(trace)[:, None, None]
 
     def solve(state: Lanczos) -> tuple[Array, Array, Array]:
