@@ -30,7 +30,7 @@ def test_awkward_members_match_lapack(n, p, rank, dtype, data, seed):
         ((7, 5, 12), "grand", True, False),
         ((7, 5, 12), "rows", False, True),
         ((7, 12, 5), False, True, False),
-        ((2, 300, 270), True, False, True),
+        ((2, 600, 530), True, False, True),
     ],
 )
 def test_a_stack_equals_its_members(shape, center, scale, weighted):

@@ -18,7 +18,7 @@ from .runtime import Runtime
 
 def fits_in_kernel(shape: tuple[int, ...]) -> bool:
     """Whether members are small enough to gain from being fitted side by side."""
-    return min(shape[-2:]) <= 256 and shape[-2] * shape[-1] <= 2**19
+    return min(shape[-2:]) <= 512 and shape[-2] * shape[-1] <= 2**20
 
 
 def decompose_stack(

@@ -30,6 +30,8 @@ class Labels(Artist):
         self.directions: list[float | None] = []
         self.points: list[np.ndarray] = []
         """Clouds (2, n) for labels to keep clear of."""
+        self.outlines: list[np.ndarray] = []
+        """Curves (m, 2) that labels would rather not cross."""
         self.leaders = LineCollection([], colors=style.SOFT_INK, linewidths=0.35, zorder=3.5)
         self.omitted = ax.text(
             0.99, 0.01, "", transform=ax.transAxes, ha="right", va="bottom", visible=False
@@ -81,7 +83,11 @@ class Labels(Artist):
         sizes = np.reshape([self._size(text, renderer) for text in self.texts], (-1, 2))
         legend = ax.get_legend()
         taken = [] if legend is None else [box_of(legend)]
-        key = np.concatenate([panel, anchors, sizes, *taken], axis=None).round(3).tobytes()
+        key = (
+            np.concatenate([panel, anchors, sizes, *taken, len(self.outlines)], axis=None)
+            .round(3)
+            .tobytes()
+        )
         if key == self._placed_for:
             return
         self._placed_for = key
@@ -89,9 +95,11 @@ class Labels(Artist):
         clutter = placement.Clutter(panel)
         for cloud in self.points:
             clutter.add(to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
+        for outline in self.outlines:
+            clutter.add(to_panel(outline), 1)
         for anchor, direction in zip(anchors, self.directions, strict=True):
             if direction is not None:
-                clutter.add_line(origin, anchor, 4)
+                clutter.add_line(origin, anchor, 5)
         # Arrows go first, the shortest of them last; points keep their own order.
         reach = np.hypot(*(anchors - origin).T)
         order = sorted(

@@ -110,6 +110,7 @@ class Panel:
                 self.ellipses.append(patch)
                 self.ax.add_artist(patch)
                 self._hold(outline.T)
+                self.labels.outlines.append(outline)
         if exists[:real].any():
             name = "data ellipse" if kind == "data" else "confidence\nellipse of the mean"
             self.keys["layer", f"{100 * level:g}% {name}"] = Line2D(
@@ -175,9 +176,8 @@ class Panel:
         self.notes.append(f"Shading: the density of {self.rows.shape[1]:,} rows, on a log scale.")
 
     def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
-        size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 16)
-        if self.rows.shape[1] > 500:
-            look["bbox"] = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6}
+        size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 10)
+        look["bbox"] = {"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.3}
         self.labels.add(tips, names, arrows=True, fontsize=size, color=color, **look)
         self._hold(tips)
         in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}

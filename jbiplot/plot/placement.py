@@ -62,6 +62,7 @@ def place(
     those, a label takes the nearest that covers little ink and whose leader crosses no label.
     """
     boxes, leaders = np.reshape(taken, (-1, 2, 2)), np.zeros((0, 2))
+    anchors = np.reshape([label.anchor for label in labels], (-1, 2))
     clutter.freeze()
     spots: list[Spot | None] = []
     for anchor, size, direction in labels:
@@ -85,6 +86,10 @@ def place(
         cost = gaps + 4.0 * (gaps > NEAR) + clutter.under(low - 1, high + 1)
         cost += (0.3 if direction is None else 5) * abs(turns)
         cost += 25 * _overlaps(low, high, leaders, leaders)
+        # Without a leader, a label is read as that of the nearest marker.
+        nearby = anchors[(abs(anchors - anchor) < size + 2 * NEAR).all(axis=1)][:, None]
+        away = np.maximum(np.maximum(low - nearby, nearby - high), 0)
+        cost += 8 * (gaps <= NEAR) * ((np.hypot(*away.T) < gaps[:, None] + 1).sum(axis=1) > 1)
         steps = anchor + (ends - anchor)[:, None] * np.linspace(0.15, 0.9, 6)[:, None]
         crossing = _overlaps(steps.reshape(-1, 2), steps.reshape(-1, 2), boxes[:, 0], boxes[:, 1])
         cost += 25 * crossing.reshape(len(ends), -1).any(axis=1)
