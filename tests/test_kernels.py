@@ -47,35 +47,33 @@ def one_krylov_step(guess, product):
     return kernels.krylov_step(kernels.krylov_start(guess, 0 * guess, 48), product, guess)
 
 
-def block_of(kernel, carry, by_column):
+def block_of(kernel, by_column):
     """A pass as the executor compiles it, on lines of length 40."""
 
     def run(buffer, vectors, weights):
         static = {"axis": 0, "by_column": by_column, "wide": buffer.dtype, "dtype": buffer.dtype}
-        block = block_function(
-            steps.standardized, {"kernel": kernel, **static}, Layout((40,), 256, by_column), 64
-        )
-        extra = {steps.project_across: weights[:, None] * vectors[:, 0]}.get(kernel, weights)
+        layouts = [Layout((40,), 256, by_column)]
+        block = block_function(steps.standardized, {"kernel": kernel, **static}, layouts, 64)
+        extra = weights[:, None] * vectors[:, 0] if kernel is steps.project_across else weights
         short = vectors[0] if kernel is steps.moments_of_lines else vectors
-        zeros = jax.tree.map(lambda x: x.astype(buffer.dtype), carry)
         sides = steps.Side(weights, weights, extra), steps.Side(vectors[0], vectors[0], short)
-        return block(zeros, buffer, np.zeros(2, np.int32), *sides)
+        carry = np.zeros((40, 40), buffer.dtype) if kernel is steps.triangle else None
+        return block(carry, [buffer], np.zeros(2, np.int32), *sides)
 
     return run, (40, 264) if by_column else (256 * 40 + 8,), (4, 40), (256,)
 
 
-Z = np.zeros
-PASSES = {
-    steps.moments_of_lines: None,
-    steps.sums: (Z(40), Z(40)),
-    steps.gram: (Z(40), [Z((40 - a, b - a)) for a, b in tiles.gram_panels(40)]),
-    steps.normal_product: Z((4, 40)),
-    steps.triangle: Z((40, 40)),
-    steps.project_lines: Z(4),
-    steps.project_across: (Z((40, 4)), Z(40)),
-    steps.other_axes: (Z(4), Z(40)),
-    steps.residual_squares: Z(()),
-}
+PASSES = [
+    steps.moments_of_lines,
+    steps.sums,
+    steps.gram,
+    steps.normal_product,
+    steps.triangle,
+    steps.project_lines,
+    steps.project_across,
+    steps.other_axes,
+    steps.residual_squares,
+]
 partial = functools.partial
 KERNELS = {
     "pca": (partial(kernels.pca, center="both", scale=True), (16, 100, 64), (16, 100)),
@@ -92,8 +90,8 @@ KERNELS = {
     "dense_eigh": (partial(kernels.dense_eigh, count=3), (50, 50)),
     "times_symmetric": (tiles.times_symmetric, (4, 50), (50, 50)),
     **{
-        f"{kernel.__name__}, {by_column=}": block_of(kernel, carry, by_column)
-        for kernel, carry in PASSES.items()
+        f"{kernel.__name__}, {by_column=}": block_of(kernel, by_column)
+        for kernel in PASSES
         for by_column in (False, True)
     },
 }

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -23,10 +23,11 @@ from .lapack import LOCK
 from .runtime import jit
 
 Step = Callable[..., tuple[Any, Any]]
-"""(carry, tile, live, along, shared, **static) -> (carry, outputs).
+"""(tiles, live, along, shared, **static) -> (sums, outputs).
 
-`live` marks the tile's real items; the others hold anything, NaN included. `along` is the tile's
-slice of each per-item input, and every array in `outputs` has one entry per item.
+`tiles` holds one tile of each source. `live` marks their real items; the others hold anything, NaN
+included. `along` is the tile's slice of each per-item input. `sums` are added up over all tiles,
+and every array in `outputs` has one entry per item.
 """
 
 _POOL = ThreadPoolExecutor(1024, "jbiplot")
@@ -36,46 +37,53 @@ _DEVICE_TILES = 4
 
 def sweep(
     step: Step,
-    blocks: Blocks,
+    sources: Sequence[Blocks],
     tile: int,
     label: str,
     *,
-    carry: Any = None,
     along: Any = None,
     shared: Any = None,
+    carry: Any = None,
     lapack: bool = False,
+    sums_bytes: int = 0,
     **static: Any,
 ) -> tuple[Any, Any]:
-    """Run `step` over all items; return its final carry and its outputs, as NumPy arrays.
+    """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
 
-    Each core folds its own blocks, in a fixed order, into a copy of `carry`, and the copies are
-    added. A `lapack` step runs in one lane, so its carry need not be a sum; LAPACK has its own
-    threads. `tile` is the number of items that suits a CPU's cache.
+    Each core adds up its own blocks in a fixed order, so results repeat. `tile` is the number of
+    items that suits a CPU's cache. A `lapack` step runs in one lane, since LAPACK has threads of
+    its own. Such a step may fold instead of summing: it then takes `carry=` and returns the next.
     """
-    runtime, capacity = blocks.runtime, blocks.layout.capacity
+    first, runtime = sources[0], sources[0].runtime
+    capacity = min(source.layout.capacity for source in sources)
     tile = min(tile if runtime.on_cpu else max(tile, capacity // _DEVICE_TILES), capacity)
-    lanes = 1 if lapack else _lanes(blocks, tile, carry)
-    span = _span(blocks, tile, lanes)
-    starts = range(0, blocks.count, span)
-    compiled = _compile(step, tuple(static.items()), blocks.layout, tile, runtime.on_cpu)
+    lanes = 1 if lapack else _lanes(first, sums_bytes)
+    span = _span(first, capacity // tile * tile, tile, lanes)
+    starts = range(0, first.count, span)
+    layouts = tuple(source.layout for source in sources)
+    compiled = _compile(step, tuple(static.items()), layouts, tile, runtime.on_cpu)
     if len(starts) > 1:
         shared = jax.device_put(shared)
-    results = _Results(blocks.count)
+    results = _Results(first.count)
     cancelled = threading.Event()
 
     def run(lane: int) -> Any:
-        state = carry
+        total = carry
         for start in starts[lane::lanes]:
             if cancelled.is_set():
                 break
-            stop = min(start + span, blocks.count)
-            buffer, offset = blocks.fetch(start, stop, lane)
+            stop = min(start + span, first.count)
+            buffers, offsets = zip(*(x.fetch(start, stop, lane) for x in sources), strict=True)
+            extent = np.array([stop - start, *offsets], np.int32)
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
-            extent = np.array([offset, stop - start], np.int32)
-            state, outputs = jax.block_until_ready(compiled(state, buffer, extent, own, shared))
+            call = compiled(None if carry is None else total, buffers, extent, own, shared)
+            sums, outputs = jax.tree.map(np.asarray, jax.block_until_ready(call))
+            total = (
+                sums if total is None or carry is not None else jax.tree.map(np.add, total, sums)
+            )
             results.store(start, stop, outputs)
             runtime.progress.advance()
-        return jax.tree.map(np.asarray, state)
+        return total
 
     def run_in_thread(lane: int) -> Any:
         try:
@@ -90,14 +98,13 @@ def sweep(
     try:
         # The calling thread works too, so Ctrl-C arrives within one block.
         with LOCK if lapack else contextlib.nullcontext():
-            total = run(0)
-        for other in others:
-            total = jax.tree.map(np.add, total, other.result())
+            totals = [run(0)]
+        totals += [other.result() for other in others]
     except BaseException:
         cancelled.set()
         wait(others)
         raise
-    return total, results.arrays
+    return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *totals), results.arrays
 
 
 class _Results:
@@ -117,17 +124,15 @@ class _Results:
             whole[start:stop] = np.asarray(part)[: stop - start]
 
 
-def _lanes(blocks: Blocks, tile: int, carry: Any) -> int:
-    """One for each core, unless there is too little work or their carries would fill memory."""
+def _lanes(blocks: Blocks, sums_bytes: int) -> int:
+    """One for each core, unless there is too little work or their sums would fill memory."""
     size = blocks.count * blocks.item_bytes
-    carried = sum(x.nbytes for x in jax.tree.leaves(carry))
-    affordable = max(2, size // (24 * carried + 1))
+    affordable = max(2, size // (24 * sums_bytes + 1))
     return max(1, min(blocks.runtime.workers, size // _THREAD_BYTES, affordable))
 
 
-def _span(blocks: Blocks, tile: int, lanes: int) -> int:
+def _span(blocks: Blocks, most: int, tile: int, lanes: int) -> int:
     """Items in a block: equal shares for the lanes, and a small part of the whole at any time."""
-    most = blocks.layout.capacity // tile * tile
     if lanes == 1:
         return most
     size = blocks.count * blocks.item_bytes
@@ -142,34 +147,35 @@ def _padded(start: int, stop: int, capacity: int, values: np.ndarray) -> np.ndar
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(step: Step, static: tuple, layout: Layout, tile: int, on_cpu: bool) -> Callable:
-    return jit(block_function(step, dict(static), layout, tile), on_cpu)
+def _compile(step: Step, static: tuple, layouts: tuple, tile: int, on_cpu: bool) -> Callable:
+    return jit(block_function(step, dict(static), layouts, tile), on_cpu)
 
 
-def block_function(step: Step, static: dict[str, Any], layout: Layout, tile: int) -> Callable:
+def block_function(step: Step, static: dict, layouts: Sequence[Layout], tile: int) -> Callable:
     """`step` looped over the tiles of one block."""
     # The inner jit lets the look at the output shapes and the loop share one trace.
     kernel = jax.jit(functools.partial(step, **static))
+    capacity = min(layout.capacity for layout in layouts)
 
-    def block(carry: Any, buffer: Array, extent: Array, along: Any, shared: Any) -> tuple:
-        offset, count = extent[0], extent[1]
+    def block(carry: Any, buffers: tuple, extent: Array, along: Any, shared: Any) -> tuple:
+        count = extent[0]
 
-        def visit(carry: Any, start: Array) -> tuple:
+        def visit(total: Any, start: Array) -> tuple:
+            tiles = [x.read(buffers[i], extent[i + 1], start, tile) for i, x in enumerate(layouts)]
             own = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, tile), along)
             live = start + jnp.arange(tile, dtype=np.int32) < count
-            return kernel(carry, layout.read(buffer, offset, start, tile), live, own, shared)
+            return kernel(tiles, live, own, shared, **({} if carry is None else {"carry": total}))
 
         def body(i: Array, state: tuple) -> tuple:
-            carry, new = visit(state[0], i * tile)
+            sums, new = visit(state[0], i * tile)
             place = functools.partial(lax.dynamic_update_slice_in_dim, start_index=i * tile, axis=0)
-            return carry, jax.tree.map(place, state[1], new)
+            total = jax.tree.map(jnp.add, state[0], sums) if carry is None else sums
+            return total, jax.tree.map(place, state[1], new)
 
-        shapes = jax.eval_shape(visit, carry, offset)[1]
-        outputs = jax.tree.map(
-            lambda x: jnp.zeros((layout.capacity, *x.shape[1:]), x.dtype), shapes
-        )
-        return lax.fori_loop(
-            np.int32(0), lax.div(count + (tile - 1), np.int32(tile)), body, (carry, outputs)
-        )
+        sums, outputs = jax.eval_shape(visit, carry, count)
+        total = jax.tree.map(jnp.zeros_like, sums) if carry is None else carry
+        outputs = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[1:]), x.dtype), outputs)
+        tiles = lax.div(count + (tile - 1), np.int32(tile))
+        return lax.fori_loop(np.int32(0), tiles, body, (total, outputs))
 
     return block

@@ -73,13 +73,14 @@ class Runtime:
             jax.numpy_rank_promotion("allow"),
             jax.numpy_dtype_promotion("standard"),
             jax.debug_nans(False),
+            np.errstate(all="ignore"),
         ):
             yield
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """The whole of a public call."""
-        with self.active(), contextlib.closing(self.progress), np.errstate(all="ignore"):
+        with self.active(), contextlib.closing(self.progress):
             yield
 
     def call(self, kernel: Callable, *args: Any, **static: Any) -> Any:

@@ -45,7 +45,7 @@ def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any
     runtime = blocks.runtime
     return sweep(
         fit_members,
-        blocks,
+        [blocks],
         members_per_tile(blocks),
         "exact fits" if exact else "fitting",
         along=None if weights is None else np.asarray(weights, runtime.wide),
@@ -58,9 +58,9 @@ def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any
 
 
 def fit_members(
-    carry: None, x: Array, live: Array, weights: Any, shared: None, *, wide: Any, **options: Any
+    tiles: list[Array], live: Array, weights: Any, shared: None, *, wide: Any, **options: Any
 ) -> tuple[None, Components]:
-    return carry, kernels.pca(x.astype(wide), weights, **options)
+    return None, kernels.pca(tiles[0].astype(wide), weights, **options)
 
 
 def project_members(
@@ -70,7 +70,7 @@ def project_members(
     blocks = Blocks(cells, runtime)
     along = tuple(np.asarray(part, runtime.wide) for part in fitted)
     tile = members_per_tile(blocks)
-    return sweep(_project_rows, blocks, tile, "scores", along=along, center=center)[1]
+    return sweep(_project_rows, [blocks], tile, "scores", along=along, center=center)[1]
 
 
 def regress_members(
@@ -80,14 +80,12 @@ def regress_members(
     blocks = Blocks(cells, runtime)
     along = np.asarray(weights, runtime.wide), np.asarray(left, runtime.wide)
     options: dict[str, Any] = {"along": along, "center": center, "scale": scale}
-    return sweep(_project_columns, blocks, members_per_tile(blocks), "loadings", **options)[1]
+    return sweep(_project_columns, [blocks], members_per_tile(blocks), "loadings", **options)[1]
 
 
-def _project_rows(carry: None, x: Array, live: Array, own: tuple, _: None, **options: Any) -> tuple:
-    return carry, kernels.project_rows(x.astype(own[0].dtype), *own, **options)
+def _project_rows(tiles: list[Array], live: Array, own: tuple, _: None, **options: Any) -> tuple:
+    return None, kernels.project_rows(tiles[0].astype(own[0].dtype), *own, **options)
 
 
-def _project_columns(
-    carry: None, x: Array, live: Array, own: tuple, _: None, **options: Any
-) -> tuple:
-    return carry, kernels.project_columns(x.astype(own[0].dtype), *own, **options)
+def _project_columns(tiles: list[Array], live: Array, own: tuple, _: None, **options: Any) -> tuple:
+    return None, kernels.project_columns(tiles[0].astype(own[0].dtype), *own, **options)

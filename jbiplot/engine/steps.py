@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -30,75 +31,86 @@ class Tile(NamedTuple):
     by_column: bool
 
 
+def shifted(x: Array, long: Any, short: Any, axis: int) -> Array:
+    """Lines x (m, d) without the offsets of both sides, and times their factors."""
+    offsets = [None if long.offset is None else long.offset[:, None], short.offset]
+    # Row offsets always go first, so that every pass rounds alike.
+    for offset in offsets[::-1] if axis else offsets:
+        x = x if offset is None else x - offset
+    x = x if long.factor is None else x * long.factor[:, None]
+    return x if short.factor is None else x * short.factor
+
+
+def living(live: Array, side: Any) -> Any:
+    """Per-line arrays with zeros beyond the last line."""
+    return jax.tree.map(lambda part: jnp.where(live, part.T, 0).T, side)
+
+
 def standardized(
-    carry: Any,
-    x: Array,
+    sources: list[Array],
     live: Array,
     long: Side,
     short: Side,
     *,
-    kernel: Callable[[Any, Tile], tuple[Any, Any]],
+    kernel: Callable[..., tuple[Any, Any]],
     axis: int,
     by_column: bool,
     wide: Any,
     dtype: Any,
+    **fold: Any,
 ) -> tuple[Any, Any]:
     """Transform a tile in the `wide` precision, then narrow it and pass it to `kernel`."""
-    z = x.astype(wide)
-    offsets = [None if long.offset is None else long.offset[:, None], short.offset]
-    # Row offsets always go first, so that every pass rounds alike.
-    for offset in offsets[::-1] if axis else offsets:
-        z = z if offset is None else z - offset
-    z = z if long.factor is None else z * long.factor[:, None]
-    z = z if short.factor is None else z * short.factor
+    z = shifted(sources[0].astype(wide), long, short, axis)
     z = jnp.where(live[:, None], z, 0).astype(dtype)
-    long = Side(*(part if part is None else jnp.where(live, part.T, 0).T for part in long))
-    return kernel(carry, Tile(z, long, short, by_column))
+    return kernel(Tile(z, living(live, long), short, by_column), **fold)
 
 
-def moments_of_lines(carry: None, tile: Tile) -> tuple[None, Moments]:
-    return carry, line_moments(tile.z, tile.short.extra)
+def moments_of_lines(tile: Tile) -> tuple[None, Moments]:
+    return None, line_moments(tile.z, tile.short.extra)
 
 
-def sums(carry: tuple[Array, Array], tile: Tile) -> tuple[tuple, None]:
-    total, squares = tiles.project(tile.z.T, _roots(tile)[None], not tile.by_column)
-    return (carry[0] + total[:, 0], carry[1] + squares), None
+def sums(tile: Tile) -> tuple[tuple, None]:
+    total = tiles.times(tile.z.T, _roots(tile)[None], not tile.by_column)[0]
+    return (total, _squares_across(tile)), None
 
 
-def gram(carry: tuple[Array, list[Array]], tile: Tile) -> tuple[tuple, None]:
-    rows, new = tiles.lower_gram(tile.z, tile.by_column)
-    panels = [old + part for old, part in zip(carry[1], new, strict=True)]
-    return (carry[0] + (rows * _roots(tile)).sum(axis=1), panels), None
+def gram(tile: Tile) -> tuple[tuple, None]:
+    rows, panels = tiles.lower_gram(tile.z, tile.by_column)
+    return ((rows * _roots(tile)).sum(axis=1), panels), None
 
 
-def normal_product(carry: Array, tile: Tile) -> tuple[Array, None]:
-    return carry + tiles.normal_product(tile.z, tile.short.extra.astype(carry.dtype)), None
+def normal_product(tile: Tile) -> tuple[Array, None]:
+    return tiles.normal_product(tile.z, tile.short.extra.astype(tile.z.dtype)), None
 
 
-def triangle(carry: Array, tile: Tile) -> tuple[Array, None]:
+def triangle(tile: Tile, carry: Array) -> tuple[Array, None]:
     return tiles.extend_triangle(carry, tile.z), None
 
 
-def project_lines(carry: Array, tile: Tile) -> tuple[Array, tuple]:
-    coordinates, squares = tiles.project(tile.z, tile.short.extra, tile.by_column)
-    weights = 1 if tile.long.extra is None else tile.long.extra[:, None]
-    return carry + (weights * coordinates * coordinates).sum(axis=0), (coordinates, squares)
+def project_lines(tile: Tile) -> tuple[Array, tuple]:
+    coordinates = tiles.times(tile.z, tile.short.extra, tile.by_column)
+    weights = 1 if tile.long.extra is None else tile.long.extra
+    squares = tiles.row_sums(jnp.square(tile.z), tile.by_column)
+    return (weights * coordinates * coordinates).sum(axis=1), (coordinates.T, squares)
 
 
-def project_across(carry: tuple[Array, Array], tile: Tile) -> tuple[tuple, None]:
-    coordinates, squares = tiles.project(tile.z.T, tile.long.extra.T, not tile.by_column)
-    return (carry[0] + coordinates, carry[1] + squares), None
+def project_across(tile: Tile) -> tuple[tuple, None]:
+    coordinates = tiles.times(tile.z.T, tile.long.extra.T, not tile.by_column)
+    return (coordinates, _squares_across(tile)), None
 
 
-def other_axes(carry: tuple[Array, Array], tile: Tile) -> tuple[tuple, Array]:
+def other_axes(tile: Tile) -> tuple[tuple, Array]:
     """Like `project_lines`, with the sums of squares taken across the lines instead."""
-    totals, (coordinates, _) = project_lines(carry[0], tile)
-    _, squares = tiles.project(tile.z.T, _roots(tile)[None], not tile.by_column)
-    return (totals, carry[1] + squares), coordinates
+    totals, (coordinates, _) = project_lines(tile)
+    return (totals, _squares_across(tile)), coordinates
 
 
-def residual_squares(carry: Array, tile: Tile) -> tuple[Array, None]:
-    return carry + unexplained(tile.z, tile.short.extra), None
+def residual_squares(tile: Tile) -> tuple[Array, None]:
+    return unexplained(tile.z, tile.short.extra), None
+
+
+def _squares_across(tile: Tile) -> Array:
+    return tiles.row_sums(jnp.square(tile.z.T), not tile.by_column)
 
 
 def _roots(tile: Tile) -> Array:

@@ -22,6 +22,12 @@ from .steps import Side
 _TILE_BYTES = 2**18
 
 
+def lines_per_tile(blocks: Blocks, least: int, size: int = _TILE_BYTES) -> int:
+    """Lines that fit a core's cache. Stored by column, it takes more to read long runs."""
+    least = 64 if blocks.layout.by_column else least
+    return max(least, min(power_of_two(size / (8 * blocks.layout.item[0])), 512))
+
+
 @dataclass(frozen=True)
 class View:
     blocks: Blocks
@@ -80,8 +86,8 @@ class View:
 
     def normal_product(self, block: Any) -> np.ndarray:
         """block Z'Z for row vectors (b, d)."""
-        view, carry = self.having(1 - self.axis, extra=block), np.zeros(block.shape, block.dtype)
-        return view._run(steps.normal_product, "iterating", self._tile(16), carry, block.dtype)[0]
+        view = self.having(1 - self.axis, extra=block)
+        return view._run(steps.normal_product, "iterating", self._tile(16), block.dtype)[0]
 
     def triangle(self) -> np.ndarray:
         """R (d, d) of Z = QR."""
@@ -90,69 +96,46 @@ class View:
         tile = power_of_two(max(2**16 // self.d, min(4 * self.d, 2 * old.count - 1)))
         view = replace(self, blocks=Blocks(old.cells, old.runtime, old.axis, at_least=tile))
         carry = np.zeros((self.d, self.d), dtype)
-        return view._run(steps.triangle, "exact route", tile, carry, dtype, lapack=True)[0]
+        return view._run(steps.triangle, "exact route", tile, dtype, carry=carry, lapack=True)[0]
 
     def scores(
         self, loadings: np.ndarray, weights: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Z V, each row's sum of squares, and the lengths of Z V's columns under `weights`."""
-        wide, rank, tile = self.blocks.runtime.wide, loadings.shape[1], self._tile(8)
         if self.axis == 0:
             view = self.having(0, extra=weights).having(1, extra=loadings.T)
-            totals, outputs = view._run(steps.project_lines, "scores", tile, np.zeros(rank, wide))
-            return outputs[0], outputs[1], np.sqrt(totals)
+            totals, (scores, squares) = view._run(steps.project_lines, "scores", self._tile(8))
+            return scores, squares, np.sqrt(totals)
         view = self.having(1, extra=loadings)
-        carry = np.zeros((self.d, rank), wide), np.zeros(self.d, wide)
-        (scores, squares), _ = view._run(steps.project_across, "scores", tile, carry)
-        totals = (np.square(scores.T) * (1 if weights is None else weights)).sum(axis=1)
-        return scores, squares, np.sqrt(totals)
+        (scores, squares), _ = view._run(steps.project_across, "scores", self._tile(8))
+        totals = (np.square(scores) * (1 if weights is None else weights)).sum(axis=1)
+        return scores.T.copy(), squares, np.sqrt(totals)
 
     def other_axes(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Z'U from `axes` = U' (k, n), each row's sum of squares, and the column lengths of Z'U."""
-        wide, view = self.blocks.runtime.wide, self.having(0, extra=axes)
-        carry = np.zeros(len(axes), wide), np.zeros(self.d, wide)
-        (totals, squares), products = view._run(steps.other_axes, "loadings", self._tile(8), carry)
+        """Z'U from `axes` = U' (k, n), each row's sum of squares, and Z'U's column lengths."""
+        view = self.having(0, extra=axes)
+        (totals, squares), products = view._run(steps.other_axes, "loadings", self._tile(8))
         return products, squares, np.sqrt(totals)
 
     def unexplained(self, axes: np.ndarray) -> np.ndarray:
         """The sum of squares outside the span of `axes` (k, d)."""
-        view, carry = self.having(1 - self.axis, extra=axes), np.zeros((), self.blocks.runtime.wide)
-        return view._run(steps.residual_squares, "residuals", self._tile(16), carry)[0]
+        view = self.having(1 - self.axis, extra=axes)
+        return view._run(steps.residual_squares, "residuals", self._tile(16))[0]
 
     def _run(
-        self,
-        kernel: Callable,
-        label: str,
-        tile: int,
-        carry: Any = None,
-        dtype: Any = None,
-        lapack: bool = False,
+        self, kernel: Callable, label: str, tile: int, dtype: Any = None, **options: Any
     ) -> tuple[Any, Any]:
         wide = self.blocks.runtime.wide
         long, short = (
             Side(*(x if x is None else np.ascontiguousarray(x, wide) for x in self.side(axis)))
             for axis in (self.axis, 1 - self.axis)
         )
-        return sweep(
-            steps.standardized,
-            self.blocks,
-            tile,
-            label,
-            carry=carry,
-            along=long,
-            shared=short,
-            lapack=lapack,
-            kernel=kernel,
-            axis=self.axis,
-            by_column=self.blocks.layout.by_column,
-            wide=wide,
-            dtype=dtype or wide,
-        )
+        options |= {"kernel": kernel, "axis": self.axis, "wide": wide, "dtype": dtype or wide}
+        options |= {"along": long, "shared": short, "by_column": self.blocks.layout.by_column}
+        return sweep(steps.standardized, [self.blocks], tile, label, **options)
 
     def _tile(self, least: int) -> int:
-        """Lines that fit a core's cache. Stored by column, it takes more to read long runs."""
-        least = 64 if self.blocks.layout.by_column else least
-        return max(least, min(power_of_two(_TILE_BYTES / (8 * self.d)), 512))
+        return lines_per_tile(self.blocks, least)
 
     def _typical_line(self, weights: np.ndarray | None) -> np.ndarray:
         """The median of a few lines: a cell of each column, so that constants cancel exactly."""
@@ -171,18 +154,13 @@ class View:
         if gram:
             sums, cross = self._gram(wide)
             return sums, cross.diagonal().copy(), cross
-        zeros = np.zeros(self.d, wide)
-        sums, squares = self._run(steps.sums, "means", self._tile(16), (zeros, zeros))[0]
+        sums, squares = self._run(steps.sums, "means", self._tile(16))[0]
         return sums, squares, None
 
     def _gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         d, panels = self.d, gram_panels(self.d)
-        carry = (
-            np.zeros(d, dtype),
-            [np.zeros((d - start, stop - start), dtype) for start, stop in panels],
-        )
         tile = 256 if d < 256 else max(128, power_of_two(d / 6))
-        (sums, parts), _ = self._run(steps.gram, "cross-products", tile, carry, dtype)
+        sums, parts = self._run(steps.gram, "cross-products", tile, dtype, sums_bytes=4 * d * d)[0]
         gram = np.empty((d, d), dtype)
         for (start, stop), part in zip(panels, parts, strict=True):
             gram[start:stop, start:] = part.T

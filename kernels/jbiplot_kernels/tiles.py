@@ -31,21 +31,23 @@ def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
 
 
 @highest_precision
-def project(z: Array, vectors: Array, by_column: bool = False) -> tuple[Array, Array]:
-    """The coordinates (m, k) of z's rows on row `vectors` (k, d), and their sums of squares."""
-    rank, d = vectors.shape
+def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
+    """vectors z' (k, m): the coordinates of z's rows on row `vectors` (k, d)."""
+    count, d = vectors.shape
+    if count >= 4:
+        return vectors @ z.T
+    # A product with very few vectors leaves registers empty, while plain sums fill them.
     if not by_column:
-        # A product with very few columns leaves vector registers empty; sums along d fill them.
-        coordinates = (z[:, None] * vectors).sum(axis=2) if rank < 4 else z @ vectors.T
-        return coordinates, jnp.square(z).sum(axis=1)
-    rows = z.T
-    if d <= 32 and rank < 4:
-        return jnp.stack([(v[:, None] * rows).sum(axis=0) for v in vectors], 1), (rows**2).sum(0)
-    # Longer sums across contiguous rows are vectorised only as products of at least four rows.
-    padded = lax.optimization_barrier(jnp.pad(vectors, ((0, max(0, 4 - rank)), (0, 0))))
-    ones = lax.optimization_barrier(jnp.ones((4, d), z.dtype))
-    coordinates, squares = lax.optimization_barrier((padded @ rows, ones @ rows**2))
-    return coordinates[:rank].T, squares[0]
+        return (z[:, None] * vectors).sum(axis=2).T
+    if d <= 32:
+        return jnp.stack([(vector[:, None] * z.T).sum(axis=0) for vector in vectors])
+    # Longer sums across contiguous rows are vectorised only as a product.
+    padded = lax.optimization_barrier(jnp.pad(vectors, ((0, 4 - count), (0, 0))))
+    return lax.optimization_barrier(padded @ z.T)[:count]
+
+
+def row_sums(z: Array, by_column: bool = False) -> Array:
+    return times(z, jnp.ones((1, z.shape[1]), z.dtype), by_column)[0]
 
 
 @highest_precision
