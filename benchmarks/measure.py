@@ -52,12 +52,15 @@ def peak_growth(call):
 
 
 def race(ours, peers, agrees, result_bytes=lambda result: 0):
-    """Time `ours`, and the fastest of the `peers` whose answer `agrees` with it."""
+    """Time `ours`, and the fastest of the `peers` whose answer `agrees` with it.
+
+    `peers` maps names to calls, or makes that mapping from our answer.
+    """
     first, _ = once(ours)
     growth, answer = peak_growth(ours)
     report = {"first": first, "ours": warm(ours)}
     report["memory"] = None if growth is None else max(0, growth - result_bytes(answer))
-    trials = {}
+    peers, trials = peers(answer) if callable(peers) else peers, {}
     for name, peer in peers.items():
         for threads in (None, 1):
             with threadpool_limits(threads):

@@ -16,10 +16,11 @@ from pathlib import Path
 
 import jobs_figures
 import jobs_pca
+import jobs_weighted
 import measure
 
 ROOT = Path(__file__).parents[1]
-JOBS = {job.name: job for module in (jobs_pca, jobs_figures) for job in module.JOBS}
+JOBS = {job.name: job for module in (jobs_pca, jobs_weighted, jobs_figures) for job in module.JOBS}
 
 # Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
 ENVIRONMENT = {

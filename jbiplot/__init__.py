@@ -1,6 +1,7 @@
 """High-throughput biplots on JAX."""
 
 from . import datasets
+from .inference import RankChoice, choose_rank
 from .methods import pca
 from .results import Biplot, load
 from .tables import ConvergenceError, DataWarning, InputError
@@ -13,6 +14,8 @@ __all__ = [
     "ConvergenceError",
     "DataWarning",
     "InputError",
+    "RankChoice",
+    "choose_rank",
     "datasets",
     "load",
     "pca",

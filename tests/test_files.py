@@ -54,9 +54,11 @@ def test_files_as_people_save_them(text, write):
     }
 
 
-@pytest.mark.parametrize("line", ["Total,7.75,1005", "Source: a survey"])
+@pytest.mark.parametrize(
+    "line", ["Total,7.75,1005", "Total,7.75,335", "Mean ,2.58,335", "Source: a survey", "# old,1,2"]
+)
 def test_lines_under_the_table_are_left_out_and_named(line, write):
-    with pytest.warns(jb.DataWarning, match=line[:5]):
+    with pytest.warns(jb.DataWarning, match=line[:4]):
         assert len(jb.read_csv(write(f"{CLEAN}{line}\n"))) == 3
 
 
@@ -69,7 +71,10 @@ def test_which_first_column_names_the_rows(write):
 
 
 def test_a_file_without_headings_loses_no_row(write):
-    assert jb.read_csv(write("1.5,0.2,3\n2,3,4\n")).shape == (2, 3)
+    with pytest.warns(jb.DataWarning, match="no headings"):
+        assert jb.read_csv(write("1.5,0.2,3\n2,3,4\n")).shape == (2, 3)
+    for text in ("# a b c\n1 2 3\n6 5 4\n", "# a,b,c\n1,2,3\n6,5,4\n"):
+        assert jb.read_csv(write(text)).to_numpy().tolist() == [[1, 2, 3], [6, 5, 4]]
     assert list(jb.read_csv(write("x,1990,1991\ny,3,4\n"), header=True)) == ["1990", "1991"]
 
 
@@ -79,10 +84,14 @@ def test_a_file_without_headings_loses_no_row(write):
         ("", "empty"),
         ("a,b\n", "no rows"),
         ("a;b\n1,234;5\n2,500;6\n", "'1,234' may mark decimals or thousands"),
-        ("x,1990,1991\ny,3,4\nz,5,1\n", "line 1 holds numbers in order"),
+        ("x,1990,1991\ny,3,4\nz,5,1\n", "line 1 holds numbers"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "column 3 holds 5.* no heading"),
         ("a,b\n" + "1,2\n" * 200 + "3,4,5\n", "line 202"),
         ("a,b\n1,2\n3,4x\n", r"'b' \('4x' in data row 2\)"),
+        ("gene,0,6,0,6\nx,1,2,3,4\ny,2,2,1,7\n", "line 1 holds numbers"),
+        ("a,b,c\n1,2,3,\n4,5,6,9\n1,0,2,\n", "column 4 holds 9"),
+        ("a;b\n" + "1;2\n" * 200 + "1,250;2\n", "'1,250' may mark"),
+        ("a,b\n10%,1\n45%,2\n12%,7\n", "Non-numeric column 'a'"),
         ("a,a\n1,2\n3,5\n", "Duplicate column name 'a'"),
         ("é,b\n1,2\n", "not UTF-8"),
     ],

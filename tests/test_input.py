@@ -51,7 +51,7 @@ def test_one_new_row():
         assert_allclose(fit.project(row), fit.scores[3:4], atol=1e-10)
 
 
-@pytest.mark.parametrize("frame", [ARRESTS, ARRESTS.reset_index(drop=True)])
+@pytest.mark.parametrize("frame", [ARRESTS, ARRESTS.set_axis(range(1, 51))])
 def test_a_series_is_matched_by_its_index(frame):
     weights = pd.Series(np.arange(1.0, 51), frame.index)
     expected = jb.pca(frame, row_weights=weights.to_numpy())
@@ -129,3 +129,40 @@ def test_constancy_is_judged_on_weighted_rows():
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(jb.InputError, match=message):
         jb.pca(data, **options)
+
+
+def test_a_reordered_default_index_is_ambiguous():
+    shuffled = pd.Series(np.arange(1.0, 51)).sample(frac=1, random_state=0)
+    with pytest.raises(jb.InputError, match="by label or by position"):
+        jb.pca(ARRESTS.to_numpy(), row_weights=shuffled)
+
+
+def test_choosing_rows_and_columns():
+    violent = jb.pca(ARRESTS, supplementary_rows=(ARRESTS.Murder > 16)[::-1])
+    assert violent.supplementary_rows.names == ("Georgia", "Mississippi")
+    assert violent.check_data(ARRESTS).shape == (48, 4)
+    years = jb.pca(ARRESTS.set_axis(range(2019, 2023), axis=1), supplementary_columns=2022)
+    assert years.column_names == (2019, 2020, 2021)
+    with pytest.raises(jb.InputError, match="50 rows"):
+        jb.pca(ARRESTS, supplementary_rows=[True, False])
+
+
+def test_members_in_another_order_follow_the_first():
+    fits = jb.pca([ARRESTS, ARRESTS.iloc[::-1, ::-1]], row_weights=ARRESTS.Murder)
+    assert_allclose(fits.scores[0], fits.scores[1], atol=1e-10)
+
+
+def test_an_arrow_tables_pandas_index_names_its_rows():
+    assert jb.pca(pa.Table.from_pandas(ARRESTS.set_axis(np.arange(50) ** 2))).loadings.shape == (
+        4,
+        2,
+    )
+
+
+def test_rounding_error_is_never_taken_for_a_variable():
+    with pytest.warns(jb.DataWarning, match="Constant column 219"):
+        jb.pca(np.eye(220)[np.arange(440) % 219], center="both", scale=True)
+    x = np.random.default_rng(0).standard_normal(30)
+    assert jb.pca(np.c_[x, 1.8 * x + 32, x + 273.15]).spectrum.null.tolist() == [False, True]
+    with pytest.raises(jb.InputError, match="does not vary"):
+        jb.pca(np.add.outer(x, x[:5]) + 100, center="both")

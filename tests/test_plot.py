@@ -200,3 +200,24 @@ def test_small_multiples_share_their_limits():
     assert [ax.get_title()[:8].strip() for ax in display.ax] == ["Table 3", "Table 9", "Table 19"]
     assert len({(*ax.get_xlim(), *ax.get_ylim()) for ax in display.ax}) == 1
     assert "3 of 20 tables" in display.figure.get_supxlabel()
+
+
+def test_shared_axes_go_on_holding_the_earlier_plot():
+    left, right = Figure().subplots(1, 2, sharex=True, sharey=True)
+    first = jb.pca(ARRESTS).plot(left)
+    jb.pca(FLOWERS, scale=True).plot(right)
+    assert all(left.viewLim.contains(*xy) for xy in first.row_markers)
+
+
+def test_captions_stay_clear_of_other_axes():
+    figure = Figure()
+    FigureCanvasAgg(figure)
+    displays = [jb.pca(FLOWERS).plot(ax) for ax in figure.subplots(3, 1)]
+    figure.canvas.draw()
+    for display, other in itertools.permutations(displays, 2):
+        assert not display.artists["caption"].get_window_extent().overlaps(other.ax.bbox)
+
+
+def test_groups_may_include_the_supplementary_rows():
+    display = jb.pca(FLOWERS, supplementary_rows=[0, 1]).plot(groups=IRIS.Species.to_numpy())
+    assert [len(points.get_offsets()) for points in display.artists["points"]] == [48, 50, 50, 2]

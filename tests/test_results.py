@@ -165,3 +165,10 @@ def test_foreign_damaged_and_newer_files_are_refused(tmp_path):
     np.savez(path, header=np.frombuffer(header, np.uint8))
     with pytest.raises(jb.InputError, match="format version 99"):
         jb.load(path)
+
+
+def test_varimax_ignores_a_constant_column():
+    expected = jb.pca(ARRESTS, scale=True).varimax().explained
+    for data in (ARRESTS.assign(flat=5.0), [ARRESTS.assign(flat=5.0)]):
+        with pytest.warns(jb.DataWarning):
+            assert_allclose(np.ravel(jb.pca(data, scale=True).varimax().explained), expected)

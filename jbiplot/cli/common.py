@@ -55,9 +55,9 @@ def take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
     return rest, taken
 
 
-def check_targets(source: Path, *targets: Path | None) -> None:
+def check_targets(sources: list[Path | None], targets: list[Path | None]) -> None:
     """Refuse, before any work, outputs that would overwrite the input or each other."""
-    seen = {source.resolve()}
+    seen = {source.resolve() for source in sources if source}
     for target in filter(None, targets):
         if target.resolve() in seen:
             raise InputError(

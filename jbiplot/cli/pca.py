@@ -1,24 +1,36 @@
 """jbiplot pca"""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from .. import methods
+from .. import inference, methods
+from ..results.scaling import NAMED
 from ..tables import InputError
-from ..tables.arguments import choice
+from ..tables.arguments import choice, probability
 from ..tables.delimited import read_csv
 from . import common
 
 
 def pca(
     file: common.File,
-    rank: Annotated[int | None, Option(help="The number of axes.  [default: 2]")] = None,
+    rank: Annotated[
+        str | None,
+        Option(metavar="N", help="The number of axes, or 'auto' to cross-validate.  [default: 2]"),
+    ] = None,
     center: Annotated[str, Option(help="columns, none, grand, rows or both.")] = "columns",
     scale: Annotated[bool, Option("--scale", help="Scale columns to unit variance.")] = False,
     row_weights: Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="A like file of cell weights.")
+    ] = None,
+    penalty: Annotated[float | None, Option(help="The pull on missing cells; 0 for none.")] = None,
+    robust: Annotated[
+        bool, Option("--robust", help="Down-weight outlying cells and rows.")
+    ] = False,
     supplementary: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Show a column without fitting it. Repeatable."),
@@ -43,20 +55,33 @@ def pca(
 ) -> None:
     """The principal component biplot of a CSV file."""
     center = choice(center.lower(), "--center", ("columns", "none", "grand", "rows", "both"))
-    rank = max(dims) if rank is None else rank
-    if max(dims) > max(rank, 2):
-        raise InputError(f"--dims asks for axis {max(dims)}, but --rank is {rank}.")
-    common.check_targets(file, output, scree, save)
+    scaling = choice(scaling.lower(), "--scaling", NAMED)
+    ellipses = None if ellipses is None else probability(ellipses, "--ellipses")
+    if dims[0] == dims[1]:
+        raise InputError("--dims needs two different axes.")
+    automatic = rank is not None and rank.lower() == "auto"
+    if not (rank is None or automatic or rank.isdecimal()):
+        raise InputError(f"--rank must be a whole number or 'auto', not {rank!r}.")
+    axes = max(dims) if rank is None or automatic else int(rank)
+    if max(dims) > max(axes, 2):
+        raise InputError(f"--dims asks for axis {max(dims)}, but --rank is {axes}.")
+    common.check_targets([file, weights], [output, scree, save])
 
     reading: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
     index = False if row_names and row_names.lower() == "none" else row_names
     frame = read_csv(file, index, encoding=encoding, **reading)
     extra = supplementary or []
-    frame, (labels, weights, *taken) = common.take_out(
+    frame, (labels, by_row, *taken) = common.take_out(
         frame, [groups, row_weights, *extra, *(drop or [])]
     )
-    centring = False if center == "none" else center
-    fit = methods.pca(frame, rank, centring, scale, row_weights=weights, device=device, dtype=dtype)
+    by_cell = read_csv(weights, index, encoding=encoding, **reading) if weights else None
+    model: dict[str, Any] = {"center": False if center == "none" else center, "scale": scale}
+    model |= {"weights": by_cell, "row_weights": by_row, "device": device, "dtype": dtype}
+    if automatic:
+        chosen = inference.choose_rank(frame, **model)
+        print(f"{chosen}\n", file=sys.stderr if as_json else sys.stdout)
+        axes = max(chosen.rank, axes if output else 1)
+    fit = methods.pca(frame, axes, penalty=penalty, robust=robust, **model)
     if extra:
         fit = fit.supplement(
             columns=frame.iloc[:, :0].assign(**{x.name: x.array for x in taken[: len(extra)]}),
@@ -69,7 +94,7 @@ def pca(
         fit.save(save)
     if output:
         shown = dims[0] - 1, dims[1] - 1
-        fit.plot(dims=shown, scaling=scaling.lower(), groups=labels, ellipses=ellipses).save(output)
+        fit.plot(dims=shown, scaling=scaling, groups=labels, ellipses=ellipses).save(output)
     if scree:
         fit.scree().save(scree)
     print(json.dumps(fit.to_dict()) if as_json else fit.summary())

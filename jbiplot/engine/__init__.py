@@ -1,7 +1,7 @@
 """Runs kernels over blocks on devices. This is the only part of jbiplot that imports JAX."""
 
 from jbiplot_kernels import Components, axis_signs
-from jbiplot_kernels.centering import Center, variance_divisor
+from jbiplot_kernels.centering import Center, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
 from .decompose import decompose, project_columns, project_rows
@@ -16,5 +16,6 @@ __all__ = [
     "project_columns",
     "project_rows",
     "reciprocal",
+    "typical_size",
     "variance_divisor",
 ]

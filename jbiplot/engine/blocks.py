@@ -49,8 +49,9 @@ class Blocks:
         *,
         chosen: np.ndarray | None = None,
         at_least: int = 1,
+        at_most: int = 2**30,
     ) -> None:
-        """`chosen` selects items by position; `at_least` is the largest tile of any kernel."""
+        """`chosen` selects items by position; the last two bound the items in a block."""
         if isinstance(cells, jax.Array) and runtime.on_cpu:
             cells = np.asarray(cells)
         self.cells, self.runtime, self.axis, self.chosen = cells, runtime, axis, chosen
@@ -65,7 +66,7 @@ class Blocks:
             # Whole blocks are transferred, so small inputs get one of a few smaller sizes.
             bucket = 16 ** math.ceil(math.log(max(self.count, 2), 16))
             capacity = min(power_of_two(DEVICE_BLOCK_BYTES / self.item_bytes), bucket)
-        capacity = max(capacity, power_of_two(2 * at_least - 1))
+        capacity = max(min(capacity, at_most), power_of_two(2 * at_least - 1))
         self.layout = Layout(tuple(item), capacity, runs_by_column(cells, axis))
         self._padding = ALIGNMENT // self.dtype.itemsize
         self._flat = self._shareable()
@@ -92,6 +93,14 @@ class Blocks:
             self._resident[start, stop] = jax.device_put(buffer), offset
             return self._resident[start, stop]
         return buffer, offset
+
+    def only(self, chosen: np.ndarray) -> Blocks:
+        """The blocks of the `chosen` items, in the same layout."""
+        chosen = chosen if self.chosen is None else self.chosen[chosen]
+        capacity = self.layout.capacity
+        return Blocks(
+            self.cells, self.runtime, self.axis, chosen=chosen, at_least=capacity, at_most=capacity
+        )
 
     def take(self, positions: Any) -> np.ndarray:
         """A few items on the host, along the first axis."""

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .blocks import Blocks, Layout
+from .blocks import Blocks, Layout, aligned_empty
 from .lapack import LOCK
 from .runtime import jit
 
@@ -141,7 +141,7 @@ def _span(blocks: Blocks, most: int, tile: int, lanes: int) -> int:
 
 
 def _padded(start: int, stop: int, capacity: int, values: np.ndarray) -> np.ndarray:
-    block = np.empty((capacity, *values.shape[1:]), values.dtype)
+    block = aligned_empty((capacity, *values.shape[1:]), values.dtype)
     block[: stop - start] = values[start:stop]
     return block
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jbiplot_kernels import Components, Status, TruncatedSVD, axis_signs
-from jbiplot_kernels.centering import Center, ColumnTransform, column_transform
+from jbiplot_kernels.centering import Center, ColumnTransform, column_transform, typical_size
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.svd import RESOLVED_LOSS
 
@@ -85,7 +85,9 @@ def _standardize(
     count = view.blocks.cells.shape[0]
     size = (count, count) if weights is None else (weights.sum(), np.count_nonzero(weights))
     mass, rows = np.array(size, moments.mean.dtype)
-    columns = column_transform(moments, mass, rows, view.rows.offset, center, scale)
+    columns = column_transform(
+        moments, mass, rows, typical_size(view.rows.offset, weights), center, scale
+    )
     if not columns.in_range:
         raise OutOfRange
     if cross is None:

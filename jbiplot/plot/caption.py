@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.text import Text
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 
 from . import style
 
@@ -16,7 +16,7 @@ DROP = 30
 
 
 class Caption(Text):
-    """Wraps itself to the width of its axes, and moves above them if the figure ends below."""
+    """Wraps itself to the width of its axes, and moves above or into them if there is no room."""
 
     def __init__(self, ax: Axes, paragraphs: list[str]) -> None:
         super().__init__(
@@ -25,7 +25,7 @@ class Caption(Text):
         self.ax, self.paragraphs = ax, paragraphs
         self.set_clip_on(False)
         ax.add_artist(self)
-        self._move(above=False)
+        self._move("below")
         self.set_text("\n".join(paragraphs))
 
     def wrap_to(self, width: float, renderer: Any) -> float:
@@ -41,18 +41,46 @@ class Caption(Text):
 
     def get_tightbbox(self, renderer: Any = None) -> Any:
         # Whoever asks is making room, so the caption takes its proper place.
-        self._move(above=False)
+        self._move("below")
         self.wrap_to(self.ax.bbox.width, renderer)
         return super().get_tightbbox(renderer)
 
+    def arrange(self, renderer: Any) -> None:
+        ax, pixels = self.ax, self.ax.figure.dpi / 72
+        height = self.wrap_to(ax.bbox.width, renderer)
+        x0, y0, x1, y1 = ax.bbox.extents
+        rise = (4 + 20 * bool(ax.get_title())) * pixels
+        strips = {
+            "below": (y0 - DROP * pixels - height, y0 - 1),
+            "above": (y1 + 1, y1 + rise + height),
+        }
+        page: Any = ax.get_figure(root=True)
+        # Frames are taken with their tick labels and axis labels.
+        others = [x.bbox.translated(0, -DROP * pixels * (x.bbox.y0 > y1)) for x in page.axes]
+        for side, (low, high) in strips.items():
+            strip = Bbox.from_extents(x0 + 1, low, x1 - 1, high)
+            on_page = low > -1 and high < page.bbox.height + 1
+            if on_page and not any(
+                strip.overlaps(box) for box in others if not box.overlaps(ax.bbox.padded(-1))
+            ):
+                return self._move(side)
+        return self._move("inside")
+
     def draw(self, renderer: Any) -> None:
-        height = self.wrap_to(self.ax.bbox.width, renderer)
-        self._move(above=self.ax.bbox.y0 - DROP * self.ax.figure.dpi / 72 - height < -1)
+        self.arrange(renderer)
         super().draw(renderer)
 
-    def _move(self, above: bool) -> None:
+    def _move(self, side: str) -> None:
         ax = self.ax
-        shift = 4 + 20 * bool(ax.get_title()) if above else -DROP
+        x, y = {"below": (0, -DROP), "above": (0, 4 + 20 * bool(ax.get_title())), "inside": (2, 2)}[
+            side
+        ]
         root: Any = ax.get_figure(root=True)
-        transform = offset_copy(ax.transAxes, root, y=shift, units="points")
-        self.set(position=(0, above), va="bottom" if above else "top", transform=transform)
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0}
+        self.set(
+            position=(0, side == "above"),
+            va="top" if side == "below" else "bottom",
+            transform=offset_copy(ax.transAxes, root, x, y, "points"),
+            bbox=backing if side == "inside" else None,
+            zorder=6,
+        )

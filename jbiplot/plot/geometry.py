@@ -164,6 +164,18 @@ def density(
     return counts, box[0] + step * (np.array([[0, 0], [columns, rows]]) - 0.5)
 
 
+def lone_points(counts: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The groups and centres (2, m) of cells with next to no neighbours, too small to see."""
+    total = counts.sum(axis=0)
+    around = np.pad(total, 2)
+    rows, columns = total.shape
+    around = sum(around[i : i + rows] for i in range(5))
+    around = sum(around[:, j : j + columns] for j in range(5))
+    y, x = (index[:2000] for index in np.nonzero((total > 0) & (around <= 3)))
+    step = (extent[1, 0] - extent[0, 0]) / columns
+    return counts[:, y, x].argmax(axis=0), extent[0, :, None] + step * (np.array([x, y]) + 0.5)
+
+
 def shade(counts: np.ndarray, colors: np.ndarray) -> np.ndarray:
     """RGBA bytes: the groups' `colors` (groups, 3) mixed by count, darker with the log density."""
     total = counts.sum(axis=0)
@@ -171,7 +183,7 @@ def shade(counts: np.ndarray, colors: np.ndarray) -> np.ndarray:
     mixed /= np.maximum(total, 1)[..., None]
     # A lone outlier stays visible; the densest cells stay light enough for arrows to show.
     depth = np.log(np.maximum(total, 1), dtype=np.float32) / np.log(max(total.max(), 2))
-    alpha = np.where(total > 0, 0.25 + 0.65 * depth, 0)
+    alpha = np.where(total > 0, 0.3 + 0.6 * depth, 0)
     return (255 * np.dstack([mixed, alpha])).round().astype(np.uint8)
 
 

@@ -37,6 +37,7 @@ class Labels(Artist):
             0.99, 0.01, "", transform=ax.transAxes, ha="right", va="bottom", visible=False
         )
         self.omitted.set(fontsize=style.SMALL_SIZE, color=style.SOFT_INK, in_layout=False)
+        self.caption: Any = None
         self._placed_for: Any = None
         self.set_in_layout(False)
         ax.add_collection(self.leaders, autolim=False)
@@ -82,7 +83,9 @@ class Labels(Artist):
         anchors, origin = to_panel(self.anchors), to_panel(np.zeros(2))
         sizes = np.reshape([self._size(text, renderer) for text in self.texts], (-1, 2))
         legend = ax.get_legend()
-        taken = [] if legend is None else [box_of(legend)]
+        if self.caption is not None:
+            self.caption.arrange(renderer)
+        taken = [box_of(artist) for artist in (legend, self.caption) if artist is not None]
         key = (
             np.concatenate([panel, anchors, sizes, *taken, len(self.outlines)], axis=None)
             .round(3)

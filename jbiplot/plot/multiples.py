@@ -72,8 +72,8 @@ class GridDisplay(Display):
     """Drawn small multiples. `.ax` lists their Axes."""
 
     def __init__(self, panels: list[Panel], factor: float, total: int) -> None:
-        self.ax, self.factor = [panel.ax for panel in panels], factor
-        self.figure = self.ax[0].get_figure(root=True)
+        super().__init__([panel.ax for panel in panels])
+        self.factor = factor
         self._panels, self._total = panels, total
         self._legend: Any = None
         self._arrange()
@@ -96,7 +96,7 @@ class GridDisplay(Display):
         notes = [f"{len(panels)} of {self._total:,} tables."] * (len(panels) < self._total)
         notes += dict.fromkeys(note for panel in panels for note in panel.notes)
         if any(cautions(panel.fit, panel.scene.dims) for panel in panels):
-            notes.append("† An axis is null or tied with the next, so the plane is not determined.")
+            notes.append("† The plane is not determined; see that table's summary.")
         lines = [geometry.cartouche(first.fit, first.scene.scaling, self.factor), " ".join(notes)]
         look: dict[str, Any] = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "wrap": True}
         self.figure.supxlabel("\n".join(filter(None, lines)), **look, **style.LITERAL)

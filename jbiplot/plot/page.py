@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -84,17 +84,20 @@ class Margins:
 class Display:
     """A drawn figure: `.ax` and `.figure` are ordinary matplotlib objects."""
 
-    ax: Any
-    figure: Figure
+    def __init__(self, ax: Any) -> None:
+        self.ax = ax
+        self.figure: Figure = (ax[0] if isinstance(ax, list) else ax).get_figure(root=True)
 
-    def save(self, path: str | os.PathLike, dpi: float = 300, **options: Any) -> Any:
+    def save(self, path: Any, dpi: float = 300, **options: Any) -> Any:
         """Write the figure in the format of the path's suffix. Text stays text in PDF and SVG."""
-        kind = options.pop("format", Path(path).suffix[1:].lower())
+        is_file = hasattr(path, "write")
+        kind = options.pop("format", "png" if is_file else Path(path).suffix[1:].lower())
         known = self.figure.canvas.get_supported_filetypes()
         if kind not in known:
             raise InputError(f"Cannot tell the format of {path}. End it in .{', .'.join(known)}.")
         fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
-        with replacing(path) as file, matplotlib.rc_context(fonts):
+        target = contextlib.nullcontext(path) if is_file else replacing(path)
+        with target as file, matplotlib.rc_context(fonts):
             self.figure.savefig(file, format=kind, dpi=dpi, **options)
         return self
 

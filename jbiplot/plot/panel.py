@@ -12,6 +12,7 @@ from matplotlib.patches import Polygon
 
 from ..results import Biplot
 from ..results.ellipsoid import group_ellipses
+from ..results.incomplete import DISTRUSTED
 from ..tables.align import is_unnamed, positions_of
 from ..tables.errors import listing, warn
 from ..tables.groups import Groups, as_groups
@@ -27,7 +28,7 @@ MOST_EXTRA_ARROWS = 25
 
 
 def drawable_groups(groups: Any, fit: Biplot) -> Groups | None:
-    found = None if groups is None else as_groups(groups, fit.row_names)
+    found = None if groups is None else as_groups(groups, fit.row_names, fit.rows_aside)
     if found and len(found.labels) > style.MOST_GROUPS:
         warn(
             f"{len(found.labels):,} groups look alike (the limit is {style.MOST_GROUPS}), "
@@ -56,6 +57,13 @@ class Panel:
         self.points: list[Any] = []
         self.ellipses: list[Polygon] = []
         self.image: Any = None
+        # Limits that are shared with other plots must go on holding those.
+        siblings = {
+            *ax.get_shared_x_axes().get_siblings(ax),
+            *ax.get_shared_y_axes().get_siblings(ax),
+        }
+        in_use = any(other.has_data() for other in siblings if other is not ax)
+        self.shared = ax.viewLim.get_points().copy() if in_use else np.zeros((2, 2))
         self.labels = Labels(ax)
 
         style.dress(ax, *scene.axis_labels)
@@ -68,6 +76,8 @@ class Panel:
             self._draw_density()
         else:
             self._draw_points()
+        if fit.robust_row_weights is not None:
+            self._cross_out(fit.robust_row_weights < DISTRUSTED)
         self.arrows = self._draw_arrows(self.columns, scene.arrow_names, style.INK)
         if fit.supplementary_columns is not None:
             self._draw_extra_arrows(scene.extra_arrows / factor, fit.supplementary_columns.names)
@@ -104,7 +114,9 @@ class Panel:
             shapes.boundary()[:real], looks, exists, strict=False
         ):
             if drawn:
-                fill = to_rgba(color, 0 if self.image else 0.08 if kind == "data" else 0.25)
+                fill = to_rgba(
+                    color, (0.08 if kind == "data" else 0.25) * (not self.image and real <= 6)
+                )
                 edge = np.multiply(to_rgb(color), 0.6) if self.image else color
                 patch = Polygon(outline, facecolor=fill, edgecolor=edge, zorder=1.5, **line)
                 self.ellipses.append(patch)
@@ -117,7 +129,7 @@ class Panel:
                 [], [], color=style.SOFT_INK, **line
             )
         if lacking := [looks[i][0] or "the rows" for i in np.flatnonzero(~exists[:real])]:
-            note = f"No ellipse for {listing(lacking)}: fewer than 3 rows, or all on one line."
+            note = f"No ellipse for {listing(lacking)}: fewer than 3 rows with weight, or all on one line."
             if note not in self.notes:
                 self.notes.append(note)
                 warn(note)
@@ -128,7 +140,7 @@ class Panel:
 
     def show_box(self, box: np.ndarray, panel: np.ndarray) -> None:
         """Equal units on both axes, in limits around `box` that fill a frame of `panel` points."""
-        box = geometry.widened(box, panel)
+        box = geometry.widened(geometry.bounds(box.T, self.shared.T), panel)
         self.ax.set(xlim=box[:, 0], ylim=box[:, 1])
         self.ax.set_aspect("equal", adjustable="box")
 
@@ -164,6 +176,14 @@ class Panel:
             self._key("group", label, color, marker)
         self.labels.points.append(self.rows)
 
+    def _cross_out(self, distrusted: np.ndarray) -> None:
+        if distrusted.any():
+            x, y = self.rows[:, distrusted][:, :MOST_POINTS]
+            self.points.append(
+                self.ax.scatter(x, y, 26, style.INK, marker="x", linewidths=0.6, zorder=3)
+            )
+            self._key("extra", "down-weighted row", style.INK, "x", markeredgewidth=0.6)
+
     def _draw_density(self) -> None:
         looks, codes = self._looks(), None if self.groups is None else self.groups.codes
         counts, extent = geometry.density(self.rows, codes, len(looks), self.content)
@@ -171,6 +191,9 @@ class Panel:
         self.image = self.ax.imshow(
             pixels, origin="lower", extent=tuple(extent.T.ravel()), interpolation="none", zorder=1
         )
+        group, lone = geometry.lone_points(counts, extent)
+        colors = [looks[i][1] for i in group]
+        self.points.append(self.ax.scatter(lone[0], lone[1], 3, colors, linewidths=0, zorder=2))
         for label, color, _ in looks:
             self._key("group", label, color, "s", markersize=6)
         self.notes.append(f"Shading: the density of {self.rows.shape[1]:,} rows, on a log scale.")
@@ -178,7 +201,16 @@ class Panel:
     def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
         size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 10)
         look["bbox"] = {"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.3}
-        self.labels.add(tips, names, arrows=True, fontsize=size, color=color, **look)
+        # Many labels around arrows too short to see would only hide the points.
+        lengths = np.hypot(*tips)
+        seen = np.flatnonzero(lengths >= 0.02 * lengths.max(initial=0))
+        if (unseen := len(names) - len(seen)) > 8:
+            self.notes.append(f"{unseen} arrows are too short to see, and have no label.")
+        else:
+            seen = np.arange(len(names))
+        self.labels.add(
+            tips[:, seen], pick(names, seen), arrows=True, fontsize=size, color=color, **look
+        )
         self._hold(tips)
         in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
         head: dict[str, Any] = {"headwidth": 5, "headlength": 7, "headaxislength": 6}
@@ -251,6 +283,21 @@ def draw_legend(
         text.set(text=style.shorten(label) if kind == "group" else label, **style.LITERAL)
     legend.get_title().set(fontweight="bold", **style.LITERAL)
     return legend
+
+
+def move_to_emptiest_corner(legend: Any, panel: Panel) -> None:
+    """Matplotlib's own choice sees neither arrows nor density images."""
+    ax = panel.ax
+    width, height = np.divide(legend.get_window_extent().size, ax.bbox.size) + 0.04
+    sample = panel.rows[:, :: panel.rows.shape[1] // 500 + 1]
+    marks = np.concatenate([sample, *(panel.columns * t for t in np.linspace(0.6, 1.2, 7))], axis=1)
+    x, y = ax.transLimits.transform(marks.T).T
+    covered = {
+        f"{vertical} {side}": np.count_nonzero(across & along)
+        for vertical, along in (("upper", y > 1 - height), ("lower", y < height))
+        for side, across in (("right", x > 1 - width), ("left", x < width))
+    }
+    legend.set_loc(min(covered, key=covered.__getitem__))
 
 
 def frame_size(ax: Axes) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from ..results import Biplot
-from ..results.records import divide
 from ..tables.arguments import whole_number
 from . import style
 from .page import Display, checked_axes, new_figure
@@ -18,14 +17,15 @@ class ScreeDisplay(Display):
     """A drawn scree plot. `explained` holds the shares shown, and `bars` their artists."""
 
     def __init__(self, ax: Any, explained: np.ndarray, bars: Any) -> None:
-        self.ax, self.figure = ax, ax.get_figure(root=True)
+        super().__init__(ax)
         self.explained, self.bars = explained, bars
 
 
 def scree(fit: Biplot, ax: Any = None, axes: int = 10) -> ScreeDisplay:
     """Draw each principal axis's share of the total. A stack shows medians and their 10-90% range.
 
-    Shares past the fit's rank come from a second fit of its data; a loaded fit has one more only.
+    Shares past the fit's rank come from a second fit of its data. A loaded fit has just one more,
+    and so has a weighted one, whose ranks are not nested.
     """
     explained = _shares(fit, whole_number(axes, "axes"))
     ax = new_figure((3.5, 2.6), "constrained").add_subplot() if ax is None else checked_axes(ax)
@@ -60,8 +60,8 @@ def scree(fit: Biplot, ax: Any = None, axes: int = 10) -> ScreeDisplay:
 def _shares(fit: Biplot, count: int) -> np.ndarray:
     s = fit.singular_values
     if count > fit.rank and np.any(fit.spectrum.next_singular_value):
-        if fit.source is None:
+        if fit.source is None or fit.weighting is not None:
             s = np.concatenate([s, np.asarray(fit.spectrum.next_singular_value)[..., None]], -1)
         else:
             s = fit.source.at_rank(fit.check_data(), count, fit.row_weights).singular_values
-    return divide(np.square(s[..., :count]), fit.columns.squares.sum(axis=-1, keepdims=True))
+    return fit.share_of(np.square(s[..., :count]))

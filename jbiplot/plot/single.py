@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..results import Biplot
+from ..results.incomplete import data_notes
 from ..results.summary import cautions
 from ..tables.arguments import choice, probability
 from . import geometry
 from .caption import Caption
 from .page import PANEL, Display, Margins, checked_axes, new_figure
-from .panel import Panel, draw_legend, drawable_groups, frame_size
+from .panel import Panel, draw_legend, drawable_groups, frame_size, move_to_emptiest_corner
 
 
 def biplot(
@@ -69,10 +70,10 @@ class BiplotDisplay(Display):
     """
 
     def __init__(self, panel: Panel, factor: float, own_figure: bool) -> None:
-        self.ax, self.factor, self._panel = panel.ax, factor, panel
-        self.figure = self.ax.get_figure(root=True)
+        super().__init__(panel.ax)
+        self.factor, self._panel = factor, panel
         self.row_markers, self.column_markers = panel.rows.T, panel.columns.T
-        self._caption = Caption(self.ax, [])
+        self._caption = panel.labels.caption = Caption(self.ax, [])
         self._margins = Margins(self.ax, self._caption) if own_figure else None
         self._arrange()
 
@@ -99,15 +100,21 @@ class BiplotDisplay(Display):
 
     def _arrange(self) -> None:
         panel, fit, scene = self._panel, self._panel.fit, self._panel.scene
-        notes = " ".join(cautions(fit, scene.dims) + panel.notes)
+        notes = " ".join(cautions(fit, scene.dims) + data_notes(fit) + panel.notes)
         line = geometry.cartouche(fit, scene.scaling, self.factor)
         self._caption.paragraphs = [line, notes] if notes else [line]
         self._caption.set_text("\n".join(self._caption.paragraphs))
         if self._margins is None:
-            inside = {"loc": "best", "frameon": True, "edgecolor": "none", "framealpha": 0.75}
-            draw_legend(self.ax, panel.keys, panel.groups, **inside)
             size = frame_size(self.ax)
             panel.show_box(panel.needed_box(size), size)
+            inside = {
+                "loc": "upper right",
+                "frameon": True,
+                "edgecolor": "none",
+                "framealpha": 0.75,
+            }
+            if legend := draw_legend(self.ax, panel.keys, panel.groups, **inside):
+                move_to_emptiest_corner(legend, panel)
             return
         box = panel.needed_box(np.full(2, PANEL))
         width, height = np.ptp(box, axis=0)

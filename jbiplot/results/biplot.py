@@ -16,8 +16,8 @@ from ..tables import InputError, Names, Table
 from ..tables.align import match
 from ..tables.arguments import flag, is_number
 from ..transforms import Standardization
-from . import export, rotation, storage, summary, supplementary
-from .parts import Points, Source, Spectrum
+from . import export, incomplete, rotation, storage, summary, supplementary
+from .parts import Points, Source, Spectrum, Weighting
 from .quality import Quality
 from .records import divide, frozen, map_arrays, per_table
 from .scaling import gower_lambda, parse_scaling
@@ -43,8 +43,11 @@ class Biplot:
     rows: Points
     columns: Points
     row_weights: np.ndarray | None = None
+    weighting: Weighting | None = None
     supplementary_rows: Points | None = None
     supplementary_columns: Points | None = None
+    rows_aside: tuple[int, ...] = ()
+    """Where supplementary rows stood in the table that was given."""
     rotation: np.ndarray | None = None
     """(rank, rank): turns the principal axes into the ones that are reported."""
     rotation_name: str = ""
@@ -64,7 +67,7 @@ class Biplot:
     @cached_property
     def explained(self) -> np.ndarray:
         """(rank,): each axis's share of the whole transformed table's sum of squares."""
-        return frozen(divide(self._axis_squares, self.columns.squares.sum(axis=-1, keepdims=True)))
+        return frozen(self.share_of(self._axis_squares))
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -95,8 +98,33 @@ class Biplot:
 
     @property
     def converged(self) -> Any:
-        """True, for each table: a fit that cannot be certified raises an error instead."""
-        return frozen(np.ones(self.singular_values.shape[:-1], bool))
+        """False only for a weighted fit with a given `penalty`; other failures raise an error."""
+        return self._weighted("converged", True)
+
+    @property
+    def iterations(self) -> Any:
+        """The sweeps and Newton steps of a weighted fit's best start; 0 for an SVD."""
+        return self._weighted("iterations", 0)
+
+    @property
+    def penalty(self) -> Any:
+        """The relative weight with which gaps were drawn towards the means."""
+        return self._weighted("penalty", 0.0)
+
+    @property
+    def robust_weights(self) -> np.ndarray | None:
+        """(n, p): the weights between 0 and 1 that a robust fit gave its cells."""
+        return None if self.weighting is None else self.weighting.robust_cells
+
+    @property
+    def robust_row_weights(self) -> np.ndarray | None:
+        """(n,): those that it gave whole rows. They are part of `row_weights`."""
+        return None if self.weighting is None else self.weighting.robust_rows
+
+    def _weighted(self, name: str, otherwise: Any) -> Any:
+        if self.weighting is None:
+            return frozen(np.full(self.singular_values.shape[:-1], otherwise))
+        return getattr(self.weighting, name)
 
     @property
     def rank(self) -> int:
@@ -125,6 +153,17 @@ class Biplot:
     def _axis_squares(self) -> np.ndarray:
         squares = np.square(self.singular_values)
         return squares if self.rotation is None else (squares[..., None] * self.rotation**2).sum(-2)
+
+    def share_of(self, squares: np.ndarray) -> np.ndarray:
+        """Axes' sums of squares (..., k) as shares of the total.
+
+        A weighted fit's axes are not orthogonal under its weights, so they divide its whole share.
+        """
+        total = self.columns.squares.sum(axis=-1, keepdims=True)
+        if self.weighting is None:
+            return divide(squares, total)
+        held = np.clip(divide(total - per_table(self.loss), total), 0, 1)
+        return held * divide(squares, np.square(self.singular_values).sum(axis=-1, keepdims=True))
 
     def turned(self, coordinates: np.ndarray) -> np.ndarray:
         """Coordinates on the principal axes, carried over to the reported ones."""
@@ -165,41 +204,63 @@ class Biplot:
         """(n, p): the fitted table in the data's own units."""
         return self.transform.invert(self.rows.coordinates @ self.columns.coordinates.mT)
 
+    def impute(self, data: Any = None, weights: Any = None) -> np.ndarray:
+        """(n, p): the data, with fitted values where cells are missing or weigh 0.
+
+        A loaded fit needs its `data` again, and its `weights` if some were 0.
+        """
+        return incomplete.impute(self, data, weights)
+
+    def downweighted(self) -> pd.DataFrame:
+        """The cells, and the whole rows (with no column), whose robust weight is below one half."""
+        return incomplete.downweighted(self)
+
     def project(
-        self, new_rows: Any, *, device: Any = None, dtype: Any = None, progress: bool | None = None
+        self,
+        new_rows: Any,
+        weights: Any = None,
+        *,
+        device: Any = None,
+        dtype: Any = None,
+        progress: bool | None = None,
     ) -> np.ndarray:
-        """(m, rank): the scores of new rows. The columns of a frame are matched by name."""
-        points = supplementary.place_rows(self, new_rows, (device, dtype, progress))
+        """(m, rank): the scores of new rows, which may have gaps. Columns are matched by name."""
+        points = supplementary.place_rows(self, new_rows, weights, (device, dtype, progress))
         return self.turned(points.coordinates)
 
     def project_columns(
         self,
         new_columns: Any,
+        weights: Any = None,
         *,
         device: Any = None,
         dtype: Any = None,
         progress: bool | None = None,
     ) -> np.ndarray:
         """(q, rank): the loadings of further columns measured on the fitted rows."""
-        points = supplementary.place_columns(self, new_columns, (device, dtype, progress))
+        points = supplementary.place_columns(self, new_columns, weights, (device, dtype, progress))
         return self.turned(points.coordinates)
 
     def supplement(
         self,
         rows: Any = None,
         columns: Any = None,
+        weights: Any = None,
         *,
         device: Any = None,
         dtype: Any = None,
         progress: bool | None = None,
     ) -> Biplot:
-        """This fit with supplementary rows or columns, which are shown but move no axis."""
-        fit, options = self, (device, dtype, progress)
+        """This fit with supplementary rows or columns, in place of any earlier ones."""
+        if rows is not None and columns is not None and weights is not None:
+            raise InputError("With weights, add the rows and the columns in two calls.")
+        fit, how = self, (weights, (device, dtype, progress))
         if rows is not None:
-            fit = replace(fit, supplementary_rows=supplementary.place_rows(self, rows, options))
+            fit = replace(fit, supplementary_rows=supplementary.place_rows(self, rows, *how))
         if columns is not None:
-            placed = supplementary.place_columns(self, columns, options)
-            fit = replace(fit, supplementary_columns=placed)
+            fit = replace(
+                fit, supplementary_columns=supplementary.place_columns(self, columns, *how)
+            )
         return fit
 
     def varimax(self, normalize: bool = True) -> Biplot:
@@ -269,6 +330,12 @@ class Biplot:
 
         return plot.scree(self, ax, axes)
 
+    def plot_weights(self, ax: Any = None) -> Display:
+        """Draw a robust fit's weights as an image of the table."""
+        from .. import plot
+
+        return plot.weight_map(self, ax)
+
     def __len__(self) -> int:
         if not self.is_stack:
             raise TypeError("This is the fit of one table; only the fit of a stack has members.")
@@ -285,6 +352,8 @@ class Biplot:
         count = len(self)
         if not isinstance(index, slice) and np.ndim(index) != 1:
             index = range(count)[operator.index(index)]
+        elif not len(np.arange(count)[index]):
+            raise IndexError("The selection holds no member of the stack.")
         fit = map_arrays(lambda array: frozen(np.asarray(array[index])), self)
         return replace(fit, source=self.source and self.source.member(index))
 

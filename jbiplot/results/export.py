@@ -9,7 +9,6 @@ import numpy as np
 from ..tables import Names
 from ..tables.arguments import choice
 from .quality import MEASURES
-from .records import divide
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +45,7 @@ def to_frame(fit: Biplot, part: str, scaling: Any) -> pd.DataFrame:
         return frame
     held = np.square(fit.markers("principal", supplementary=True)[side]).sum(axis=-1)
     values = _by_axis(fit, fit.markers(scaling, supplementary=True)[side])
-    more = _frame(fit, extra.names, noun, values | {"predictivity": divide(held, extra.squares)})
+    more = _frame(fit, extra.names, noun, values | {"predictivity": extra.predictivity(held)})
     return pd.concat([frame.assign(supplementary=False), more.assign(supplementary=True)])
 
 
@@ -59,6 +58,8 @@ def to_dict(fit: Biplot) -> dict[str, Any]:
         "loadings",
         "converged",
         "loss",
+        "iterations",
+        "penalty",
     )
     result = {
         "method": fit.method,
@@ -68,6 +69,16 @@ def to_dict(fit: Biplot) -> dict[str, Any]:
         "quality": {name: np.asarray(getattr(fit.quality, name)).tolist() for name in MEASURES},
         "notes": list(fit.notes),
     }
+    if fit.weighting is not None:
+        result |= {
+            name: np.asarray(getattr(fit.weighting, name)).tolist()
+            for name in ("gaps", "starts", "recurrences")
+        }
+        if fit.robust_weights is not None:
+            result |= {
+                name: getattr(fit, name).tolist()
+                for name in ("robust_weights", "robust_row_weights")
+            }
     for part, key in ("supplementary_rows", "scores"), ("supplementary_columns", "loadings"):
         if (extra := getattr(fit, part)) is not None:
             result[part] = {"names": list(extra.names), key: fit.turned(extra.coordinates).tolist()}

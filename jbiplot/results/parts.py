@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..tables import DataWarning, Names, Table
-from .records import per_table
+from ..transforms import Standardization
+from .records import divide
 from .storage import storable
 
 
@@ -24,12 +25,19 @@ class Points:
     """(..., count, rank): principal coordinates of rows, standard coordinates of columns."""
     squares: np.ndarray
     """(..., count): sums of squares in the transformed table; weighted for columns."""
+    residuals: np.ndarray | None = None
+    """(..., count): the part of those that a weighted fit leaves."""
+
+    def predictivity(self, held: np.ndarray) -> np.ndarray:
+        """The share of each one's sum of squares that is fitted; an SVD's fit holds `held`."""
+        fitted = held if self.residuals is None else self.squares - self.residuals
+        return np.clip(divide(fitted, self.squares), 0, 1)
 
 
 @storable
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """What the decomposition found, and how. All but the first have one entry for each table."""
+    """What the decomposition found, and how. Most have one entry for each table."""
 
     singular_values: np.ndarray
     next_singular_value: Any
@@ -38,13 +46,35 @@ class Spectrum:
     residual: Any
     """The certificate: the largest |Z'u - s v| / s_1 of the axes."""
     route: Any
-    """"gram", "krylov" or "exact"."""
-    resolution: Any
-    """Singular values up to this one are zero but for rounding."""
+    """"gram", "krylov", "exact" or "als"."""
+    null: np.ndarray
+    """(..., rank): which axes are zero but for the rounding of the data or of the arithmetic."""
+    dtype: str
+    """The precision of that arithmetic."""
 
-    @property
-    def null(self) -> np.ndarray:
-        return self.singular_values <= per_table(self.resolution)
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """How a fit with cell weights, gaps or robust weights came about. One entry for each table."""
+
+    baseline: Standardization
+    """The weighted means of the observed cells: the fit without axes, to which gaps are drawn."""
+    has_weights: bool
+    mean_weight: Any
+    gaps: Any
+    """The number of cells that are missing or weigh 0."""
+    penalty: Any
+    iterations: Any
+    converged: Any
+    starts: Any
+    recurrences: Any
+    """How many of the starts reached the best loss."""
+    fingerprint: np.ndarray
+    robust_cells: Any
+    """(..., n, p), or None."""
+    robust_rows: Any
+    """(..., n), or None."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +82,9 @@ class Source:
     """A fit's reference to its data, and the call that fits such data in the same way."""
 
     table: Table
+    weights: Table | None
     refit: Callable[..., Any]
-    """(table, rank=, row_weights=) -> Biplot"""
+    """(table, rank=, weights=, row_weights=) -> Biplot"""
 
     def at_rank(self, table: Table, rank: int, row_weights: Any) -> Any:
         """The fit at another rank, without the warnings that the first one already gave."""
@@ -61,4 +92,8 @@ class Source:
             return self.refit(table, rank=rank, row_weights=row_weights)
 
     def member(self, index: Any) -> Source:
-        return replace(self, table=self.table.member(index))
+        return replace(
+            self,
+            table=self.table.member(index),
+            weights=self.weights and self.weights.member(index),
+        )

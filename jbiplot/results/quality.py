@@ -35,22 +35,22 @@ class Quality:
     @cached_property
     def axis_predictivity(self) -> np.ndarray:
         """(p,): the share of each column's sum of squares that the fit reproduces."""
-        return frozen(np.minimum(self.column_cos2.sum(axis=-1), 1))
+        return frozen(self._fit.columns.predictivity(self._column_parts.sum(axis=-1)))
 
     @cached_property
     def sample_predictivity(self) -> np.ndarray:
         """(n,): the share of each row's sum of squares that the fit reproduces."""
-        return frozen(np.minimum(self.row_cos2.sum(axis=-1), 1))
+        return frozen(self._fit.rows.predictivity(np.square(self._fit.scores).sum(axis=-1)))
 
     @cached_property
     def column_cos2(self) -> np.ndarray:
         """(p, rank): `axis_predictivity`, axis by axis."""
-        return frozen(divide(self._column_parts, self._fit.columns.squares[..., None]))
+        return frozen(_by_axis(self.axis_predictivity, self._column_parts))
 
     @cached_property
     def row_cos2(self) -> np.ndarray:
         """(n, rank): `sample_predictivity`, axis by axis."""
-        return frozen(divide(np.square(self._fit.scores), self._fit.rows.squares[..., None]))
+        return frozen(_by_axis(self.sample_predictivity, np.square(self._fit.scores)))
 
     @cached_property
     def column_contributions(self) -> np.ndarray:
@@ -82,6 +82,10 @@ MEASURES = (
     "column_contributions",
     "row_contributions",
 )
+
+
+def _by_axis(whole: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    return parts * divide(whole, parts.sum(axis=-1))[..., None]
 
 
 def _shares(parts: np.ndarray) -> np.ndarray:

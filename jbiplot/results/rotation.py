@@ -23,16 +23,21 @@ def varimax(markers: np.ndarray, normalize: bool) -> np.ndarray:
     """
     markers = _unit(markers)
     p, rank = markers.shape[-2:]
-    lengths = np.linalg.norm(markers, axis=-1, keepdims=True) if normalize else 1
+    # A constant column is left out of the fit, and normalising would blow its rounding error up.
+    lengths = np.linalg.norm(markers, axis=-1, keepdims=True)
+    markers = np.where(lengths > 1e-13, markers, 0)
+    counted = np.maximum(np.count_nonzero(markers.any(axis=-1), axis=-1), 1)
     identity = np.broadcast_to(np.eye(rank), (*markers.shape[:-2], rank, rank))
     # The rotation rides along below the markers, so that each turn applies to both.
-    axes = np.concatenate([divide(markers, lengths), identity], axis=-2).mT.copy()
+    axes = np.concatenate(
+        [divide(markers, lengths if normalize else 1), identity], axis=-2
+    ).mT.copy()
     for _ in range(5000):
         largest = 0.0
         for i, j in itertools.combinations(range(rank), 2):
             pair = axes[..., i, :] + 1j * axes[..., j, :]
             squares = pair[..., :p] ** 2
-            fourth = (squares**2).sum(axis=-1) - squares.sum(axis=-1) ** 2 / p
+            fourth = (squares**2).sum(axis=-1) - squares.sum(axis=-1) ** 2 / counted
             flat = abs(fourth) <= 1e-12 * (abs(squares) ** 2).sum(axis=-1)
             angle = np.where(flat, 0, np.angle(fourth) / 4)
             pair *= np.exp(-1j * angle)[..., None]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..tables.errors import counted, listing
 from .export import axis_names
+from .incomplete import data_notes, search_remarks
 
 if TYPE_CHECKING:
     from .biplot import Biplot
@@ -43,6 +44,7 @@ def near_ties(fit: Biplot) -> np.ndarray:
 def cautions(fit: Biplot, shown: Sequence[int]) -> list[str]:
     """What a reader of one table's axes `shown` should know about them."""
     found = [f"Axis {i + 1} is zero to rounding error." for i in shown if fit.spectrum.null[i]]
+    found += ["The fit did not converge."] * (not fit.converged)
     # Rotated axes mix all the fitted ones, so only the boundary of those matters.
     inside = set(shown if fit.rotation is None else range(fit.rank))
     space = {1: "axis", 2: "plane"}.get(len(inside), "fitted space")
@@ -56,16 +58,12 @@ def cautions(fit: Biplot, shown: Sequence[int]) -> list[str]:
 
 def one_line(fit: Biplot) -> str:
     overall = fit.quality.overall
-    share = (
-        f"median {np.median(overall):.1%}"
-        if fit.is_stack and len(fit)
-        else f"{np.sum(overall):.1%}"
-    )
+    share = f"median {np.median(overall):.1%}" if fit.is_stack else f"{np.sum(overall):.1%}"
     return f"<Biplot: {_subject(fit)}, rank {fit.rank}, {share} explained>"
 
 
 def as_text(fit: Biplot) -> str:
-    blocks = [_heading(fit), *map(_aligned, _tables(fit)), "\n".join(_remarks(fit))]
+    blocks = [_heading(fit), *map(aligned, _tables(fit)), "\n".join(_remarks(fit))]
     return "\n\n".join(blocks)
 
 
@@ -90,7 +88,8 @@ def _subject(fit: Biplot) -> str:
 
 def _heading(fit: Biplot) -> str:
     details = [fit.transform.describe()]
-    details += ["rows weighted"] * (fit.row_weights is not None)
+    details += ["rows weighted"] * (fit.row_weights is not None and fit.robust_weights is None)
+    details += ["cells weighted"] * bool(fit.weighting and fit.weighting.has_weights)
     details += [f"{fit.rotation_name} rotation"] * (fit.rotation is not None)
     return f"{_subject(fit)} ({', '.join(details)})"
 
@@ -120,25 +119,29 @@ def _tables(fit: Biplot) -> list[Rows]:
 
 
 def _remarks(fit: Biplot) -> list[str]:
-    remarks, spectrum = list(fit.notes), fit.spectrum
+    remarks, spectrum = [*fit.notes, *data_notes(fit)], fit.spectrum
     for noun, extra in ("rows", fit.supplementary_rows), ("columns", fit.supplementary_columns):
         if extra is not None:
             remarks.append(f"Supplementary {noun}: {listing(extra.names)}.")
     if not fit.is_stack:
         remarks += cautions(fit, range(fit.rank))
-        return [*remarks, f"Route: {spectrum.route}; relative residual {spectrum.residual:.0e}."]
-    if tied := int(near_ties(fit)[:, -1].sum()):
-        remarks.append(
-            f"Axes {fit.rank} and {fit.rank + 1} are not separated in {counted(tied, 'table')}."
-        )
-    routes = ", ".join(
-        f"{name} {count:,}"
-        for name, count in zip(*np.unique(spectrum.route, return_counts=True), strict=True)
+    elif tied := int(near_ties(fit)[:, -1].sum()):
+        tables = counted(tied, "table")
+        remarks.append(f"Axes {fit.rank} and {fit.rank + 1} are not separated in {tables}.")
+    if fit.weighting is not None:
+        return remarks + search_remarks(fit)
+    names, counts = np.unique(spectrum.route, return_counts=True)
+    routes = (
+        f"{name} ({count:,})" if fit.is_stack else name
+        for name, count in zip(names, counts, strict=True)
     )
-    return [*remarks, f"Routes: {routes}; relative residual at most {spectrum.residual.max():.0e}."]
+    return [
+        *remarks,
+        f"Route: {', '.join(routes)}; relative residual {np.max(spectrum.residual):.0e}.",
+    ]
 
 
-def _aligned(rows: Rows) -> str:
+def aligned(rows: Rows) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in rows)
-    return "\n".join("  ".join(line) for line in lines)
+    return "\n".join("  ".join(line).rstrip() for line in lines)

@@ -1,15 +1,19 @@
-"""Placing rows and columns that took no part in a fit."""
+"""Placing rows and columns that took no part in a fit, and recognising those that did."""
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..engine import Runtime
+from ..engine.weighted import Frame, fingerprint, place_lines
 from ..tables import InputError, Table
 from ..tables.align import new_columns, new_rows
+from ..tables.coverage import as_cell_weights
+from ..tables.errors import MissingCells
 from .parts import Points
 from .records import divide, frozen
 
@@ -17,44 +21,74 @@ if TYPE_CHECKING:
     from .biplot import Biplot
 
 
-def place_rows(fit: Biplot, data: Any, options: tuple) -> Points:
+def place_rows(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     table = _for_each_member(new_rows(data, fit.column_names), fit)
     runtime = Runtime.choose(table.cells, *options)
-    scores, squares = fit.transform.project_rows(table, fit.columns.coordinates, runtime)
-    return Points(table.row_names, frozen(scores), frozen(squares))
+    if fit.weighting is None and weights is None:
+        with contextlib.suppress(MissingCells):
+            scores, squares = fit.transform.project_rows(table, fit.columns.coordinates, runtime)
+            return Points(table.row_names, frozen(scores), frozen(squares))
+    baseline = fit.transform if fit.weighting is None else fit.weighting.baseline
+    fixed = fit.columns.coordinates, baseline.offset, fit.transform.offset, fit.transform.scale
+    return _regress(fit, table, weights, runtime, 0, fixed)
 
 
-def place_columns(fit: Biplot, data: Any, options: tuple) -> Points:
+def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     """Each column's weighted regression on the scores."""
     table = _for_each_member(new_columns(data, fit.row_names), fit)
     runtime = Runtime.choose(table.cells, *options)
-    weights = np.ones(table.shape[:-1]) if fit.row_weights is None else fit.row_weights
+    row_weights = np.ones(table.shape[:-1]) if fit.row_weights is None else fit.row_weights
     s = np.where(fit.spectrum.null, 0, fit.singular_values)[..., None, :]
     left = divide(fit.rows.coordinates, s)
-    products, squares = fit.transform.project_columns(table, weights, left, runtime)
-    return Points(table.column_names, frozen(divide(products, s)), frozen(squares))
+    if fit.weighting is None and weights is None:
+        with contextlib.suppress(MissingCells):
+            products, squares = fit.transform.project_columns(table, row_weights, left, runtime)
+            return Points(table.column_names, frozen(divide(products, s)), frozen(squares))
+    baseline = fit.transform if fit.weighting is None else fit.weighting.baseline
+    offsets = (x.across_columns() + np.zeros(table.shape[:-1]) for x in (baseline, fit.transform))
+    points = _regress(fit, table, weights, runtime, 1, (left, *offsets, row_weights))
+    return replace(points, coordinates=frozen(divide(points.coordinates, s)))
+
+
+def _regress(
+    fit: Biplot, table: Table, weights: Any, runtime: Runtime, axis: int, fixed: tuple
+) -> Points:
+    given = None if weights is None else as_cell_weights(weights, table)
+    level = fit.weighting.mean_weight if fit.weighting and fit.weighting.has_weights else 0
+    frame = Frame._make([*fixed, *(x + np.zeros(table.shape[:-2]) for x in (fit.penalty, level))])
+    placed = place_lines(
+        table, given, runtime, axis, frame, fit.transform.center, fit.transform.scaled
+    )
+    return Points(table.column_names if axis else table.row_names, *map(frozen, placed))
 
 
 def checked_data(fit: Biplot, data: Any) -> Table:
-    """The scores and the rows' sums of squares are the fingerprint: the fit took them anyway."""
+    """A plain fit's scores and sums of squares are its fingerprint, since it took them anyway."""
     if data is None and fit.source is None:
         raise InputError("A loaded fit holds no data. Pass the fitted table as data=.")
     table = fit.source.table if fit.source and data is None else new_rows(data, fit.column_names)
+    if fit.rows_aside and table.shape[-2] == len(fit.row_names) + len(fit.rows_aside):
+        table = table.take(np.delete(np.arange(table.shape[-2]), fit.rows_aside))
     if table.shape[:-1] != fit.rows.squares.shape:
         raise InputError(
             f"The data has shape {table.shape}, which is not that of the fitted table."
         )
-    now = place_rows(fit, table, (None, None, False))
-    size = np.sqrt(fit.rows.squares)
-    moved = abs(now.coordinates - fit.rows.coordinates).max(axis=-1)
-    moved += abs(np.sqrt(now.squares) - size)
-    # The resolution follows the fit's precision; scores are certified to within 1e5 times it.
-    allowed = np.minimum(
-        1e5 * np.asarray(fit.spectrum.resolution), 1e-4 * fit.singular_values[..., 0]
-    )
-    if (changed := moved > allowed[..., None]).any():
-        row = fit.row_names[np.argwhere(changed)[0][-1]]
-        raise InputError(f"The data is not what was fitted: row {row!r} differs. Fit it again.")
+    precision = 1e-9 if fit.spectrum.dtype == "float64" else 1e-4
+    noun, names = "row", fit.row_names
+    if fit.weighting is None:
+        now = place_rows(fit, table, None, (None, None, False))
+        moved = abs(now.coordinates - fit.rows.coordinates).max(axis=-1)
+        moved += abs(np.sqrt(now.squares) - np.sqrt(fit.rows.squares))
+        changed = moved > precision * fit.singular_values[..., :1]
+    else:
+        then = fit.weighting.fingerprint
+        moved = abs(fingerprint(table, Runtime.choose(table.cells, None, None, False)) - then)
+        changed = moved > precision / 100 * (abs(then) + np.median(abs(then), -1, keepdims=True))
+        if then.shape[-1] != len(names):
+            noun, names = "column", fit.column_names
+    if changed.any():
+        place = f"{noun} {names[np.argwhere(changed)[0][-1]]!r}"
+        raise InputError(f"The data is not what was fitted: {place} differs. Fit it again.")
     return table
 
 

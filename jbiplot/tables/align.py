@@ -1,6 +1,7 @@
 """Matching weights, groups and new data to the rows and columns of a table."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def match(given: Names, wanted: Names, noun: str, what: str) -> np.ndarray | Non
     if missing := [name for name in wanted if name not in position]:
         raise InputError(
             f"{what} lacks {named(noun, missing)}; it has {listing(given)}. Labels are matched by "
-            "name: pass a NumPy array to match by position."
+            "name; only data without labels, such as a NumPy array, goes by position."
         )
     if len(position) < len(given):
         raise InputError(
@@ -31,19 +32,29 @@ def match(given: Names, wanted: Names, noun: str, what: str) -> np.ndarray | Non
     return np.array([position[name] for name in wanted])
 
 
-def per_row(values: Any, rows: Names, what: str) -> Any:
+def order_of(given: Names, wanted: Names, noun: str, what: str) -> np.ndarray | None:
+    """Like `match`, but by position if only one side has labels that mean something."""
+    if is_unnamed(wanted) and not is_unnamed(given):
+        if tuple(given) != tuple(wanted) and set(given) == set(wanted):
+            raise InputError(
+                f"{what} has its {noun}s 0 to {len(wanted) - 1} in another order, so it could be "
+                "matched by label or by position. Pass its .sort_index() or its .to_numpy()."
+            )
+        return None
+    if is_unnamed(given) and isinstance(wanted[0], str):
+        return None
+    return match(given, wanted, noun, what)
+
+
+def per_row(values: Any, rows: Names, what: str, noun: str = "row") -> Any:
     """`values` with one entry per row on its last axis. A pandas Series is matched by its index."""
     if is_pandas(values, "Series"):
-        own = index_names(values.index)
-        # A permutation of 0..n-1 is a reordered default index; other labels mean nothing here.
-        foreign = is_unnamed(rows) and not is_unnamed(own) and set(own) != set(rows)
-        positional = foreign or (is_unnamed(own) and isinstance(rows[0], str))
-        if not positional and (order := match(own, rows, "row", what)) is not None:
-            values = values.iloc[order]
+        order = order_of(index_names(values.index), rows, noun, what)
+        values = values if order is None else values.iloc[order]
     shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
     if not shape or shape[-1] != len(rows):
         raise InputError(
-            f"{what} needs one value for each of the table's {counted(len(rows), 'row')}, but "
+            f"{what} needs one value for each of the table's {counted(len(rows), noun)}, but "
             + (f"its shape is {tuple(shape)}." if shape else f"it is {values!r}.")
         )
     return values
@@ -102,7 +113,7 @@ def new_rows(data: Any, columns: Names) -> Table:
 
 def new_columns(data: Any, rows: Names) -> Table:
     """Columns to add to a fit, in the order of its rows."""
-    if is_pandas(data, "Series"):
+    if hasattr(data, "to_frame"):
         data = data.to_frame()
     if is_pandas(data, "DataFrame"):
         import pandas as pd
@@ -121,42 +132,75 @@ def new_columns(data: Any, rows: Names) -> Table:
 
 
 def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
-    """Positions of the chosen rows or columns: text is a name, a whole number a position."""
-    chosen = [chosen] if isinstance(chosen, str | int) else list(chosen)
-    if len(chosen) == len(names) and all(isinstance(x, bool | np.bool_) for x in chosen):
-        return np.flatnonzero(chosen)
-    lookup = {name: i for i, name in enumerate(names)} if not is_unnamed(names) else {}
+    """Positions of the rows or columns chosen by name, by a mask or by a slice.
+
+    Whole numbers are names where the names are numbers, and positions otherwise.
+    """
+    if isinstance(chosen, slice):
+        return np.arange(len(names))[chosen]
+    items = [chosen] if isinstance(chosen, str) or not np.iterable(chosen) else list(chosen)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        return np.flatnonzero(per_row(chosen, names, "The mask", noun))
+    lookup: dict[Any, list[int]] = {}
+    for i, name in enumerate(() if is_unnamed(names) else names):
+        lookup.setdefault(name, []).append(i)
+    by_position = is_unnamed(names) or isinstance(names[0], str)
     found = []
-    for item in chosen:
-        if isinstance(item, int | np.integer) and -len(names) <= item < len(names):
+    for item in items:
+        if by_position and isinstance(item, int | np.integer) and -len(names) <= item < len(names):
             found.append(int(item) % len(names))
-        elif isinstance(item, str) and item in lookup:
-            found.append(lookup[item])
+        elif known := [key for key in _spellings(item) if key in lookup]:
+            found += lookup[known[0]]
         else:
             raise InputError(
                 f"There is no {noun} {item!r}. The {counted(len(names), noun)} are "
-                f"{listing(names)}; give names, or positions from 0."
+                f"{listing(names)}; give names{', or positions from 0' * by_position}."
             )
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 
-def split_off(
-    table: Table, weights: np.ndarray | None, rows: Any, columns: Any
-) -> tuple[Table, np.ndarray | None, Table | None, Table | None]:
-    """The active table and its weights, then the supplementary rows and columns taken from it."""
-    if rows is None and columns is None:
-        return table, weights, None, None
-    sides = (rows, table.row_names, "row"), (columns, table.column_names, "column")
-    out = [
-        positions_of(() if chosen is None else chosen, names, noun) for chosen, names, noun in sides
-    ]
-    kept = [np.delete(np.arange(size), at) for size, at in zip(table.shape[-2:], out, strict=True)]
-    if not (len(kept[0]) and len(kept[1])):
+def _spellings(item: Any) -> list[Any]:
+    """How a label may have been written down: dates and tuples become text."""
+    if isinstance(item, tuple | list):
+        return [" ".join(map(str, item))]
+    return [item, str(item), str(item).removesuffix(" 00:00:00")]
+
+
+class Split(NamedTuple):
+    active: Table
+    weights: np.ndarray | None
+    rows: Table | None
+    """The supplementary rows."""
+    columns: Table | None
+    aside: tuple[np.ndarray, np.ndarray]
+    """Masks of the supplementary rows and columns."""
+
+
+def split_off(table: Table, weights: np.ndarray | None, rows: Any, columns: Any) -> Split:
+    """The active table and its row weights, and the supplementary rows and columns."""
+    out = _mask(rows, table.row_names, "row"), _mask(columns, table.column_names, "column")
+    if not (out[0].any() or out[1].any()):
+        return Split(table, weights, None, None, out)
+    if out[0].all() or out[1].all():
         raise InputError("Nothing is left to fit: every row or every column is supplementary.")
+    # Positions stop being names once some are taken out.
+    if is_unnamed(table.column_names) and out[1].any():
+        table = replace(table, column_names=tuple(f"x{j}" for j in table.column_names))
+    kept, aside = [np.flatnonzero(~mask) for mask in out], [np.flatnonzero(mask) for mask in out]
     active = table.take(*kept)
-    return (
+    return Split(
         active,
         None if weights is None else as_row_weights(weights[..., kept[0]], active),
-        table.take(out[0], kept[1]) if len(out[0]) else None,
-        table.take(kept[0], out[1]) if len(out[1]) else None,
+        table.take(aside[0], kept[1]) if len(aside[0]) else None,
+        table.take(kept[0], aside[1]) if len(aside[1]) else None,
+        out,
     )
+
+
+def _mask(chosen: Any, names: Names, noun: str) -> np.ndarray:
+    if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+        return per_row(chosen, names, "The mask", noun)
+    mask = np.zeros(len(names), bool)
+    if chosen is not None:
+        mask[positions_of(chosen, names, noun)] = True
+    return mask

@@ -24,9 +24,13 @@ def as_table(data: Any) -> Table:
         raise InputError(f"Expected a table but got the path {str(data)!r}. Use jb.read_csv first.")
     if is_pandas(data, "DataFrame"):
         table = _from_pandas(data)
+    elif _has_pandas_index(data):
+        table = _from_pandas(data.to_pandas())
+    elif type(data).__name__ == "RecordBatch":
+        table = _from_frame(sys.modules["pyarrow"].table(data))
     elif _is_frame(data):
         table = _from_frame(data)
-    elif isinstance(data, list | tuple) and data and _is_frame(data[0]):
+    elif isinstance(data, list | tuple) and any(map(_is_frame, data)):
         table = _from_frames(data)
     else:
         table = _from_array(data)
@@ -53,6 +57,13 @@ def index_names(index: Any) -> Names:
 
 def _is_frame(data: Any) -> bool:
     return hasattr(type(data), "columns")
+
+
+def _has_pandas_index(data: Any) -> bool:
+    """Whether an Arrow table keeps a pandas index among its columns."""
+    is_arrow = type(data).__module__.startswith("pyarrow") and _is_frame(data)
+    stored = (data.schema.pandas_metadata or {}).get("index_columns", ()) if is_arrow else ()
+    return any(name in data.column_names for name in stored)
 
 
 def _from_array(data: Any) -> Table:
@@ -102,7 +113,8 @@ def _check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
         cells = frame[list(frame.columns)[numeric.index(False)]].to_list()
         raise InputError(
             f"Non-numeric {named('column', others)}{_example(cells)}. Text is never read as "
-            "numbers: correct it, drop the column, or use it for row names or groups."
+            "numbers: correct it, drop the column, or use it for row names or groups "
+            "(--drop, --row-names or --groups on the command line)."
         )
 
 
@@ -146,13 +158,35 @@ def _from_frame(data: Any) -> Table:
 
 
 def _from_frames(frames: Any) -> Table:
-    first, *others = tables = [as_table(frame) for frame in frames]
+    """Members whose rows or columns are the first's in another order are put in its order."""
+    first, *others = (as_table(frame) for frame in frames)
+    members, same_rows = [np.asarray(first.cells)], True
     for i, table in enumerate(others, 1):
-        if table.shape != first.shape or tuple(table.column_names) != tuple(first.column_names):
+        if table.shape != first.shape:
             raise InputError(
-                f"Table {i} of the stack differs from the first in its shape ({table.shape} "
-                f"against {first.shape}) or columns. Fit such tables one by one."
+                f"Table {i} of the stack differs from the first in its shape, {table.shape} "
+                f"against {first.shape}. Fit such tables one by one."
             )
-    same_rows = all(table.row_names == first.row_names for table in others)
-    cells = np.stack([np.asarray(table.cells) for table in tables])
-    return Table(cells, first.row_names if same_rows else range(first.shape[0]), first.column_names)
+        rows = _reordering(table.row_names, first.row_names)
+        columns = _reordering(table.column_names, first.column_names)
+        if columns is None:
+            raise InputError(
+                f"Table {i} of the stack has {named('column', table.column_names)}, but the "
+                f"first has {named('column', first.column_names)}. Name them alike."
+            )
+        same_rows &= rows is not None
+        members.append(np.asarray(table.cells)[slice(None) if rows is None else rows][:, columns])
+    return Table(
+        np.stack(members),
+        first.row_names if same_rows else range(first.shape[0]),
+        first.column_names,
+    )
+
+
+def _reordering(given: Names, wanted: Names) -> Any:
+    if tuple(given) == tuple(wanted):
+        return slice(None)
+    position = {name: i for i, name in enumerate(given)}
+    if len(position) < len(given) or set(position) != set(wanted):
+        return None
+    return [position[name] for name in wanted]

@@ -13,13 +13,22 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from .arguments import choice
-from .errors import InputError, listing, warn
-from .layout import LEADING_ZERO, MISSING, Layout, find_decimal, find_layout, is_number
+from .errors import InputError, listing, named, warn
+from .layout import (
+    LEADING_ZERO,
+    MISSING,
+    Layout,
+    doubtful_comma,
+    find_decimal,
+    find_layout,
+    is_number,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _HEAD_LINES = 100
+_SUMMARY = re.compile(r"((grand )?totals?|sum|all|mean|average|sd):?", re.IGNORECASE)
 
 
 def read_csv(
@@ -59,7 +68,7 @@ def read_csv(
     except (ValueError, LookupError, csv.Error) as error:
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise InputError(f"Cannot read {path}: {reason}.") from None
-    return _without_total(_with_row_names(frame, row_names))
+    return _with_row_names(_without_summaries(frame), row_names)
 
 
 def find_column(frame: pd.DataFrame, name: str) -> Any:
@@ -72,7 +81,7 @@ def find_column(frame: pd.DataFrame, name: str) -> Any:
     raise InputError(f"{problem} {name!r}. The columns are {listing(frame.columns, 30)}.")
 
 
-def _read_cells(text: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
+def _read_cells(text: TextIO, layout: Layout, decimal: str | None) -> pd.DataFrame:
     import pandas as pd
 
     head = list(zip_longest(layout.names or [], *layout.rows, fillvalue=""))
@@ -80,7 +89,7 @@ def _read_cells(text: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
     frame = pd.read_csv(
         text,
         sep=layout.separator,
-        decimal=decimal,
+        decimal=decimal or ".",
         skiprows=layout.skip,
         skipinitialspace=True,
         header=None,
@@ -95,6 +104,8 @@ def _read_cells(text: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
     for j in frame.columns[[dtype.kind not in "fiu" for dtype in frame.dtypes]]:
         cells = frame[j].astype("string").str.strip()
         frame[j] = cells.mask(cells == "")
+    if frame.isna().all(axis=1).any():
+        _report_missing_rows(text, layout)
     frame = _without_notes(frame)
     for j in frame.columns[[dtype.kind not in "fiu" for dtype in frame.dtypes]]:
         frame[j] = _as_numbers(frame[j], decimal)
@@ -102,6 +113,7 @@ def _read_cells(text: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
     unnamed = [j for j, column in enumerate(head) if not column[0]]
     frame = frame.drop(columns=[j for j in unnamed if frame[j].isna().all()])
     if layout.names is None:
+        warn("The file has no headings, so its first line is read as data.")
         return frame.set_axis([f"V{j + 1}" for j in range(frame.shape[1])], axis=1)
     if stray := [j for j in frame.columns[1:] if j in unnamed]:
         value = frame[stray[0]].dropna().iloc[0]
@@ -113,12 +125,23 @@ def _looks_numeric(cells: tuple[str, ...]) -> bool:
     return any(map(is_number, cells)) and not any(map(LEADING_ZERO.fullmatch, cells))
 
 
+def _report_missing_rows(text: TextIO, layout: Layout) -> None:
+    """Rows of nothing but NA go with the empty ones, but unlike those they were samples."""
+    text.seek(0)
+    rows = (set(map(str.strip, row)) for row in csv.reader(text, delimiter=layout.separator))
+    if lines := [i for i, cells in enumerate(rows, 1) if any(cells) and cells <= MISSING]:
+        warn(f"Left out {named('line', lines)}, in which every cell is missing.")
+
+
 def _without_notes(frame: pd.DataFrame) -> pd.DataFrame:
     """Without empty rows, comments, and notes under the table, which fill one cell only."""
     drop = frame.isna().all(axis=1).to_numpy(copy=True)
     if frame.shape[1] > 1 and frame[0].dtype.kind not in "fiu":
         numbers = frame.iloc[:, 1:].select_dtypes("number").notna().any(axis=1).to_numpy()
-        drop |= frame[0].str.startswith("# ").fillna(False).to_numpy(bool) & ~numbers
+        comments = frame[0].str.match("#( |$)").fillna(False).to_numpy(bool)
+        if (comments & numbers).any():
+            warn(f"Left out {named('commented row', frame[0][comments & numbers])}.")
+        drop |= comments
         alone = frame.iloc[:, 1:].isna().all(axis=1).to_numpy() | drop
         for i in reversed(range(len(frame))):
             if not alone[i] or (not drop[i] and is_number(frame[0].iloc[i])):
@@ -129,13 +152,18 @@ def _without_notes(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[~drop].reset_index(drop=True) if drop.any() else frame
 
 
-def _as_numbers(cells: pd.Series, decimal: str) -> pd.Series:
+def _as_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
     """Numbers with thousands separators or typeset minus signs; any other text stays text."""
     import pandas as pd
 
     present = cells.mask(cells.isin(MISSING)).str.replace("−", "-")
     if present.count() and (not is_number(present.dropna().iloc[0]) or _has_codes(present)):
         return cells
+    if decimal is None and len(
+        doubtful := present[present.str.fullmatch(r"[+-]?\d+,\d+").fillna(False)]
+    ):
+        raise doubtful_comma(doubtful.iloc[0])
+    decimal = decimal or "."
     marks = f"[{'.' if decimal == ',' else ','}' \u00a0\u202f]"
     grouped = present.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?")
     present = present.mask(grouped.fillna(False), present.str.replace(marks, "", regex=True))
@@ -157,7 +185,7 @@ def _with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.Dat
         given = first.dropna().head(1000)
         # A column of numbers with one slip in it is a mistake to report, not a list of names.
         text = first.dtype.kind not in "fiu" and (
-            _has_codes(given) or sum(map(is_number, given)) <= len(given) / 2
+            _has_codes(given) or sum(map(is_number, given.str.strip("%$€£¥ "))) <= len(given) / 2
         )
         row_names = first.name == "" or (text and first.dropna().is_unique)
     if not row_names or frame.shape[1] == 1:
@@ -166,13 +194,20 @@ def _with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.Dat
     return frame.iloc[:, 1:].set_index(names.rename(first.name or None))
 
 
-def _without_total(frame: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet's line of totals would be a huge outlier, so it goes if it really is one."""
-    label = str(frame.index[-1]) if len(frame) > 2 else ""
-    if not re.fullmatch(r"(grand )?totals?:?|sum:?|all", label, re.IGNORECASE):
-        return frame
-    numbers = frame.select_dtypes("number")
-    if not np.allclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3, atol=0):
-        return frame
-    warn(f"Left out the last row, {label!r}: it is the sum of the others.")
-    return frame.iloc[:-1]
+def _without_summaries(frame: pd.DataFrame) -> pd.DataFrame:
+    """Last rows of totals or means would be fitted as samples, so they go if they add up."""
+    labels = []
+    for _, row in frame.iloc[:-4:-1].iterrows():
+        words = [cell for cell in row if isinstance(cell, str) and _SUMMARY.fullmatch(cell)]
+        if not words:
+            break
+        labels.append(words[0])
+    numbers = frame.select_dtypes("number") if labels else frame
+    for count in range(min(len(labels), len(frame) - 2), 0, -1):
+        samples, last = numbers.iloc[:-count], numbers.iloc[-count]
+        if any(
+            np.isclose(x, last, rtol=5e-3).mean() >= 0.5 for x in (samples.sum(), samples.mean())
+        ):
+            warn(f"Left out the {named('summary row', labels[:count][::-1])} under the table.")
+            return frame.iloc[:-count]
+    return frame

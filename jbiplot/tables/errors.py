@@ -14,6 +14,10 @@ class InputError(ValueError):
     """The data or an argument cannot be used. The message names the place and the remedy."""
 
 
+class MissingCells(InputError):
+    """A complete table was expected. Callers that can do without one catch this."""
+
+
 class ConvergenceError(ArithmeticError):
     """No route could certify an answer."""
 

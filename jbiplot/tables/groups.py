@@ -21,13 +21,24 @@ class Groups(NamedTuple):
     """Whether the last label stands for rows without a group."""
 
 
-def as_groups(values: Any, rows: Names) -> Groups:
-    """Groups in their categories' order, or sorted."""
+def as_groups(values: Any, rows: Names, aside: tuple[int, ...] = ()) -> Groups:
+    """Groups in their categories' order, or sorted. Labels of the rows set `aside` are skipped."""
     if isinstance(values, str):
         raise InputError(
             f"groups needs a label for each row, such as frame[{values!r}], not a name."
         )
     title = getattr(values, "name", None)
+    if type(getattr(values, "dtype", None)).__name__ == "Enum":
+        import pandas as pd
+
+        values = pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
+    labelled = is_pandas(values, "Series") and not is_pandas(values.index, "RangeIndex")
+    if aside and not labelled and np.shape(values) == (len(rows) + len(aside),):
+        kept = np.delete(np.arange(len(values)), aside)
+        values = getattr(values, "array", values)
+        values = (
+            values[kept] if is_pandas(values, "Categorical") else np.asarray(values, object)[kept]
+        )
     values = per_row(values, rows, "groups")
     if len(getattr(values, "shape", ())) > 1:
         raise InputError(f"groups needs one label for each row, but its shape is {values.shape}.")

@@ -48,30 +48,39 @@ def find_layout(lines: list[str], separator: str | None, header: bool | None) ->
         table.pop(0)
     start, first = table[0]
     rows = [row for i, row in filled if i > start]
-    if header is None:
-        header = _has_header(first, rows, start)
-    if not header:
+    # NumPy writes its header as a comment, and "# of cars" looks like one.
+    if header is not False and start and _is_comment(above := records[start - 1]):
+        above = above[separator == " " :]
+        if len(above) == len(first) > 1 and _is_header(above, 0) and any(map(is_number, first)):
+            return Layout(
+                separator, start, [above[0].removeprefix("# "), *above[1:]], [first, *rows]
+            )
+    if not (_has_header(first, rows, start) if header is None else header):
         return Layout(separator, start, None, [first, *rows])
     if not rows:
         raise InputError("it has a header but no rows")
     # R leaves the heading of the row names out altogether.
-    if all(len(row) == len(first) + 1 for row in rows) and any(row[-1] for row in rows):
+    if all(len(row) == len(first) + 1 for row in rows) and all(row[-1] for row in rows):
         first = ["", *first]
     return Layout(separator, start + 1, first, rows)
 
 
-def find_decimal(layout: Layout) -> str:
-    """The decimal mark that the numbers of the first rows leave no doubt about."""
+def find_decimal(layout: Layout) -> str | None:
+    """The decimal mark that the numbers of the first rows leave no doubt about, if they have one."""
     numbers = [cell for row in layout.rows for cell in row if is_number(cell)]
     doubtful = [cell for cell in numbers if "," in cell]
-    if not doubtful:
-        return "."
     for cell in doubtful + numbers:
         marks = [mark for mark in cell if mark in ".,"]
         if marks and (len(set(marks)) == 2 or not _GROUPED.fullmatch(cell)):
             return marks[-1]
-    raise InputError(
-        f"the comma in {doubtful[0]!r} may mark decimals or thousands. Give the decimal mark: "
+    if doubtful:
+        raise doubtful_comma(doubtful[0])
+    return None
+
+
+def doubtful_comma(cell: str) -> InputError:
+    return InputError(
+        f"the comma in {cell!r} may mark decimals or thousands. Give the decimal mark: "
         "decimal=',' or '.' (--decimal on the command line)"
     )
 
@@ -98,7 +107,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("# ") and not any(map(is_number, row))
+    return bool(row) and f"{row[0]} ".startswith("# ")
 
 
 def _is_header(row: list[str], width: int) -> bool:
@@ -115,10 +124,10 @@ def _has_header(first: list[str], rows: list[list[str]], start: int) -> bool:
     values = [
         float(cell.replace(",", ".")) for cell in first if re.fullmatch(r"\d+([.,]\d+)?", cell)
     ]
-    ordered = len(values) > 1 and sorted(set(values)) in (values, values[::-1])
-    if not ordered or len(values) < len(numeric):
+    ordered = len(values) >= len(numeric) > 1 and sorted(set(values)) in (values, values[::-1])
+    if not ordered and all(is_number(cell) or cell in MISSING for cell in first):
         return False
     raise InputError(
-        f"line {start + 1} holds numbers in order, which may be data or headings such as years. "
+        f"line {start + 1} holds numbers, which may be data or headings such as years. "
         "Say which: header=True or False (--header or --no-header on the command line)"
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, MissingCells
 
 Names = Sequence[Any]
 """Labels of rows or columns: a tuple of text or numbers, or a range where none were given."""
@@ -80,13 +80,14 @@ class Table:
                 return (start + int(first[0]), *map(int, first[1:])), float(chunk[first])
         return None
 
-    def invalid(self) -> InputError:
+    def invalid(self, gaps_allowed: bool = False) -> InputError:
         """The error for a table that a kernel found unusable. Only then is it searched."""
-        if found := self.find(lambda cells: ~np.isfinite(cells)):
+        if found := self.find(np.isinf if gaps_allowed else lambda cells: ~np.isfinite(cells)):
             index, value = found
-            problem = "is missing" if math.isnan(value) else f"is {value}"
-            return InputError(
-                f"The cell at {self.place(index)} {problem}. Correct it, or drop its row or column."
+            kind = MissingCells if math.isnan(value) else InputError
+            return kind(
+                f"The cell at {self.place(index)} is {value}. Correct it, or mark it as missing "
+                "with NaN."
             )
         if found := self.find(lambda cells: abs(cells) > np.float64(1e140)):
             return InputError(

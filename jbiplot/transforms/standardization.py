@@ -55,6 +55,11 @@ class Standardization:
             z += self.row_offset[..., None]
         return z
 
+    def across_columns(self) -> np.ndarray:
+        """(..., n) or (..., 1): the row means or the grand mean, which new columns lose too."""
+        grand = self.offset[..., :1] * (self.center == "grand")
+        return grand if self.row_offset is None else self.row_offset
+
     def project_rows(
         self, table: Table, loadings: np.ndarray, runtime: Runtime
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +70,7 @@ class Standardization:
         self, table: Table, weights: np.ndarray, left: np.ndarray, runtime: Runtime
     ) -> tuple[np.ndarray, np.ndarray]:
         """Z'W left and sums of squares of new columns. Row and grand means stay as fitted."""
-        fitted = self.offset[..., :1] if self.center == "grand" else self.row_offset
-        if fitted is not None:
+        if (fitted := self.across_columns()).any():
             table = replace(table, cells=np.asarray(table.cells) - fitted[..., None])
         own: Center = "columns" if self.center in ("columns", "both") else "none"
         return engine.project_columns(table, runtime, weights, left, own, self.scaled)

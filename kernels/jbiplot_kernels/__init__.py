@@ -1,19 +1,25 @@
 """Pure JAX kernels of jbiplot: arrays in, named tuples out, usable inside `jit` and `vmap`."""
 
+from .als import Across, Lines
+from .anderson import WeightedFit, weighted_als
 from .centering import standardize
 from .components import Components, pca, project_columns, project_rows
 from .krylov import Krylov, Ritz, dense_eigh, krylov_start, krylov_step
 from .numerics import Status, axis_signs, certify, tolerances
+from .projection import variable_projection
 from .svd import TruncatedSVD, exact_svd, gram_svd
 from .tiles import extend_triangle, lower_gram, normal_product
 from .tridiagonal import leading_eigh
 
 __all__ = [
+    "Across",
     "Components",
     "Krylov",
+    "Lines",
     "Ritz",
     "Status",
     "TruncatedSVD",
+    "WeightedFit",
     "axis_signs",
     "certify",
     "dense_eigh",
@@ -30,4 +36,6 @@ __all__ = [
     "project_rows",
     "standardize",
     "tolerances",
+    "variable_projection",
+    "weighted_als",
 ]

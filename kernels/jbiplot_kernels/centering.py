@@ -62,17 +62,28 @@ def variance_divisor(mass: AnyArray, count: AnyArray) -> AnyArray:
     return mass / count * (count - 1)
 
 
+def typical_size(row_offset: AnyArray | None, weights: AnyArray | None) -> AnyArray | None:
+    """(..., 1): the size of the row offsets, which sets the rounding error that they leave."""
+    if row_offset is None:
+        return None
+    shares = (
+        1 / row_offset.shape[-1] if weights is None else weights / weights.sum(-1, keepdims=True)
+    )
+    return (shares * abs(row_offset)).sum(axis=-1, keepdims=True)
+
+
 def column_transform(
     moments: Moments,
     mass: AnyArray,
     count: AnyArray,
-    row_offset: AnyArray | None,
+    row_level: AnyArray | None,
     center: Center,
     scale: bool,
 ) -> ColumnTransform:
-    """Offsets and scales from the column moments of a table without its `row_offset`.
+    """Offsets and scales from the column moments of a table without its row offsets.
 
-    `mass` (...) is the sum of the row weights and `count` (...) the number of positive ones.
+    `mass` is the sum of a column's weights and `count` the number of positive ones; both
+    broadcast against (..., p), as does `row_level`, the `typical_size` of any row offsets.
     """
     mean, squares = moments
     xp, limits = mean.__array_namespace__(), np.finfo(mean.dtype)
@@ -80,8 +91,9 @@ def column_transform(
     if center not in ("columns", "both"):
         offset = xp.zeros_like(mean)
         if center == "grand":
-            offset += mean[..., :1] + (mean - mean[..., :1]).mean(axis=-1, keepdims=True)
-        lift = mass[..., None] * xp.square(mean - offset)
+            shares = mass / (mass + offset).sum(axis=-1, keepdims=True)
+            offset += mean[..., :1] + (shares * (mean - mean[..., :1])).sum(axis=-1, keepdims=True)
+        lift = mass * xp.square(mean - offset)
         squares = keep_nonzero(squares + lift, mean - offset)
 
     total, floor = squares.sum(axis=-1), limits.tiny / limits.eps
@@ -89,11 +101,11 @@ def column_transform(
     if not scale:
         return ColumnTransform(offset, xp.ones_like(mean), squares, in_range)
 
-    divisor = variance_divisor(mass, count)[..., None]
+    divisor = variance_divisor(mass, count)
     deviation = xp.sqrt(squares) / xp.sqrt(divisor)
     level = abs(offset)
-    if row_offset is not None:
-        level += abs(row_offset).mean(axis=-1, keepdims=True)
+    if row_level is not None:
+        level += 4 * (row_level + xp.sqrt(total[..., None] / mass))
     # A spread of one rounding step is noise, which scaling would blow up into a variable.
     varies = deviation > limits.eps * level
     in_range &= (~varies | (squares > floor)).all(axis=-1)
@@ -122,8 +134,10 @@ def standardize(
     x, row_offset = remove_row_means(x, center)
     every = jnp.ones(x.shape[-2], x.dtype) if weights is None else weights
     lines = transposed(lax.optimization_barrier(x))
-    mass, count = every.sum(axis=-1), (every > 0).sum(axis=-1, dtype=x.dtype)
-    columns = column_transform(line_moments(lines, weights), mass, count, row_offset, center, scale)
+    mass, count = (w.sum(axis=-1, keepdims=True, dtype=x.dtype) for w in (every, every > 0))
+    columns = column_transform(
+        line_moments(lines, weights), mass, count, typical_size(row_offset, every), center, scale
+    )
     # The same numbers either way; a tall table's Gram product reads them column by column.
     source = lines.mT if x.shape[-2] >= x.shape[-1] else x
     return apply_transform(source, columns.offset, columns.scale), row_offset, columns

@@ -1,0 +1,217 @@
+"""A weighted, incomplete or robust fit from start to end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jbiplot_kernels import Components, TruncatedSVD
+from jbiplot_kernels.centering import Center
+from jbiplot_kernels.numerics import reciprocal
+
+from ...tables import Table
+from ...tables.coverage import check_coverage, invalid_weights
+from ..runtime import Runtime
+from ..single import OutOfRange
+from . import penalty, robust
+from .canonical import canonical
+from .robust import Trust
+from .search import LOOSE, Found, Measured, Problem
+from .sheet import WHOLE_CELLS, Sheet
+from .survey import Baseline, Census, standardize, take_census
+
+
+class Options(NamedTuple):
+    rank: int
+    center: Center
+    scale: bool
+    penalty: float | None = None
+    robust: bool = False
+
+
+class WeightedComponents(NamedTuple):
+    """One entry for each member. Sums of squares are weighted, and about the baseline."""
+
+    components: Components
+    row_residuals: np.ndarray
+    column_residuals: np.ndarray
+    baseline_row_offset: np.ndarray | None
+    baseline_offset: np.ndarray
+    penalty: np.ndarray
+    mean_weight: np.ndarray
+    gaps: np.ndarray
+    iterations: np.ndarray
+    converged: np.ndarray
+    diverges: np.ndarray
+    starts: np.ndarray
+    recurrences: np.ndarray
+    fingerprint: np.ndarray
+    trust: Trust | None
+
+
+def each_part(table: Table, run: Any, *arrays: Any) -> Any:
+    """`run`(cells, *arrays) on the table or stack, or member by member if those are large."""
+    if not table.is_stack or table.shape[1] * table.shape[2] <= WHOLE_CELLS:
+        return run(table.cells, *arrays)
+    parts = [
+        run(*jax.tree.map(lambda x, i=i: x[i], (table.cells, *arrays)))
+        for i in range(table.shape[0])
+    ]
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
+
+
+def fit_weighted(
+    table: Table,
+    weights: Table | None,
+    row_weights: np.ndarray | None,
+    runtime: Runtime,
+    options: Options,
+) -> WeightedComponents:
+    """The fit of a table or stack whose cells have `weights` or are missing."""
+    arrays = None if weights is None else weights.cells, row_weights
+    opened: list[Census] = []
+
+    def count(cells: Any, weights: Any, row_weights: Any) -> Census:
+        opened.append(take_census(Sheet.open(cells, weights, row_weights, runtime)))
+        return opened[-1]
+
+    def fit(cells: Any, weights: Any, row_weights: Any) -> WeightedComponents:
+        return Fitter(
+            Sheet.open(cells, weights, row_weights, runtime), opened.pop(0), options
+        ).run()
+
+    with runtime.running():
+        try:
+            census = each_part(table, count, *arrays)
+            offsets = [options.center in kinds for kinds in (("rows", "both"), ("columns", "both"))]
+            needed = [options.rank + (extra and options.penalty == 0) for extra in offsets]
+            check_coverage(table, weights, row_weights, census.counts, options.rank, needed)
+            found = each_part(table, fit, *arrays)
+        except OutOfRange:
+            raise invalid_weights(table, weights) from None
+    return found if table.is_stack else jax.tree.map(lambda x: x[0, ...], found)
+
+
+@dataclass
+class Fitter:
+    bare: Sheet
+    """With the weights as given."""
+    census: Census
+    options: Options
+
+    def pose(
+        self, sheet: Sheet, trust: Trust | None = None, refresh: Problem | None = None
+    ) -> Problem:
+        """The standardised problem, with cell and row weights of mean 1."""
+        row_weights, trusted = self.bare.margins[0].weights, None
+        self.row_unit = row_weights.sum(axis=1) / np.count_nonzero(row_weights, axis=1)
+        if trust is not None:
+            cells = trust.cells if sheet.is_stack else trust.cells[0]
+            given = [np.asarray(source.cells) for source in self.bare.sources[1:]]
+            trusted = sheet.weighted(cells * (given[0] > 0) if given else cells)
+            sheet = sheet.weighted(cells * given[0].astype(np.float64)) if given else trusted
+            row_weights = row_weights * trust.rows
+        sheet = sheet.having(0, weights=row_weights / self.row_unit[:, None])
+        sheet = replace(sheet, unit=reciprocal(self.census.mean_weight))
+        if refresh is not None:
+            return replace(refresh, sheet=sheet)
+        center, scale = self.options.center, self.options.scale
+        sheet, self.baseline = standardize(sheet, self.census, center, scale, trusted)
+        return Problem(sheet, self.census, self.baseline.total, self.options.rank)
+
+    def run(self) -> WeightedComponents:
+        options, census = self.options, self.census
+        automatic = options.penalty is None and census.has_gaps.any()
+        gap = census.has_gaps * (
+            penalty.FIRST_GUESS if options.penalty is None else options.penalty
+        )
+        trust, spread = robust.first_trust(self.bare) if options.robust else (None, None)
+        problem = self.pose(replace(self.bare, gap=gap), trust)
+        provisional = automatic or options.robust
+        found, settled = problem.first(LOOSE if provisional else problem.tolerance), True
+        if trust is not None and spread is not None:
+            problem, found, trust, settled = robust.adapt(
+                problem, found, trust, spread, self._reweigh
+            )
+        elif automatic:
+            problem, found = penalty.tune(problem, found)
+        if provisional:
+            found = problem.resume(found, problem.tolerance)
+        found, measured = problem.settle(found)
+        # A pull too faint to hold a table without a minimum is made stronger.
+        while (
+            automatic
+            and (weak := ~found.converged & census.has_gaps & (problem.sheet.gap < 0.01)).any()
+        ):
+            gap = problem.sheet.gap
+            problem = problem.with_gap(np.where(weak, np.clip(np.sqrt(gap), 1e-4, 0.02), gap))
+            found, measured = problem.settle(problem.resume(found, problem.tolerance))
+        found = found._replace(converged=found.converged & settled & ~measured.diverges)
+        return self._report(problem, found, measured, trust)
+
+    def _reweigh(self, problem: Problem, found: Found, trust: Trust, refresh: bool) -> Problem:
+        if not refresh:
+            return self.pose(problem.sheet, trust, problem)
+        problem = self.pose(problem.sheet, trust)
+        if self.options.penalty is None and self.census.has_gaps.any():
+            return problem.with_gap(penalty.suggested(problem, problem.measure(found)))
+        return problem
+
+    def _report(
+        self, problem: Problem, found: Found, measured: Measured, trust: Trust | None
+    ) -> WeightedComponents:
+        sheet, census = problem.sheet, self.census
+        baseline: Baseline = self.baseline
+        row_weights = sheet.margins[0].weights * self.row_unit[:, None]
+        axes = canonical(
+            sheet,
+            baseline,
+            self.options.center,
+            found.axes,
+            measured.own,
+            problem.rank,
+            row_weights,
+        )
+        rows, columns = (
+            (measured.across, measured.lines) if sheet.axis else (measured.lines, measured.across)
+        )
+        unit = (baseline.norm**2 * census.mean_weight)[:, None]
+        column_unit = unit * self.row_unit[:, None]
+        following = measured.following * baseline.norm * np.sqrt(self.row_unit)
+        svd: Any = TruncatedSVD
+        svd = svd(
+            scores=axes.scores,
+            singular_values=axes.singular_values,
+            loadings=axes.loadings,
+            next_singular_value=np.minimum(following, axes.singular_values[:, -1]),
+            loss=measured.loss * column_unit[:, 0],
+            residual=np.where(found.converged, problem.tolerance, np.inf),
+            status=~found.converged,
+        )
+        parts: Any = (
+            axes.row_offset,
+            axes.offset,
+            baseline.scale,
+            rows.total * unit,
+            columns.total * column_unit,
+        )
+        return WeightedComponents(
+            components=Components(svd, *parts),
+            row_residuals=rows.residual * unit,
+            column_residuals=columns.residual * column_unit,
+            baseline_row_offset=baseline.row_offset,
+            baseline_offset=baseline.offset,
+            penalty=sheet.gap,
+            mean_weight=census.mean_weight,
+            gaps=(census.counts[1].shape[1] - census.counts[0]).sum(axis=1).astype(np.int64),
+            iterations=found.iterations,
+            converged=found.converged,
+            diverges=measured.diverges,
+            starts=found.starts,
+            recurrences=found.recurrences,
+            fingerprint=census.fingerprint,
+            trust=trust,
+        )

@@ -1,0 +1,47 @@
+"""The default pull of the gaps towards the means."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jbiplot_kernels.numerics import reciprocal
+
+from .search import LOOSE, Found, Measured, Problem
+
+FIRST_GUESS = 0.02
+STRENGTH = 1.5
+"""Chosen by the error on held-out cells; benchmarks/studies.py repeats the measurement."""
+
+
+def suggested(problem: Problem, measured: Measured) -> np.ndarray:
+    """The noise variance over the axes' mean variance, for members that have gaps.
+
+    With that weight on its gaps, a line's scores are about their posterior mean under a normal
+    model, while complete lines are not shrunk at all.
+    """
+    sheet, rank, cells = problem.sheet, problem.axes_used, problem.census.cells
+    lines, d = (np.count_nonzero(side.weights, axis=1) for side in (sheet.long, sheet.short))
+    own, shared = rank + (sheet.short.design is not None), rank + (sheet.long.design is not None)
+    freedom = np.maximum(cells - own * lines - shared * (d - own), 0)
+    # With next to no degrees of freedom, the residuals say nothing: assume that all is noise.
+    prior = np.maximum(4 - freedom, 0)
+    noise = (measured.loss + prior * problem.total / cells) / (freedom + prior)
+    ratio = STRENGTH * noise * rank * lines * reciprocal(problem.axis_squares(measured).sum(axis=1))
+    # A coarse grid makes the choice the same however the search got here.
+    ratio = 10 ** (np.round(5 * np.log10(np.clip(ratio, 1e-12, 0.4))) / 5)
+    return np.where(problem.census.has_gaps, ratio, 0)
+
+
+def tune(problem: Problem, found: Found) -> tuple[Problem, Found]:
+    """Fit loosely and update each member's penalty in turn, until it moves by one grid step at most."""
+    moving = problem.census.has_gaps
+    for _ in range(8):
+        if not moving.any():
+            break
+        old = problem.sheet.gap
+        new = np.where(moving, suggested(problem, problem.measure(found)), old)
+        moving = (new > 2 * old) | (old > 2 * new)
+        problem = problem.with_gap(new)
+        if moving.any():
+            found = problem.resume(found, LOOSE)
+    return problem, found

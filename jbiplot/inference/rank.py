@@ -1,0 +1,113 @@
+"""Choosing the number of axes by cross-validation over cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine import Runtime
+from ..engine.weighted import Options, held_out_errors
+from ..methods.pca import supported_rank
+from ..results.records import frozen
+from ..results.summary import aligned
+from ..tables import InputError, as_table
+from ..tables.align import as_row_weights
+from ..tables.arguments import flag, whole_number
+from ..tables.coverage import as_cell_weights
+from ..transforms import parse_center
+
+if TYPE_CHECKING:
+    from ..plot import Display
+
+MOST_FOLDS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RankChoice:
+    fold_errors: np.ndarray
+    """(ranks, folds): the weighted mean squared error on held-out cells, from rank 0 up."""
+
+    @property
+    def ranks(self) -> np.ndarray:
+        return np.arange(len(self.fold_errors))
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.fold_errors.mean(axis=1)
+
+    @property
+    def best(self) -> int:
+        """The rank with the least error."""
+        return int(self.errors.argmin())
+
+    @property
+    def standard_errors(self) -> np.ndarray:
+        """Of each rank's difference from the best, paired by fold."""
+        excess = self.fold_errors - self.fold_errors[self.best]
+        return excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
+
+    @property
+    def rank(self) -> int:
+        """The lowest rank whose error is within one standard error of the least."""
+        margin = self.standard_errors + 1e-6 * self.errors[0]
+        return int(np.argmax(self.errors <= self.errors.min() + margin))
+
+    def plot(self, ax: Any = None) -> Display:
+        """Draw the error against the rank."""
+        from .. import plot
+
+        return plot.rank_errors(self, ax)
+
+    def __repr__(self) -> str:
+        rows = [["Rank", "Held-out error", "Standard error", ""]]
+        for rank, error, spread in zip(self.ranks, self.errors, self.standard_errors, strict=True):
+            rows.append(
+                [str(rank), f"{error:.5g}", f"{spread:.2g}", "chosen" * (int(rank) == self.rank)]
+            )
+        at_end = "\nThe error is least at the highest rank tried." * (
+            self.best == len(self.ranks) - 1
+        )
+        return aligned(rows) + at_end
+
+
+def choose_rank(
+    X: Any,
+    max_rank: int = 8,
+    center: bool | str = True,
+    scale: bool = False,
+    *,
+    weights: Any = None,
+    row_weights: Any = None,
+    folds: int = 10,
+    seed: int = 0,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> RankChoice:
+    """Compare the ranks from 0 to `max_rank` by how well their fits predict cells held out.
+
+    Each row's cells are dealt at random into `folds` folds. The other options are those of `pca`.
+    """
+    table, centring = as_table(X), parse_center(center)
+    if table.is_stack:
+        raise InputError("choose_rank takes one table. Call it on each member of the stack.")
+    count = whole_number(folds, "folds", 2)
+    if count > min(MOST_FOLDS, np.prod(table.shape)):
+        raise InputError(f"folds may be at most {MOST_FOLDS} and the number of cells, not {count}.")
+    rows = None if row_weights is None else as_row_weights(row_weights, table)
+    cells = None if weights is None else as_cell_weights(weights, table)
+    # At full rank, any value of a held-out cell fits equally well.
+    rank = min(whole_number(max_rank, "max_rank"), supported_rank(table, rows, centring) - 1)
+    if rank < 1:
+        raise InputError(
+            f"A table of shape {table.shape} supports one axis, so there is no choice."
+        )
+
+    n, p = table.shape
+    dealt = np.resize(np.arange(count, dtype=np.uint8), (n, p))
+    dealt = np.random.default_rng(whole_number(seed, "seed", 0)).permuted(dealt, axis=1)
+    runtime = Runtime.choose(table.cells, device, dtype, progress)
+    options = Options(rank, centring, flag(scale, "scale"))
+    return RankChoice(frozen(held_out_errors(table, cells, rows, runtime, options, dealt)))

@@ -1,0 +1,166 @@
+"""From the engine's arrays to a `Biplot`, with the warnings and notes that they call for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..engine import Components, Runtime, reciprocal, typical_size
+from ..engine.weighted import Options, WeightedComponents
+from ..results import Biplot
+from ..results.parts import Points, Spectrum, Weighting
+from ..results.records import frozen
+from ..tables import ConvergenceError, InputError, Table
+from ..tables.errors import named, warn
+from ..tables.table import pick
+from ..transforms import Standardization
+
+
+def biplot(
+    table: Table,
+    found: Components,
+    route: np.ndarray,
+    row_weights: np.ndarray | None,
+    runtime: Runtime,
+    options: Options,
+    asked: int,
+) -> Biplot:
+    """`asked` is the rank that the user wanted."""
+    svd, rank = found.svd, options.rank
+    null = _null_axes(table, found, row_weights, runtime)
+    notes = _check_variation(table, null.all(axis=-1), np.asarray(found.scale))
+    if options.scale and not table.is_stack:
+        rank = min(rank, int(np.count_nonzero(found.scale)))
+    if asked > rank:
+        notes.append(f"The rank was lowered from {asked} to {rank}, all that the table supports.")
+    offsets = map(_kept, (found.offset, found.scale, found.row_offset))
+    return Biplot(
+        method="pca",
+        default_scaling="covariance",
+        transform=Standardization(options.center, options.scale, *offsets),
+        spectrum=Spectrum(
+            singular_values=_kept(svd.singular_values[..., :rank]),
+            next_singular_value=_kept(svd.next_singular_value),
+            loss=_kept(svd.loss),
+            residual=_kept(svd.residual),
+            route=frozen(route),
+            null=frozen(null[..., :rank]),
+            dtype=runtime.dtype.name,
+        ),
+        rows=Points(table.row_names, _kept(svd.scores[..., :rank]), _kept(found.row_squares)),
+        columns=Points(
+            table.column_names, _kept(svd.loadings[..., :rank]), _kept(found.column_squares)
+        ),
+        row_weights=_kept(row_weights),
+        notes=tuple(notes),
+    )
+
+
+def weighted_biplot(
+    table: Table,
+    found: WeightedComponents,
+    has_weights: bool,
+    row_weights: np.ndarray | None,
+    runtime: Runtime,
+    options: Options,
+    asked: int,
+) -> Biplot:
+    failures = _check_convergence(table, found, options)
+    trust = found.trust
+    if trust is not None:
+        row_weights = trust.rows * (1 if row_weights is None else row_weights)
+    route = np.full(found.converged.shape, "als")
+    fit = biplot(table, found.components, route, row_weights, runtime, options, asked)
+    reported = (
+        "penalty",
+        "mean_weight",
+        "gaps",
+        "iterations",
+        "converged",
+        "starts",
+        "recurrences",
+        "fingerprint",
+    )
+    weighting = Weighting(
+        baseline=replace(
+            fit.transform,
+            offset=_kept(found.baseline_offset),
+            row_offset=_kept(found.baseline_row_offset),
+        ),
+        has_weights=has_weights,
+        robust_cells=trust and frozen(trust.cells),
+        robust_rows=trust and frozen(trust.rows),
+        **{name: frozen(getattr(found, name)) for name in reported},
+    )
+    return replace(
+        fit,
+        rows=replace(fit.rows, residuals=_kept(found.row_residuals)),
+        columns=replace(fit.columns, residuals=_kept(found.column_residuals)),
+        weighting=weighting,
+        notes=(*failures, *fit.notes),
+    )
+
+
+def _kept(array: Any) -> Any:
+    return None if array is None else frozen(np.asarray(array, np.float64))
+
+
+def _where(table: Table, members: np.ndarray) -> str:
+    return f" in {named('table', np.flatnonzero(members))} of the stack" if table.is_stack else ""
+
+
+def _null_axes(
+    table: Table, found: Components, row_weights: np.ndarray | None, runtime: Runtime
+) -> np.ndarray:
+    """Axes no larger than the rounding of the arithmetic, or of the stored cells that they load on."""
+    s, (n, p) = np.asarray(found.svd.singular_values, np.float64), table.shape[-2:]
+    arithmetic = float(np.finfo(runtime.dtype).eps) * max(8, np.sqrt(max(n, p))) * s[..., :1]
+    stored = table.cells.dtype if table.cells.dtype.kind == "f" else np.float64
+    row_level = typical_size(found.row_offset, row_weights)
+    level = (abs(found.offset) + (0 if row_level is None else row_level)) * reciprocal(found.scale)
+    root = np.sqrt(n if row_weights is None else row_weights.sum(axis=-1, keepdims=True))
+    eps = float(np.finfo(stored).eps)
+    # The bound over all columns is cheap, and nearly always settles the matter.
+    if (s[..., -1].min() > arithmetic.max() + eps * (s.max() + np.max(root) * level.max())).all():
+        return np.zeros(s.shape, bool)
+    level = root * level + np.sqrt(found.column_squares)
+    return s <= arithmetic + eps * np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
+
+
+def _check_variation(table: Table, empty: np.ndarray, scale: np.ndarray) -> list[str]:
+    """Refuse a table with nothing to show; warn of constant columns and of such stack members."""
+    notes = []
+    if empty.any():
+        if not table.is_stack:
+            raise InputError("The table does not vary: centring leaves nothing but rounding error.")
+        notes.append(f"Nothing varies{_where(table, empty)}.")
+    if not scale.all():
+        constant = np.atleast_2d(scale == 0)
+        names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
+        where = _where(table, constant.any(axis=1))
+        notes.append(f"Constant {names}{where}: left out, with an arrow of length 0.")
+    for note in notes:
+        warn(note)
+    return notes
+
+
+def _check_convergence(table: Table, found: WeightedComponents, options: Options) -> list[str]:
+    """Under the default penalty a failure is an error. One who set it gets the fit and a warning."""
+    notes = []
+    if found.diverges.any():
+        notes.append(
+            f"The fit diverges{_where(table, found.diverges)}: least squares has no minimum, and "
+            "fitted values at the gaps grow without bound. Use the default penalty or a lower rank."
+        )
+    if (stalled := ~found.converged & ~found.diverges).any():
+        notes.append(
+            f"The fit did not converge{_where(table, stalled)}. Try a lower rank, a larger penalty, "
+            "or weights that span fewer orders of magnitude."
+        )
+    if notes and options.penalty is None:
+        raise ConvergenceError(" ".join(notes))
+    for note in notes:
+        warn(note)
+    return notes
