@@ -137,12 +137,12 @@ def test_progress_shows_when_asked_or_on_long_work_at_a_terminal(capsys, monkeyp
 def test_ctrl_c_stops_every_core_within_a_block(monkeypatch):
     fetch, fetched = blocks.Blocks.fetch, []
 
-    def interrupted(self, start, stop, lane):
+    def interrupted(self, start, stop, lane, tile):
         fetched.append(start)
         if lane == 0:
             raise KeyboardInterrupt
         time.sleep(0.05)
-        return fetch(self, start, stop, lane)
+        return fetch(self, start, stop, lane, tile)
 
     x = np.broadcast_to(noisy(1, 12, 5), (5_000_000, 12, 5))
     with monkeypatch.context() as patch:

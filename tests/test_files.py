@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import jbiplot as jb
 from jbiplot.cli import main
-from oracle import reference
+from oracle import DATA, reference
 
 CLEAN = "name,a,b\nNA,1.5,-2\nx y,2.25,1000\nz,4,7\n"
 
@@ -153,3 +153,17 @@ def test_examples(script, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script), str(tmp_path)])
     runpy.run_path(str(script))
     assert list(tmp_path.glob("*.png"))
+
+
+def test_weights_gaps_and_the_rank_on_the_command_line(capsys, tmp_path):
+    weights = DATA / "usarrests_weights.csv"
+    out = run(capsys, jb.datasets.path("usarrests"), "--scale", "--weights", weights, "--json")[1]
+    assert_allclose(json.loads(out)["loss"], reference("weighted_usarrests")["rank2"]["loss"])
+    air = jb.datasets.path("airquality")
+    out = run(capsys, air, "--scale", "--penalty", 0, "--json")[1]
+    assert_allclose(json.loads(out)["loss"], reference("missing_airquality")["rank2"]["loss"])
+    code, out, _ = run(
+        capsys, air, "--scale", "--rank", "auto", "--robust", "-o", tmp_path / "f.png"
+    )
+    assert code == 0
+    assert all(words in out for words in ("chosen", "44 missing cells", "Robust fit"))

@@ -12,6 +12,8 @@ import jbiplot_kernels as kernels
 from jbiplot.engine import steps
 from jbiplot.engine.blocks import Layout
 from jbiplot.engine.executor import block_function
+from jbiplot.engine.weighted import sheet
+from jbiplot.engine.weighted import steps as weighted_steps
 from jbiplot_kernels import Status, tiles
 from oracle import noisy, with_spectrum
 
@@ -75,6 +77,25 @@ PASSES = [
     steps.residual_squares,
 ]
 partial = functools.partial
+
+
+def weighted(kernel, argument, **static):
+    """An operation of the weighted fit on a stack, with both offsets and a tied one."""
+
+    def run(x, w, axes):
+        rows, columns = w[:, :, 0], w[:, 0]
+        long, short = sheet.Margin(rows, rows, rows, rows), sheet.Margin(*[columns] * 5)
+        along = long, (short, w[:, 0, 0], w[:, 0, 1], argument(axes))
+        options = {"kernel": kernel, "static": tuple(static.items()), "axis": 0, "dtype": x.dtype}
+        return sheet.for_members([x, w], np.ones(4, bool), along, None, **options)
+
+    return run, (4, 50, 40), (4, 50, 40), (4, 5, 40)
+
+
+def an_attempt(axes):
+    return weighted_steps.Attempt(axes, np.ones(4, np.int32), axes[:, 0, 0], np.ones(4, np.int32))
+
+
 KERNELS = {
     "pca": (partial(kernels.pca, center="both", scale=True), (16, 100, 64), (16, 100)),
     "pca, wide": (kernels.pca, (16, 8, 100)),
@@ -86,6 +107,12 @@ KERNELS = {
         (9,),
         (9, 2),
     ),
+    "als": weighted(weighted_steps.search, an_attempt, newton=False),
+    "newton": weighted(weighted_steps.search, an_attempt, newton=True),
+    "sweep": weighted(weighted_steps.sums, lambda axes: axes),
+    "measure": weighted(weighted_steps.measure, lambda axes: (axes, axes[:, 0]), unbounded=True),
+    "census": weighted(weighted_steps.census, lambda _: None, weighted=True),
+    "moments": weighted(weighted_steps.moments, lambda _: None, of_lines=False, binary=False),
     "krylov": (one_krylov_step, (4, 500), (4, 500)),
     "dense_eigh": (partial(kernels.dense_eigh, count=3), (50, 50)),
     "times_symmetric": (tiles.times_symmetric, (4, 50), (50, 50)),

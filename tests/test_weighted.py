@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jbiplot as jb
-from jbiplot.engine.weighted import search
+from jbiplot.engine.weighted import attempts
 from oracle import CENTERS, DATA, noisy, reference, transformed
 from test_exactness import SEEDS, UNITS
 
@@ -75,7 +75,7 @@ def test_missing_cells_in_r():
     assert_allclose(
         jb.pca(z, center=False, penalty=0).loss, r["rank2_no_means"]["loss"], rtol=1e-11
     )
-    assert f"from {fit.weighting.recurrences} of {search.STARTS} starts" in fit.summary()
+    assert f"from {fit.weighting.recurrences} of {attempts.STARTS + 1} starts" in fit.summary()
     assert fit.weighting.recurrences > 1
 
 
@@ -259,8 +259,8 @@ def test_the_global_minimum_not_the_local_one():
 
 
 def test_a_stalled_fit_is_no_answer_under_the_defaults(monkeypatch):
-    for limit in ("_FIRST_SWEEPS", "_START_SWEEPS", "_NEWTON_STEPS"):
-        monkeypatch.setattr(search, limit, 1)
+    for limit in ("SWEEPS", "NEWTON_STEPS"):
+        monkeypatch.setattr(attempts, limit, 1)
     with pytest.raises(jb.ConvergenceError, match="did not converge"):
         jb.pca(ARRESTS, weights=WEIGHTS)
 
@@ -316,3 +316,19 @@ BLOCKS = np.where(np.kron(np.eye(2), np.ones((4, 3))), noisy(8, 6), NAN)
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(jb.InputError, match=message):
         jb.pca(data, **options)
+
+
+def test_hard_problems_reach_the_best_loss_of_many_random_starts():
+    rng = np.random.default_rng(0)
+    x, w = rng.standard_normal((12, 1, 24, 7)), rng.lognormal(0, 2, (12, 1, 24, 7))
+    b = rng.standard_normal((12, 30, 7, 2))
+    for _ in range(150):
+        for _ in range(2):
+            normal = np.einsum("...ij,...jk,...jl->...ikl", w, b, b, optimize=True)
+            a, b = b, np.linalg.solve(normal, ((w * x) @ b)[..., None])[..., 0]
+            x, w = x.mT, w.mT
+    losses = (w * (x - a @ b.mT) ** 2).sum(axis=(2, 3))
+    assert (losses.max(axis=1) > 1.01 * losses.min(axis=1)).sum() > 6
+    assert (
+        jb.pca(x[:, 0], center=False, weights=w[:, 0]).loss <= losses.min(axis=1) * (1 + 1e-9)
+    ).all()

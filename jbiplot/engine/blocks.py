@@ -74,7 +74,11 @@ class Blocks:
         self._resident: dict[tuple[int, int], tuple[Array, int]] = {}
         self._room = 0 if runtime.on_cpu else _free_bytes(runtime.device) // 2
 
-    def fetch(self, start: int, stop: int, lane: int) -> tuple[Any, int]:
+    @property
+    def is_in_place(self) -> bool:
+        return self._flat is not None
+
+    def fetch(self, start: int, stop: int, lane: int, tile: int = 1) -> tuple[Any, int]:
         """A buffer with the items start:stop, and the offset at which they begin.
 
         What follows them is arbitrary. A lane's buffer is valid until its next fetch.
@@ -85,7 +89,8 @@ class Blocks:
             positions = self._positions(start, stop)
             block = _gather(self.cells, positions, self.axis, self.dtype, self._padding)
             return jax.device_put(block, self.runtime.device), 0
-        buffer, offset = self._window(start) or (self._stage(start, stop, lane), 0)
+        reach = start + -(-(stop - start) // tile) * tile
+        buffer, offset = self._window(start, reach) or (self._stage(start, stop, lane), 0)
         # Blocks stay on the device for later passes while it has room. A lone one always does.
         if buffer.nbytes <= self._room or stop - start == self.count:
             self._room -= buffer.nbytes
@@ -120,16 +125,19 @@ class Blocks:
         usable = cells.flags.c_contiguous and cells.flags.aligned and cells.dtype == self.dtype
         return cells.reshape(-1) if usable else None
 
-    def _window(self, start: int) -> tuple[np.ndarray, int] | None:
-        """The caller's own memory from the boundary before item `start`, if a block of it fits."""
+    def _window(self, start: int, reach: int) -> tuple[np.ndarray, int] | None:
+        """An aligned stretch of the caller's own memory that holds the items start:reach."""
         if self._flat is None:
             return None
         size = math.prod(self.layout.item)
         address = self._flat.__array_interface__["data"][0] + start * self.item_bytes
-        offset = address % ALIGNMENT // self.dtype.itemsize
-        first = start * size - offset
-        last = first + self.layout.capacity * size + self._padding
-        return (self._flat[first:last], offset) if first >= 0 and last <= self._flat.size else None
+        step, length = self._padding, self.layout.capacity * size + self._padding
+        first = start * size - address % ALIGNMENT // self.dtype.itemsize
+        # Near the end the window slides back, as long as the block's last tile stays inside it.
+        first -= -(-max(0, first + length - self._flat.size) // step) * step
+        if first < 0 or reach * size > first + length:
+            return None
+        return self._flat[first : first + length], start * size - first
 
     def _stage(self, start: int, stop: int, lane: int) -> np.ndarray:
         item, capacity, by_column = self.layout

@@ -73,7 +73,9 @@ def sweep(
             if cancelled.is_set():
                 break
             stop = min(start + span, first.count)
-            buffers, offsets = zip(*(x.fetch(start, stop, lane) for x in sources), strict=True)
+            buffers, offsets = zip(
+                *(x.fetch(start, stop, lane, tile) for x in sources), strict=True
+            )
             extent = np.array([stop - start, *offsets], np.int32)
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
             call = compiled(None if carry is None else total, buffers, extent, own, shared)
@@ -132,11 +134,11 @@ def _lanes(blocks: Blocks, sums_bytes: int) -> int:
 
 
 def _span(blocks: Blocks, most: int, tile: int, lanes: int) -> int:
-    """Items in a block: equal shares for the lanes, and a small part of the whole at any time."""
+    """Items in a block: equal shares for the lanes, and few of them copied at any time."""
     if lanes == 1:
         return most
-    size = blocks.count * blocks.item_bytes
-    rounds = max(-(-blocks.count // (most * lanes)), min(16, size // (lanes * 2**21)))
+    copied = 0 if blocks.is_in_place else blocks.count * blocks.item_bytes
+    rounds = max(-(-blocks.count // (most * lanes)), min(16, copied // (lanes * 2**21)))
     return -(-blocks.count // (rounds * lanes * tile)) * tile
 
 

@@ -94,7 +94,7 @@ def choose_rank(
     if table.is_stack:
         raise InputError("choose_rank takes one table. Call it on each member of the stack.")
     count = whole_number(folds, "folds", 2)
-    if count > min(MOST_FOLDS, np.prod(table.shape)):
+    if count > min(MOST_FOLDS, table.shape[0] * table.shape[1]):
         raise InputError(f"folds may be at most {MOST_FOLDS} and the number of cells, not {count}.")
     rows = None if row_weights is None else as_row_weights(row_weights, table)
     cells = None if weights is None else as_cell_weights(weights, table)

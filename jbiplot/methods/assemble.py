@@ -107,14 +107,14 @@ def _kept(array: Any) -> Any:
     return None if array is None else frozen(np.asarray(array, np.float64))
 
 
-def _where(table: Table, members: np.ndarray) -> str:
+def _where(table: Table, members: Any) -> str:
     return f" in {named('table', np.flatnonzero(members))} of the stack" if table.is_stack else ""
 
 
 def _null_axes(
     table: Table, found: Components, row_weights: np.ndarray | None, runtime: Runtime
 ) -> np.ndarray:
-    """Axes no larger than the rounding of the arithmetic, or of the stored cells that they load on."""
+    """Axes within the rounding of the arithmetic, or of the stored cells that they load on."""
     s, (n, p) = np.asarray(found.svd.singular_values, np.float64), table.shape[-2:]
     arithmetic = float(np.finfo(runtime.dtype).eps) * max(8, np.sqrt(max(n, p))) * s[..., :1]
     stored = table.cells.dtype if table.cells.dtype.kind == "f" else np.float64
@@ -129,7 +129,7 @@ def _null_axes(
     return s <= arithmetic + eps * np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
 
 
-def _check_variation(table: Table, empty: np.ndarray, scale: np.ndarray) -> list[str]:
+def _check_variation(table: Table, empty: Any, scale: np.ndarray) -> list[str]:
     """Refuse a table with nothing to show; warn of constant columns and of such stack members."""
     notes = []
     if empty.any():
@@ -147,7 +147,7 @@ def _check_variation(table: Table, empty: np.ndarray, scale: np.ndarray) -> list
 
 
 def _check_convergence(table: Table, found: WeightedComponents, options: Options) -> list[str]:
-    """Under the default penalty a failure is an error. One who set it gets the fit and a warning."""
+    """Under the default penalty a failure is an error; under a given one, a warning."""
     notes = []
     if found.diverges.any():
         notes.append(
@@ -156,8 +156,8 @@ def _check_convergence(table: Table, found: WeightedComponents, options: Options
         )
     if (stalled := ~found.converged & ~found.diverges).any():
         notes.append(
-            f"The fit did not converge{_where(table, stalled)}. Try a lower rank, a larger penalty, "
-            "or weights that span fewer orders of magnitude."
+            f"The fit did not converge{_where(table, stalled)}. Try a lower rank, a larger "
+            "penalty, or weights that span fewer orders of magnitude."
         )
     if notes and options.penalty is None:
         raise ConvergenceError(" ".join(notes))

@@ -29,12 +29,12 @@ def rank_errors(choice: RankChoice, ax: Any = None) -> Display:
     ax.errorbar(choice.ranks, choice.errors, choice.standard_errors, marker="o", **look)
     ring: dict[str, Any] = {"facecolors": "none", "edgecolors": style.COLORS[5], "linewidths": 1.2}
     ax.scatter(choice.rank, choice.errors[choice.rank], 90, zorder=3, **ring)
-    style.dress(ax, "Rank", "Mean squared error, held-out cells")
+    style.dress(ax, "Rank", "Held-out mean squared error")
     if 0 < choice.errors.min() < choice.errors.max() / 20:
         ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     ax.spines[["top", "right"]].set_visible(False)
-    note = f"Ringed: the lowest rank within one\nstandard error of the best ({choice.fold_errors.shape[1]} folds)"
+    note = "Ringed: the lowest rank within one\nstandard error of the best"
     ax.set_title(note, loc="right", fontsize=style.SMALL_SIZE, color=style.SOFT_INK)
     return Display(ax)
 

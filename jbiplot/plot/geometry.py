@@ -10,11 +10,13 @@ import numpy as np
 
 from ..results import Biplot
 from ..results.export import axis_names
+from ..results.incomplete import DISTRUSTED
 from ..results.records import divide
 from ..results.scaling import Scaling, gower_lambda, parse_scaling
 from ..tables import InputError, Names
 from ..tables.align import is_unnamed, positions_of
 from ..tables.arguments import is_number, whole_number
+from ..tables.errors import counted
 from ..tables.table import pick
 
 DENSITY_BINS = 256
@@ -51,11 +53,14 @@ def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
         if is_unnamed(fit.column_names)
         else pick(fit.column_names, chosen)
     )
+    points = in_plane(fit.rows, row_map)
+    if fit.robust_row_weights is not None:
+        notes += _draw_in(points, fit.robust_row_weights < DISTRUSTED)
     labels = [f"{axis_names(fit)[i]} ({fit.explained[i]:.1%})" for i in dims]
     return Scene(
         dims=dims,
         scaling=scaling,
-        points=in_plane(fit.rows, row_map),
+        points=points,
         arrows=in_plane(fit.columns, column_map)[:, chosen],
         arrow_names=names,
         extra_points=in_plane(fit.supplementary_rows, row_map),
@@ -63,6 +68,15 @@ def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
         axis_labels=[*labels, ""][:2],
         notes=notes,
     )
+
+
+def _draw_in(points: np.ndarray, distrusted: np.ndarray) -> list[str]:
+    """Bring far rows that a robust fit set aside to the rim, lest they squash all the others."""
+    radii = np.hypot(*points)
+    rim = 1.25 * radii[~distrusted].max(initial=0)
+    far = distrusted & (radii > rim) & (rim > 0)
+    points[:, far] *= rim / radii[far]
+    return [f"{counted(int(far.sum()), 'far row')} moved in to the rim."] * bool(far.any())
 
 
 def _checked_dims(dims: Any, rank: int) -> tuple[int, ...]:
@@ -167,10 +181,10 @@ def density(
 def lone_points(counts: np.ndarray, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The groups and centres (2, m) of cells with next to no neighbours, too small to see."""
     total = counts.sum(axis=0)
-    around = np.pad(total, 2)
     rows, columns = total.shape
-    around = sum(around[i : i + rows] for i in range(5))
-    around = sum(around[:, j : j + columns] for j in range(5))
+    padded = np.pad(total, 2)
+    bands = np.sum([padded[i : i + rows] for i in range(5)], axis=0)
+    around = np.sum([bands[:, j : j + columns] for j in range(5)], axis=0)
     y, x = (index[:2000] for index in np.nonzero((total > 0) & (around <= 3)))
     step = (extent[1, 0] - extent[0, 0]) / columns
     return counts[:, y, x].argmax(axis=0), extent[0, :, None] + step * (np.array([x, y]) + 0.5)

@@ -129,7 +129,7 @@ class Panel:
                 [], [], color=style.SOFT_INK, **line
             )
         if lacking := [looks[i][0] or "the rows" for i in np.flatnonzero(~exists[:real])]:
-            note = f"No ellipse for {listing(lacking)}: fewer than 3 rows with weight, or all on one line."
+            note = f"No ellipse for {listing(lacking)}: under 3 rows with weight, or in line."
             if note not in self.notes:
                 self.notes.append(note)
                 warn(note)

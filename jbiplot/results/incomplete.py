@@ -22,7 +22,7 @@ DISTRUSTED = 0.5
 
 def impute(fit: Biplot, data: Any, weights: Any) -> np.ndarray:
     table, filled = fit.check_data(data), fit.reconstruct()
-    given = (
+    given: Any = (
         fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
     )
     for start, chunk in table.chunks():
@@ -72,7 +72,8 @@ def data_notes(fit: Biplot) -> list[str]:
             for w in (weighting.robust_cells, weighting.robust_rows)
         )
         notes.append(
-            f"Robust fit: {counted(int(cells), 'cell')} and {counted(int(rows), 'row')} down-weighted."
+            f"Robust fit: {counted(int(cells), 'cell')} and {counted(int(rows), 'row')} "
+            "down-weighted."
         )
     return notes
 
@@ -99,7 +100,8 @@ def search_remarks(fit: Biplot) -> list[str]:
     if fit.is_stack and tried.any():
         once = np.count_nonzero(tried & (weighting.recurrences == 1))
         remarks.append(
-            f"{counted(int(tried.sum()), 'table')} needed several starts; in {once:,} of them the best loss did not recur."
+            f"{counted(int(tried.sum()), 'table')} needed several starts; "
+            f"in {once:,} of them the best loss did not recur."
         )
     elif tried.any():
         doubt = ", so a lower one may exist" * (weighting.recurrences == 1)

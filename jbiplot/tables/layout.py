@@ -66,7 +66,7 @@ def find_layout(lines: list[str], separator: str | None, header: bool | None) ->
 
 
 def find_decimal(layout: Layout) -> str | None:
-    """The decimal mark that the numbers of the first rows leave no doubt about, if they have one."""
+    """The decimal mark of the first rows, or None if they have none."""
     numbers = [cell for row in layout.rows for cell in row if is_number(cell)]
     doubtful = [cell for cell in numbers if "," in cell]
     for cell in doubtful + numbers:

@@ -52,7 +52,7 @@ class Sweep(NamedTuple):
     loss: Array
     """At the axes that were swept."""
     gain: Array
-    """By how much the regression for the axes lowers it: a squared gradient, in the loss's units."""
+    """By how much the regression for the axes lowers it: a scaled, squared gradient."""
     axes: Array
     """The next ones."""
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -17,9 +18,10 @@ from ...tables.coverage import check_coverage, invalid_weights
 from ..runtime import Runtime
 from ..single import OutOfRange
 from . import penalty, robust
+from .attempts import Found
 from .canonical import canonical
 from .robust import Trust
-from .search import LOOSE, Found, Measured, Problem
+from .search import LOOSE, Measured, Problem
 from .sheet import WHOLE_CELLS, Sheet
 from .survey import Baseline, Census, standardize, take_census
 
@@ -97,17 +99,26 @@ def fit_weighted(
 
 @dataclass
 class Fitter:
+    """One table, or one stack of small ones."""
+
     bare: Sheet
     """With the weights as given."""
     census: Census
     options: Options
+    baseline: Baseline = field(init=False)
+    """Of the problem last standardised."""
+
+    @cached_property
+    def row_unit(self) -> np.ndarray:
+        """(members,): the mean of the positive row weights."""
+        weights = self.bare.margins[0].weights
+        return weights.sum(axis=1) / np.count_nonzero(weights, axis=1)
 
     def pose(
-        self, sheet: Sheet, trust: Trust | None = None, refresh: Problem | None = None
+        self, sheet: Sheet, trust: Trust | None = None, keep: Problem | None = None
     ) -> Problem:
-        """The standardised problem, with cell and row weights of mean 1."""
+        """The problem with weights of mean 1, standardised anew unless there is one to `keep`."""
         row_weights, trusted = self.bare.margins[0].weights, None
-        self.row_unit = row_weights.sum(axis=1) / np.count_nonzero(row_weights, axis=1)
         if trust is not None:
             cells = trust.cells if sheet.is_stack else trust.cells[0]
             given = [np.asarray(source.cells) for source in self.bare.sources[1:]]
@@ -116,8 +127,8 @@ class Fitter:
             row_weights = row_weights * trust.rows
         sheet = sheet.having(0, weights=row_weights / self.row_unit[:, None])
         sheet = replace(sheet, unit=reciprocal(self.census.mean_weight))
-        if refresh is not None:
-            return replace(refresh, sheet=sheet)
+        if keep is not None:
+            return replace(keep, sheet=sheet)
         center, scale = self.options.center, self.options.scale
         sheet, self.baseline = standardize(sheet, self.census, center, scale, trusted)
         return Problem(sheet, self.census, self.baseline.total, self.options.rank)
@@ -131,7 +142,8 @@ class Fitter:
         trust, spread = robust.first_trust(self.bare) if options.robust else (None, None)
         problem = self.pose(replace(self.bare, gap=gap), trust)
         provisional = automatic or options.robust
-        found, settled = problem.first(LOOSE if provisional else problem.tolerance), True
+        found = problem.first(LOOSE if provisional else problem.tolerance)
+        settled = np.ones(len(gap), bool)
         if trust is not None and spread is not None:
             problem, found, trust, settled = robust.adapt(
                 problem, found, trust, spread, self._reweigh
@@ -163,8 +175,7 @@ class Fitter:
     def _report(
         self, problem: Problem, found: Found, measured: Measured, trust: Trust | None
     ) -> WeightedComponents:
-        sheet, census = problem.sheet, self.census
-        baseline: Baseline = self.baseline
+        sheet, census, baseline = problem.sheet, self.census, self.baseline
         row_weights = sheet.margins[0].weights * self.row_unit[:, None]
         axes = canonical(
             sheet,
@@ -181,16 +192,15 @@ class Fitter:
         unit = (baseline.norm**2 * census.mean_weight)[:, None]
         column_unit = unit * self.row_unit[:, None]
         following = measured.following * baseline.norm * np.sqrt(self.row_unit)
-        svd: Any = TruncatedSVD
-        svd = svd(
-            scores=axes.scores,
-            singular_values=axes.singular_values,
-            loadings=axes.loadings,
-            next_singular_value=np.minimum(following, axes.singular_values[:, -1]),
-            loss=measured.loss * column_unit[:, 0],
-            residual=np.where(found.converged, problem.tolerance, np.inf),
-            status=~found.converged,
-        )
+        svd: dict[str, Any] = {
+            "scores": axes.scores,
+            "singular_values": axes.singular_values,
+            "loadings": axes.loadings,
+            "next_singular_value": np.minimum(following, axes.singular_values[:, -1]),
+            "loss": measured.loss * column_unit[:, 0],
+            "residual": np.where(found.converged, problem.tolerance, np.inf),
+            "status": ~found.converged,
+        }
         parts: Any = (
             axes.row_offset,
             axes.offset,
@@ -199,7 +209,7 @@ class Fitter:
             columns.total * column_unit,
         )
         return WeightedComponents(
-            components=Components(svd, *parts),
+            components=Components(TruncatedSVD(**svd), *parts),
             row_residuals=rows.residual * unit,
             column_residuals=columns.residual * column_unit,
             baseline_row_offset=baseline.row_offset,

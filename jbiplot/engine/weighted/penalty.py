@@ -6,11 +6,12 @@ import numpy as np
 
 from jbiplot_kernels.numerics import reciprocal
 
-from .search import LOOSE, Found, Measured, Problem
+from .attempts import Found
+from .search import LOOSE, Measured, Problem
 
 FIRST_GUESS = 0.02
-STRENGTH = 1.5
-"""Chosen by the error on held-out cells; benchmarks/studies.py repeats the measurement."""
+STRENGTH = 1.0
+"""Held-out errors are flat from 1 to 2 (benchmarks/studies.py), and the least shrinks least."""
 
 
 def suggested(problem: Problem, measured: Measured) -> np.ndarray:
@@ -33,7 +34,7 @@ def suggested(problem: Problem, measured: Measured) -> np.ndarray:
 
 
 def tune(problem: Problem, found: Found) -> tuple[Problem, Found]:
-    """Fit loosely and update each member's penalty in turn, until it moves by one grid step at most."""
+    """Fit loosely and update each member's penalty in turn, until it barely moves."""
     moving = problem.census.has_gaps
     for _ in range(8):
         if not moving.any():

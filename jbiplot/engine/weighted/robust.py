@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from . import steps
-from .search import LOOSE, Found, Problem
+from .attempts import Found
+from .search import LOOSE, Problem
 from .sheet import Sheet
 
 CUTOFF = 3.0
@@ -56,7 +57,7 @@ def adapt(
     spread: np.ndarray,
     reweigh: Callable[[Problem, Found, Trust, bool], Problem],
 ) -> tuple[Problem, Found, Trust, np.ndarray]:
-    """Reweigh and refit until the weights stop changing. Also returns for which members they did."""
+    """Reweigh and refit until the weights stop changing. Also says for which members they did."""
     moving = np.ones(len(spread), bool)
     for done in range(_MOST_ROUNDS):
         residuals = problem.sheet.run(steps.residual_cells, "residuals", found.axes)[1]
@@ -105,7 +106,7 @@ def _distance(squares: np.ndarray, cap: float) -> np.ndarray:
 
 
 def _residual_scales(residuals: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Each column's robust residual scale, kept from collapsing where an axis fits just that one."""
+    """Each column's robust residual scale, held up where an axis fits just that column."""
     sigma = _spread(residuals)
     spread = np.where(spread > 0, spread, np.nan)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

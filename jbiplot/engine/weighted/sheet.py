@@ -207,5 +207,5 @@ def for_members(
     long, shared = living(live, along)
     sources = [x.mT if options["axis"] else x for x in sources]
     every = jnp.ones(sources[0].shape[1], bool)
-    one = functools.partial(for_lines, **options)
+    one: Callable = functools.partial(for_lines, **options)
     return None, jax.vmap(one, (0, None, 0, 0))(sources, every, long, shared)

@@ -116,7 +116,7 @@ def standardize(
 
 
 def with_offsets(sheet: Sheet, center: Center) -> Sheet:
-    """Say which offsets are fitted. One in the data's units reaches z through the column factors."""
+    """Say which offsets are fitted. They reach z through the column factors."""
     factor = sheet.margins[1].factor
     patterns = (
         np.ones_like(sheet.margins[0].weights),
