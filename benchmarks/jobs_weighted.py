@@ -85,7 +85,7 @@ def weighted(shape, rank, kind, peer):
 
             def through_torch():
                 data = (
-                    None if part is None else torch.as_tensor(part, device=DEVICE)
+                    None if part is None else torch.as_tensor(np.asarray(part), device=DEVICE)
                     for part in (x, w, goal)
                 )
                 cells, weights, limit = data

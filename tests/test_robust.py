@@ -100,3 +100,14 @@ def test_cross_validation_of_a_large_weighted_table():
         jb.choose_rank(x, 3, weights=np.random.default_rng(0).uniform(1, 2, x.shape), folds=3).rank
         == 2
     )
+
+
+def test_rows_without_weight_have_no_say():
+    x = planar(120, 12)
+    x[::7, ::5] += 20
+    x[:70] *= 30
+    fit, alone = (
+        jb.pca(x, row_weights=np.arange(120) >= 70, robust=True),
+        jb.pca(x[70:], robust=True),
+    )
+    assert_allclose(fit.scores[70:], alone.scores, atol=1e-4)

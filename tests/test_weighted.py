@@ -332,3 +332,27 @@ def test_hard_problems_reach_the_best_loss_of_many_random_starts():
     assert (
         jb.pca(x[:, 0], center=False, weights=w[:, 0]).loss <= losses.min(axis=1) * (1 + 1e-9)
     ).all()
+
+
+@pytest.mark.parametrize("shape", [(200, 40), (1500, 200)])
+def test_banded_gaps_do_not_trap_the_search(shape):
+    band = abs(np.linspace(0, 1, shape[0])[:, None] - np.linspace(0, 1, shape[1])) < 0.15
+    for seed in range(3, 7):
+        rng = np.random.default_rng(seed)
+        exact = rng.standard_normal((shape[0], 2)) @ rng.standard_normal((2, shape[1]))
+        assert_allclose(jb.pca(np.where(band, exact, NAN)).impute(), exact, atol=1e-3)
+
+
+def test_a_dominant_column_is_not_imputed_wildly():
+    wine = jb.datasets.wine().to_numpy()[:, 1:]
+    hidden = np.where(np.random.default_rng(1).random(wine.shape) < 0.1, NAN, wine)
+    means = np.where(np.isnan(hidden), np.nanmean(hidden, axis=0), wine)
+    assert np.linalg.norm(jb.pca(hidden, 1).impute() - wine) < np.linalg.norm(means - wine)
+
+
+def test_a_loaded_fit_asks_for_weights_that_made_gaps(tmp_path):
+    jb.pca(AIR.fillna(-999), scale=True, weights=AIR.notna()).save(tmp_path / "fit")
+    fit = jb.load(tmp_path / "fit")
+    assert fit.impute(AIR.fillna(-999), AIR.notna()).min() > -99
+    with pytest.raises(jb.InputError, match="Pass its weights"):
+        fit.impute(AIR.fillna(-999))

@@ -46,6 +46,7 @@ def sweep(
     carry: Any = None,
     lapack: bool = False,
     sums_bytes: int = 0,
+    most: int = 2**30,
     **static: Any,
 ) -> tuple[Any, Any]:
     """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
@@ -53,12 +54,13 @@ def sweep(
     Each core adds up its own blocks in a fixed order, so results repeat. `tile` is the number of
     items that suits a CPU's cache. A `lapack` step runs in one lane, since LAPACK has threads of
     its own. Such a step may fold instead of summing: it then takes `carry=` and returns the next.
+    A block has at `most` so many items, which keeps slow steps interruptible.
     """
     first, runtime = sources[0], sources[0].runtime
     capacity = min(source.layout.capacity for source in sources)
     tile = min(tile if runtime.on_cpu else max(tile, capacity // _DEVICE_TILES), capacity)
     lanes = 1 if lapack else _lanes(first, sums_bytes)
-    span = _span(first, capacity // tile * tile, tile, lanes)
+    span = _span(first, max(1, min(capacity, most) // tile) * tile, tile, lanes)
     starts = range(0, first.count, span)
     layouts = tuple(source.layout for source in sources)
     compiled = _compile(step, tuple(static.items()), layouts, tile, runtime.on_cpu)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from jbiplot_kernels.centering import Moments, keep_nonzero
+from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.tiles import gram_panels
 
 from . import steps
@@ -26,6 +27,23 @@ def lines_per_tile(blocks: Blocks, least: int, size: int = _TILE_BYTES) -> int:
     """Lines that fit a core's cache. Stored by column, it takes more to read long runs."""
     least = 64 if blocks.layout.by_column else least
     return max(least, min(power_of_two(size / (8 * blocks.layout.item[0])), 512))
+
+
+def moments_in_one_pass(
+    sums_about: Callable, origin: np.ndarray, slack: float
+) -> tuple[Moments, Any]:
+    """Moments from `sums_about`(origin) = (mass, sums, sums of squares, ...), and that last result.
+
+    One pass is as good as two if its origin is near the mean. If cancellation costs more than a
+    factor of `slack`, the origin moves to the mean and the pass is repeated.
+    """
+    for _attempt in range(3):
+        mass, sums, raw, *_ = found = sums_about(origin)
+        drift = sums * reciprocal(mass).astype(sums.dtype)
+        origin, squares = origin + drift, np.maximum(raw - sums * drift, 0)
+        if not (raw > slack * squares).any():
+            break
+    return Moments(origin, keep_nonzero(squares, np.where(raw == 0, drift, 0))), found
 
 
 @dataclass(frozen=True)
@@ -69,17 +87,14 @@ class View:
             return view._run(steps.moments_of_lines, "means", self._tile(8))[1], None
         total = self.blocks.count if weights is None else weights.sum()
         view = self if weights is None else self.having(self.axis, factor=np.sqrt(weights))
-        origin = self._typical_line(weights)
-        # One pass is as good as two if its origin is near the mean. Otherwise, move it there.
-        for _ in range(3):
-            sums, raw, cross = view.having(axis, offset=origin)._sums(gram)
-            drift = sums / total
-            origin, squares = origin + drift, np.maximum(raw - sums * drift, 0)
-            if not (raw > 16 * squares).any():
-                break
-        if cross is not None:
-            cross -= np.outer(sums, drift)
-        return Moments(origin, keep_nonzero(squares, np.where(raw == 0, drift, 0))), cross
+
+        def sums_about(origin: np.ndarray) -> tuple:
+            return np.float64(total), *view.having(axis, offset=origin)._sums(gram)
+
+        found, (_, sums, _, cross) = moments_in_one_pass(
+            sums_about, self._typical_line(weights), 16
+        )
+        return found, None if cross is None else cross - np.outer(sums, sums / total)
 
     def gram(self) -> np.ndarray:
         return self._gram(self.blocks.runtime.dtype)[1]

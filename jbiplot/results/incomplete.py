@@ -25,12 +25,16 @@ def impute(fit: Biplot, data: Any, weights: Any) -> np.ndarray:
     given: Any = (
         fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
     )
+    gaps = 0
     for start, chunk in table.chunks():
         part = slice(start, start + len(chunk))
         known = chunk == chunk
         if given is not None:
             known &= np.asarray(given.cells[part]) != 0
         np.copyto(filled[part], chunk, where=known)
+        gaps += known.size - np.count_nonzero(known)
+    if fit.weighting is not None and gaps < np.sum(fit.weighting.gaps):
+        raise InputError("Some cells had weight 0 in this fit. Pass its weights again as weights=.")
     return filled
 
 

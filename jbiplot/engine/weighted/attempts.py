@@ -61,7 +61,13 @@ def attempt(
     """One search for each member of a stack, from its `axes`."""
     ones = np.ones(len(axes), np.int32)
     options = steps.Attempt(axes, (warm_up * ones).astype(np.int32), tolerance * ones, limit * ones)
-    (fit, probe), _ = sheet.run(steps.search, "fitting", options, lapack=newton, newton=newton)
+    # A block should end within seconds even if every member runs to the limit.
+    lines, d = sheet.size
+    work = limit * lines * (axes[0].size ** 2 * axes.shape[1] // 20 if newton else d)
+    how: dict[str, Any] = {"lapack": newton, "newton": newton}
+    if sheet.runtime.on_cpu:
+        how["most"] = 10**9 // (work + 1)
+    (fit, probe), _ = sheet.run(steps.search, "fitting", options, **how)
     loss = np.where(np.isnan(fit.loss), np.inf, fit.loss)
     return Found(fit.axes, probe, loss, fit.iterations, fit.converged, ones, ones)
 

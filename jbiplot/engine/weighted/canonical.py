@@ -42,21 +42,17 @@ def canonical(
     left = left * norm[..., None]
     # A row's effect reaches z through the columns' factors, relative to the largest of them.
     row_effect = row_effect * reciprocal(sheet.margins[1].factor.max(axis=1, keepdims=True))
-    offset = baseline.offset + column_effect * norm * scale
+    column_effect = column_effect * norm * scale
     if center == "grand":
         # The grand mean rides on the short side's offsets; columns left out do not show it.
-        level = (
-            row_effect[:, :1]
-            if sheet.axis
-            else np.take_along_axis(offset - baseline.offset, scale.argmax(axis=1)[:, None], 1)
-        )
-        offset = baseline.offset + level
+        shown = np.take_along_axis(column_effect, scale.argmax(axis=1)[:, None], axis=1)
+        column_effect = row_effect[:, :1] if sheet.axis else shown
+    offset = baseline.offset + column_effect
 
     row_offset, share = baseline.row_offset, row_weights / row_weights.sum(axis=1, keepdims=True)
     if row_offset is not None:
-        mean = (scale[:, None] @ right) / np.maximum(np.count_nonzero(scale, axis=1), 1)[
-            :, None, None
-        ]
+        varying = np.maximum(np.count_nonzero(scale, axis=1, keepdims=True), 1)
+        mean = (scale / varying)[:, None] @ right
         right = right - reciprocal(scale)[..., None] * mean
         row_offset = row_offset + row_effect + (left @ mean.mT)[..., 0]
     if center in ("columns", "both"):

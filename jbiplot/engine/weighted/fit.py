@@ -74,16 +74,15 @@ def fit_weighted(
 ) -> WeightedComponents:
     """The fit of a table or stack whose cells have `weights` or are missing."""
     arrays = None if weights is None else weights.cells, row_weights
-    opened: list[Census] = []
 
     def count(cells: Any, weights: Any, row_weights: Any) -> Census:
-        opened.append(take_census(Sheet.open(cells, weights, row_weights, runtime)))
-        return opened[-1]
+        return take_census(Sheet.open(cells, weights, row_weights, runtime))
 
-    def fit(cells: Any, weights: Any, row_weights: Any) -> WeightedComponents:
-        return Fitter(
-            Sheet.open(cells, weights, row_weights, runtime), opened.pop(0), options
-        ).run()
+    def fit(cells: Any, weights: Any, row_weights: Any, census: Census) -> WeightedComponents:
+        # A member taken from a stack has lost the leading axis that the engine expects.
+        if table.is_stack and cells.ndim == 2:
+            census = jax.tree.map(lambda x: np.asarray(x)[None], census)
+        return Fitter(Sheet.open(cells, weights, row_weights, runtime), census, options).run()
 
     with runtime.running():
         try:
@@ -91,7 +90,7 @@ def fit_weighted(
             offsets = [options.center in kinds for kinds in (("rows", "both"), ("columns", "both"))]
             needed = [options.rank + (extra and options.penalty == 0) for extra in offsets]
             check_coverage(table, weights, row_weights, census.counts, options.rank, needed)
-            found = each_part(table, fit, *arrays)
+            found = each_part(table, fit, *arrays, census)
         except OutOfRange:
             raise invalid_weights(table, weights) from None
     return found if table.is_stack else jax.tree.map(lambda x: x[0, ...], found)
@@ -149,10 +148,18 @@ class Fitter:
                 problem, found, trust, spread, self._reweigh
             )
         elif automatic:
-            problem, found = penalty.tune(problem, found)
+            problem, found = penalty.tune(problem, found, census.has_gaps)
         if provisional:
             found = problem.resume(found, problem.tolerance)
+        before = found.loss
         found, measured = problem.settle(found)
+        # A better minimum has other residuals, which call for another penalty.
+        if automatic and (found.loss < 0.9 * before).any():
+            problem, found = penalty.tune(problem, found, found.loss < 0.9 * before)
+            found = problem.resume(found, problem.tolerance)
+            measured = problem.measure(found)
+            if not found.converged.all():
+                found, measured = problem.settle(found)
         # A pull too faint to hold a table without a minimum is made stronger.
         while (
             automatic
@@ -169,7 +176,7 @@ class Fitter:
             return self.pose(problem.sheet, trust, problem)
         problem = self.pose(problem.sheet, trust)
         if self.options.penalty is None and self.census.has_gaps.any():
-            return problem.with_gap(penalty.suggested(problem, problem.measure(found)))
+            return problem.with_gap(penalty.suggested(problem, found))
         return problem
 
     def _report(

@@ -75,7 +75,7 @@ def _errors(
     errors = np.empty((options.rank + 1, count))
     for rank in range(options.rank + 1):
         problem = replace(posed, used=rank)
-        problem, found = penalty.tune(problem, problem.first(LOOSE))
+        problem, found = penalty.tune(problem, problem.first(LOOSE), problem.census.has_gaps)
         found = problem.resume(found, LOOSE)
         own = problem.measure(found).own
         fit = canonical(

@@ -41,12 +41,13 @@ def first_trust(sheet: Sheet) -> tuple[Trust, np.ndarray]:
     x = x.reshape(-1, *x.shape[-2:]).astype(np.float64)
     if weights:
         x[weights[0].reshape(x.shape) == 0] = np.nan
-    x -= _column_medians(x)[:, None]
-    spread = _spread(x)
+    active = sheet.margins[0].weights > 0
+    x -= _column_medians(_sample(x, active))[:, None]
+    spread = _spread(_sample(x, active))
     x /= np.where(spread > 0, spread, 1)[:, None]
     squares = np.square(x, dtype=np.float32)
     distance = _distance(squares, _ROW_CAP)
-    typical = np.median(distance, axis=1, keepdims=True)
+    typical = _column_medians(_sample(distance[..., None], active))
     return Trust(_cell_weights(squares), np.exp(-3 * np.clip(distance - typical, 0, 20))), spread
 
 
@@ -58,19 +59,22 @@ def adapt(
     reweigh: Callable[[Problem, Found, Trust, bool], Problem],
 ) -> tuple[Problem, Found, Trust, np.ndarray]:
     """Reweigh and refit until the weights stop changing. Also says for which members they did."""
-    moving = np.ones(len(spread), bool)
+    moving, active = np.ones(len(spread), bool), problem.sheet.margins[0].weights > 0
     for done in range(_MOST_ROUNDS):
         residuals = problem.sheet.run(steps.residual_cells, "residuals", found.axes)[1]
         residuals = residuals.mT if problem.sheet.axis else residuals
         # Scales are refreshed early on and then held, which is what lets the weights settle.
         if refresh := done < _SCALE_ROUNDS:
-            sigma = _residual_scales(residuals, spread * problem.sheet.margins[1].factor)
+            sigma = _residual_scales(
+                _sample(residuals, active), spread * problem.sheet.margins[1].factor
+            )
         residuals /= sigma[:, None].astype(np.float32)
         squares = np.square(residuals, out=residuals)
         rows, cells = _row_weights(squares), _cell_weights(squares)
         if done > 2 * _SCALE_ROUNDS:
             rows = (rows + trust.rows) / 2
-        change = abs(cells - trust.cells).mean(axis=(1, 2)) + abs(rows - trust.rows).mean(axis=1)
+        changes = abs(cells - trust.cells).mean(axis=2) + abs(rows - trust.rows)
+        change = changes.mean(axis=1, where=active)
         trust.cells[moving], trust.rows[moving] = cells[moving], rows[moving]
         moving &= (change > 1e-5) | (done < 3)
         problem = reweigh(problem, found, trust, refresh or not moving.any())
@@ -115,17 +119,24 @@ def _residual_scales(residuals: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(floor), 1, np.maximum(sigma, floor))
 
 
+def _sample(x: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """Evenly spread rows of x (members, n, p), with NaN in those that are not `active`."""
+    rows = np.flatnonzero(active.any(axis=0))
+    rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    return np.where(active[:, rows, None], x[:, rows], np.nan)
+
+
 def _spread(deviations: np.ndarray) -> np.ndarray:
     """A normal-consistent scale: from the median, or from the mean where most deviations are 0."""
-    sizes = abs(deviations[:, :: deviations.shape[1] // _SAMPLE_ROWS + 1])
+    sizes = abs(deviations)
     median = 1.4826 * _column_medians(sizes)
     counts = np.maximum(np.count_nonzero(sizes > 0, axis=1), 1)
     return np.where(median > 0, median, np.nansum(sizes, axis=1) / counts)
 
 
 def _column_medians(x: np.ndarray) -> np.ndarray:
-    """(members, p), over a sample of rows. Sorting puts NaN last, and beats nanmedian by far."""
-    ordered = np.sort(x[:, :: x.shape[1] // _SAMPLE_ROWS + 1].mT, axis=2)
+    """(members, p). Sorting puts NaN last, and beats nanmedian by far."""
+    ordered = np.sort(x.mT, axis=2)
     count = np.count_nonzero(~np.isnan(ordered), axis=2, keepdims=True)
     middle = np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], axis=2)
     return np.nan_to_num(np.take_along_axis(ordered, middle, axis=2).mean(axis=2))

@@ -92,14 +92,14 @@ class Problem:
         return found, self.measure(found)
 
     def measure(self, found: Found) -> Measured:
-        sheet, (rows, columns) = self.sheet, self.census.counts
+        sheet = self.sheet
         unbounded = bool((self.census.has_gaps & (sheet.gap == 0)).any())
         (across, beyond, sizes), (own, lines) = sheet.run(
             steps.measure, "scores", (found.axes, found.probe), unbounded=unbounded
         )
         loss = (lines.residual * sheet.long.weights).sum(axis=1)
         # Residuals are 0 at the gaps, which shrinks a direction by the share of cells observed.
-        following = np.sqrt(beyond) / (columns / rows.shape[1]).mean(axis=1)
+        following = np.sqrt(beyond) / self.census.share
         diverges = sizes[0] > 1e5 * sizes[1] if unbounded else np.zeros(len(loss), bool)
         return Measured(own, lines, across, loss, following, diverges & self.census.has_gaps)
 
@@ -116,13 +116,15 @@ class Problem:
     def is_hard(self, found: Found, measured: Measured, tolerance: float) -> np.ndarray:
         """Whether another start might do better.
 
-        In simulations a first start ended in a local minimum only after converging slowly, and only
-        if what it left rivalled its weakest axis: the fewer cells for each unknown, the sooner.
+        In simulations a first start ended in a local minimum only after converging slowly, and then
+        only with many gaps or if what it left rivalled its weakest axis: the fewer cells for each
+        unknown, the sooner.
         """
         left = measured.following * reciprocal(np.sqrt(self.axis_squares(measured)[:, 0]))
         plenty = self.census.effective / measured.own.shape[-1]
         quick = (found.iterations <= -1.6 * math.log10(tolerance)) & (plenty >= 3)
-        clear = left < np.maximum(np.clip(0.12 * (plenty - 1), 0, 0.9), 0.7 * quick)
+        allowed = np.clip(0.12 * (plenty - 1), 0, 0.9) * (self.census.share > 0.6)
+        clear = left < np.maximum(allowed, 0.7 * quick)
         is_exact = measured.loss <= (1e3 * np.finfo(measured.own.dtype).eps) ** 2 * self.total
         easy = (clear & (self.sheet.short.tie is None)) | is_exact
         return ~(easy & found.converged & ~measured.diverges)

@@ -139,6 +139,7 @@ class Sheet:
         *,
         narrow: bool = True,
         lapack: bool = False,
+        most: int = 2**30,
         **static: Any,
     ) -> tuple[Any, Any]:
         """`kernel`(tile, argument) -> (sums, per-line outputs), for every member.
@@ -156,7 +157,7 @@ class Sheet:
             "static": tuple(static.items()),
             "dtype": dtype,
         }
-        options |= {"axis": self.axis, "lapack": lapack}
+        options |= {"axis": self.axis, "lapack": lapack, "most": most}
         if self.is_stack:
             tile = (
                 1

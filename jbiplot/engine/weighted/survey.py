@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jbiplot_kernels.centering import Center, Moments, column_transform, keep_nonzero, typical_size
+from jbiplot_kernels.centering import Center, Moments, column_transform, typical_size
 from jbiplot_kernels.numerics import reciprocal
 
 from ..single import OutOfRange
+from ..view import moments_in_one_pass
 from . import steps
 from .sheet import Sheet
 
@@ -24,6 +25,8 @@ class Census(NamedTuple):
     """(members,): of those cells."""
     effective: np.ndarray
     """(members,): Kish's effective number of cells in a line, on average."""
+    share: np.ndarray
+    """(members,): of all cells, the share that is observed."""
     has_gaps: np.ndarray
     """(members,)"""
     fingerprint: np.ndarray
@@ -50,11 +53,17 @@ def take_census(sheet: Sheet) -> Census:
         raise OutOfRange
     active = sheet.long.weights > 0
     cells, lines = (counts * active).sum(axis=1), active.sum(axis=1)
-    has_gaps = cells < lines * np.count_nonzero(sheet.short.weights, axis=1)
+    share = cells / (lines * np.count_nonzero(sheet.short.weights, axis=1))
     mean_weight = (mass * active).sum(axis=1) * reciprocal(cells)
     both = (across, counts) if sheet.axis else (counts, across)
     return Census(
-        both, cells, mean_weight, (effective * active).sum(axis=1) / lines, has_gaps, fingerprint
+        both,
+        cells,
+        mean_weight,
+        (effective * active).sum(axis=1) / lines,
+        share,
+        share < 1,
+        fingerprint,
     )
 
 
@@ -63,15 +72,13 @@ def moments(sheet: Sheet, axis: int, binary: bool = False) -> tuple[Moments, np.
     origin = sheet.margins[axis].offset
     origin = np.zeros_like(sheet.margins[axis].weights) if origin is None else origin
     of_lines = axis == sheet.axis
-    for _ in range(3):
-        shifted = sheet.having(axis, offset=origin)
-        found = shifted.run(steps.moments, "means", narrow=False, of_lines=of_lines, binary=binary)
-        mass, sums, raw = found[of_lines]
-        drift = sums * reciprocal(mass)
-        origin, squares = origin + drift, np.maximum(raw - sums * drift, 0)
-        if not (raw > 1000 * squares).any():
-            break
-    return Moments(origin, keep_nonzero(squares, np.where(raw == 0, drift, 0))), mass
+
+    def sums_about(origin: np.ndarray) -> list[np.ndarray]:
+        options: dict[str, Any] = {"narrow": False, "of_lines": of_lines, "binary": binary}
+        return sheet.having(axis, offset=origin).run(steps.moments, "means", **options)[of_lines]
+
+    found, (mass, *_) = moments_in_one_pass(sums_about, origin, 1000)
+    return found, mass
 
 
 def without_row_means(sheet: Sheet, center: Center) -> Sheet:
