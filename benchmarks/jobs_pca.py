@@ -134,14 +134,13 @@ BETWEEN += [
     (20_000, 100),
     (2_000, 2_000),
     (300_000, 200),
-    (150_000, 450),
     (5_000, 20_000),
+    (5_000_000, 8),
 ]
-BETWEEN += [(60, 1_000_000), (5_000_000, 8)]
 
 JOBS = [
     *(cpu_job(shape, 4) for shape in STACKS),
-    *(cpu_job(shape, 10, svd=True) for shape in STACKS),
+    *(cpu_job(shape, svd=True) for shape in STACKS),
     *(cpu_job(shape, 2) for shape in LARGE),
     cpu_job(TALL, 1.5),
     *(
@@ -151,9 +150,9 @@ JOBS = [
         if rank < shape[-1]
     ),
     *(cpu_job(shape) for shape in BETWEEN),
-    *(cpu_job(shape, kind="noise") for shape in [*STACKS, LARGE[0], LARGE[2]]),
+    *(cpu_job(shape, kind="noise") for shape in [STACKS[0], STACKS[2], LARGE[0]]),
     cpu_job(LARGE[0], kind="power"),
-    *(cpu_job(shape, frame=True) for shape in [(178, 13), LARGE[0], TALL]),
+    *(cpu_job(shape, frame=True) for shape in [(178, 13), LARGE[0]]),
     *(
         Job(
             f"{size(shape)}, {where}, {peer}",

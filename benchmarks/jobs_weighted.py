@@ -120,6 +120,5 @@ JOBS = [
     job((300_000, 30), 3, "30% missing"),
     job((3_000, 3_000), 3, "30% missing"),
     job((200, 30_000), 2, "log-normal"),
-    job((20_000, 500), 10, "30% missing"),
     *(job(*case, 3, "torch") for case in CASES),
 ]

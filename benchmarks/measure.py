@@ -68,7 +68,7 @@ def race(ours, peers, agrees, result_bytes=lambda result: 0):
             if not agrees(answer, theirs):
                 break
             trials[name, threads] = seconds
-            if seconds > 3 * min(trials.values()):
+            if seconds > 1.4 * min(trials.values()) + 0.1:
                 break
     if not trials:
         raise AssertionError("No peer gave the same answer.")

@@ -20,7 +20,7 @@ import jobs_weighted
 import measure
 
 ROOT = Path(__file__).parents[1]
-JOBS = {job.name: job for module in (jobs_pca, jobs_weighted, jobs_figures) for job in module.JOBS}
+JOBS = {job.name: job for module in (jobs_figures, jobs_weighted, jobs_pca) for job in module.JOBS}
 
 # Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
 ENVIRONMENT = {
