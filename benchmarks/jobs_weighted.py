@@ -34,7 +34,10 @@ def vectorised_als(xp, x, w, rank, goal, start=None, limit=500):
     z = x - ((w * x).sum(-2) / w.sum(-2))[..., None, :]
     wz = w * z
     total = (wz * z).sum((-2, -1))
-    b = xp.linalg.eigh(wz.mT @ wz)[1][..., -rank:] if start is None else start
+    if (b := start) is None:
+        wide = x.shape[-2] < x.shape[-1]
+        b = xp.linalg.eigh(wz @ wz.mT if wide else wz.mT @ wz)[1][..., -rank:]
+        b = wz.mT @ b if wide else b
     stragglers = len(x) // 500 if x.ndim == 3 else 0
     m = xp.zeros_like(b[..., :1])
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -53,6 +55,11 @@ def take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
                 f"If it only names them, add --row-names {first.name!r}."
             )
     return rest, taken
+
+
+def preload_figures() -> None:
+    """Import matplotlib on another core while this one compiles the kernels."""
+    threading.Thread(target=importlib.import_module, args=["jbiplot.plot"]).start()
 
 
 def check_targets(sources: list[Path | None], targets: list[Path | None]) -> None:

@@ -77,6 +77,8 @@ def pca(
     by_cell = read_csv(weights, index, encoding=encoding, **reading) if weights else None
     model: dict[str, Any] = {"center": False if center == "none" else center, "scale": scale}
     model |= {"weights": by_cell, "row_weights": by_row, "device": device, "dtype": dtype}
+    if output or scree:
+        common.preload_figures()
     if automatic:
         chosen = inference.choose_rank(frame, **model)
         print(f"{chosen}\n", file=sys.stderr if as_json else sys.stdout)

@@ -71,7 +71,7 @@ class Blocks:
         self._padding = ALIGNMENT // self.dtype.itemsize
         self._flat = self._shareable()
         self._buffers: dict[int, np.ndarray] = {}
-        self._resident: dict[tuple[int, int], tuple[Array, int]] = {}
+        self._resident: dict[tuple[int, int], tuple[Any, int]] = {}
         self._room = 0 if runtime.on_cpu else _free_bytes(runtime.device) // 2
 
     @property
@@ -95,7 +95,8 @@ class Blocks:
         if buffer.nbytes <= self._room or stop - start == self.count:
             self._room -= buffer.nbytes
             self._buffers.pop(lane, None)
-            self._resident[start, stop] = jax.device_put(buffer), offset
+            kept = buffer if self.runtime.on_cpu else jax.device_put(buffer)
+            self._resident[start, stop] = kept, offset
             return self._resident[start, stop]
         return buffer, offset
 

@@ -72,16 +72,17 @@ def _gram_cost(view: View, rank: int) -> float:
 
 def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
     d = len(gram)
-    matrix = jax.device_put(gram.astype(runtime.dtype, copy=False))
+    matrix = gram.astype(runtime.dtype, copy=False)
     if d > 200 and has_room(d, rank):
+        resident = jax.device_put(matrix)
 
         def multiply(block: Any) -> Any:
-            return runtime.call(times_symmetric, block, matrix)
+            return runtime.call(times_symmetric, block, resident)
 
         budget = (d / 40) ** 2 / block_width(rank)
         if axes := iterate(multiply, d, rank, runtime, budget, deflate=False):
             return axes
-    ritz = jax.device_get(call_lapack(runtime, d, dense_eigh, matrix, count=rank + 1))
+    ritz = jax.tree.map(np.asarray, call_lapack(runtime, d, dense_eigh, matrix, count=rank + 1))
     passed = certify(ritz.values, ritz.residuals[:rank]).all()
     return Axes.from_ritz(ritz, rank, ritz.values[0]) if passed else None
 
