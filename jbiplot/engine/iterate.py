@@ -27,7 +27,7 @@ class Axes(NamedTuple):
     @classmethod
     def from_ritz(cls, ritz: Ritz, rank: int, top: float) -> Axes:
         values, vectors, residuals = map(np.asarray, ritz)
-        values = np.append(np.maximum(values, 0), 0)
+        values = np.pad(np.maximum(values, 0, dtype=np.float64), (0, 1))
         scale = np.maximum(np.sqrt(top * values[:rank]), np.finfo(vectors.dtype).eps * top)
         return cls(vectors[:rank], values[rank], (residuals[:rank] / scale).max())
 
