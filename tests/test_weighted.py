@@ -356,3 +356,10 @@ def test_a_loaded_fit_asks_for_weights_that_made_gaps(tmp_path):
     assert fit.impute(AIR.fillna(-999), AIR.notna()).min() > -99
     with pytest.raises(jb.InputError, match="Pass its weights"):
         fit.impute(AIR.fillna(-999))
+
+
+def test_a_stack_of_large_members_equals_them():
+    x = with_gaps(noisy(2, 9000, 40), 0.3)
+    fits = jb.pca(x, 3)
+    assert_allclose(fits.scores[1], jb.pca(x[1], 3).scores, atol=1e-9)
+    assert_allclose(fits.project(x), fits.scores, atol=1e-6)

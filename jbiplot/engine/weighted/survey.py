@@ -27,10 +27,12 @@ class Census(NamedTuple):
     """(members,): Kish's effective number of cells in a line, on average."""
     share: np.ndarray
     """(members,): of all cells, the share that is observed."""
-    has_gaps: np.ndarray
-    """(members,)"""
     fingerprint: np.ndarray
     """(members, lines)"""
+
+    @property
+    def has_gaps(self) -> np.ndarray:
+        return self.share < 1
 
 
 class Baseline(NamedTuple):
@@ -62,7 +64,6 @@ def take_census(sheet: Sheet) -> Census:
         mean_weight,
         (effective * active).sum(axis=1) / lines,
         share,
-        share < 1,
         fingerprint,
     )
 
