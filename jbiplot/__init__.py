@@ -1,7 +1,7 @@
 """High-throughput biplots on JAX."""
 
 from . import datasets
-from .inference import RankChoice, choose_rank
+from .inference import Bootstrap, RankChoice, bootstrap, choose_rank
 from .methods import pca
 from .results import Biplot, load
 from .tables import ConvergenceError, DataWarning, InputError
@@ -11,10 +11,12 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Biplot",
+    "Bootstrap",
     "ConvergenceError",
     "DataWarning",
     "InputError",
     "RankChoice",
+    "bootstrap",
     "choose_rank",
     "datasets",
     "load",

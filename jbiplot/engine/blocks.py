@@ -50,8 +50,12 @@ class Blocks:
         chosen: np.ndarray | None = None,
         at_least: int = 1,
         at_most: int = 2**30,
+        host_room: int = 0,
     ) -> None:
-        """`chosen` selects items by position; the last two bound the items in a block."""
+        """`chosen` selects items by position, and the next two bound the items in a block.
+
+        On a CPU, blocks that had to be copied are kept for later passes up to `host_room` bytes.
+        """
         if isinstance(cells, jax.Array) and runtime.on_cpu:
             cells = np.asarray(cells)
         self.cells, self.runtime, self.axis, self.chosen = cells, runtime, axis, chosen
@@ -72,7 +76,7 @@ class Blocks:
         self._flat = self._shareable()
         self._buffers: dict[int, np.ndarray] = {}
         self._resident: dict[tuple[int, int], tuple[Any, int]] = {}
-        self._room = 0 if runtime.on_cpu else _free_bytes(runtime.device) // 2
+        self._room = host_room if runtime.on_cpu else _free_bytes(runtime.device) // 2
 
     @property
     def is_in_place(self) -> bool:

@@ -10,7 +10,6 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import jax
@@ -19,8 +18,9 @@ import numpy as np
 from jax import Array, lax
 
 from .blocks import Blocks, Layout, aligned_empty
+from .lanes import Lane, in_lanes
 from .lapack import LOCK
-from .runtime import jit
+from .runtime import Runtime, jit
 
 Step = Callable[..., tuple[Any, Any]]
 """(tiles, live, along, shared, **static) -> (sums, outputs).
@@ -30,7 +30,6 @@ included. `along` is the tile's slice of each per-item input. `sums` are added u
 and every array in `outputs` has one entry per item.
 """
 
-_POOL = ThreadPoolExecutor(1024, "jbiplot")
 _THREAD_BYTES = 2**18
 _DEVICE_TILES = 4
 
@@ -58,7 +57,7 @@ def sweep(
     """
     first, runtime = sources[0], sources[0].runtime
     capacity = min(source.layout.capacity for source in sources)
-    tile = min(tile if runtime.on_cpu else max(tile, capacity // _DEVICE_TILES), capacity)
+    tile = fitting_tile(tile, capacity, runtime)
     lanes = 1 if lapack else _lanes(first, sums_bytes)
     span = _span(first, max(1, min(capacity, most) // tile) * tile, tile, lanes)
     starts = range(0, first.count, span)
@@ -67,16 +66,14 @@ def sweep(
     if len(starts) > 1:
         shared = jax.device_put(shared)
     results = _Results(first.count)
-    cancelled = threading.Event()
 
-    def run(lane: int) -> Any:
+    def run(lane: Lane) -> Any:
         total = carry
-        for start in starts[lane::lanes]:
-            if cancelled.is_set():
-                break
+        for start in starts[lane.number :: lanes]:
+            lane.check()
             stop = min(start + span, first.count)
             buffers, offsets = zip(
-                *(x.fetch(start, stop, lane, tile) for x in sources), strict=True
+                *(x.fetch(start, stop, lane.number, tile) for x in sources), strict=True
             )
             extent = np.array([stop - start, *offsets], np.int32)
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
@@ -89,26 +86,46 @@ def sweep(
             runtime.progress.advance()
         return total
 
-    def run_in_thread(lane: int) -> Any:
-        try:
-            with runtime.active():
-                return run(lane)
-        except BaseException:
-            cancelled.set()
-            raise
-
     runtime.progress.begin(label, len(starts))
-    others = [_POOL.submit(run_in_thread, lane) for lane in range(1, min(lanes, len(starts)))]
-    try:
-        # The calling thread works too, so Ctrl-C arrives within one block.
-        with LOCK if lapack else contextlib.nullcontext():
-            totals = [run(0)]
-        totals += [other.result() for other in others]
-    except BaseException:
-        cancelled.set()
-        wait(others)
-        raise
+    with LOCK if lapack else contextlib.nullcontext():
+        totals = in_lanes(run, min(lanes, len(starts)), runtime)
     return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *totals), results.arrays
+
+
+class Pass:
+    """`sweep` for work that has a lane to itself: the sums of `step`, left on the device."""
+
+    def __init__(self, step: Step, blocks: Blocks, tile: int, along: Any, **static: Any) -> None:
+        runtime, capacity = blocks.runtime, blocks.layout.capacity
+        self._blocks, self._tile, span = blocks, tile, capacity // tile * tile
+        self._compiled = _compile(
+            step, tuple(static.items()), (blocks.layout,), tile, runtime.on_cpu
+        )
+        self._parts = []
+        for start in range(0, blocks.count, span):
+            stop = min(start + span, blocks.count)
+            own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
+            self._parts.append((start, stop, jax.device_put(own)))
+
+    def __call__(self, lane: Lane, shared: Any) -> Any:
+        total = None
+        for start, stop, own in self._parts:
+            lane.check()
+            buffer, offset = self._blocks.fetch(start, stop, lane.number, self._tile)
+            extent = np.array([stop - start, offset], np.int32)
+            sums = jax.block_until_ready(self._compiled(None, (buffer,), extent, own, shared))[0]
+            total = sums if total is None else _added(total, sums)
+        return total
+
+
+@jax.jit
+def _added(total: Any, sums: Any) -> Any:
+    return jax.tree.map(jnp.add, total, sums)
+
+
+def fitting_tile(tile: int, capacity: int, runtime: Runtime) -> int:
+    """The items in a tile on this device, from the number that suits a CPU's cache."""
+    return min(tile if runtime.on_cpu else max(tile, capacity // _DEVICE_TILES), capacity)
 
 
 class _Results:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -17,11 +17,15 @@ LOCK = threading.RLock()
 
 def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
     """Run a kernel that factorises matrices of about `order` rows, and wait for its result."""
-    # Once woken, OpenBLAS's threads spin for a tenth of a second and halve the next pass's speed.
-    quiet = runtime.on_cpu and 32 < order <= 600
-    pools = _thread_pools("scipy.linalg" in sys.modules) if quiet else None
-    with LOCK, pools.limit(limits=1) if pools else contextlib.nullcontext():
+    with one_blas_thread() if runtime.on_cpu and 32 < order <= 600 else LOCK:
         return jax.block_until_ready(runtime.call(kernel, *args, **static))
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Once woken, OpenBLAS's threads spin for a tenth of a second and halve a pass's speed."""
+    with LOCK, _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
+        yield
 
 
 @functools.cache

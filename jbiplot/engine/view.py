@@ -92,7 +92,7 @@ class View:
             return np.float64(total), *view.having(axis, offset=origin)._sums(gram)
 
         found, (_, sums, _, cross) = moments_in_one_pass(
-            sums_about, self._typical_line(weights), 16
+            sums_about, self.typical_line(weights), 16
         )
         return found, None if cross is None else cross - np.outer(sums, sums / total)
 
@@ -137,22 +137,7 @@ class View:
         view = self.having(1 - self.axis, extra=axes)
         return view._run(steps.residual_squares, "residuals", self._tile(16))[0]
 
-    def _run(
-        self, kernel: Callable, label: str, tile: int, dtype: Any = None, **options: Any
-    ) -> tuple[Any, Any]:
-        wide = self.blocks.runtime.wide
-        long, short = (
-            Side(*(x if x is None else np.ascontiguousarray(x, wide) for x in self.side(axis)))
-            for axis in (self.axis, 1 - self.axis)
-        )
-        options |= {"kernel": kernel, "axis": self.axis, "wide": wide, "dtype": dtype or wide}
-        options |= {"along": long, "shared": short, "by_column": self.blocks.layout.by_column}
-        return sweep(steps.standardized, [self.blocks], tile, label, **options)
-
-    def _tile(self, least: int) -> int:
-        return lines_per_tile(self.blocks, least)
-
-    def _typical_line(self, weights: np.ndarray | None) -> np.ndarray:
+    def typical_line(self, weights: np.ndarray | None) -> np.ndarray:
         """The median of a few lines: a cell of each column, so that constants cancel exactly."""
         count, offset = self.blocks.count, self.side(self.axis).offset
         chosen: Any = slice(0, count, -(-count // 16))
@@ -163,6 +148,26 @@ class View:
         if offset is not None:
             sample -= offset[chosen, None]
         return np.sort(sample, axis=0)[len(sample) // 2]
+
+    def arguments(self, kernel: Callable, dtype: Any = None) -> tuple[Side, Side, dict[str, Any]]:
+        """What `steps.standardized` takes along the lines, across them, and as constants."""
+        wide = self.blocks.runtime.wide
+        long, short = (
+            Side(*(x if x is None else np.ascontiguousarray(x, wide) for x in self.side(axis)))
+            for axis in (self.axis, 1 - self.axis)
+        )
+        static = {"kernel": kernel, "axis": self.axis, "wide": wide, "dtype": dtype or wide}
+        return long, short, static | {"by_column": self.blocks.layout.by_column}
+
+    def _run(
+        self, kernel: Callable, label: str, tile: int, dtype: Any = None, **options: Any
+    ) -> tuple[Any, Any]:
+        long, short, static = self.arguments(kernel, dtype)
+        options |= {"along": long, "shared": short, **static}
+        return sweep(steps.standardized, [self.blocks], tile, label, **options)
+
+    def _tile(self, least: int) -> int:
+        return lines_per_tile(self.blocks, least)
 
     def _sums(self, gram: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         wide = self.blocks.runtime.wide

@@ -1,5 +1,6 @@
-"""Judging fits: so far, the choice of rank."""
+"""Judging fits: their variability, and the number of axes."""
 
 from .rank import RankChoice, choose_rank
+from .resampling import Bootstrap, Interval, bootstrap
 
-__all__ = ["RankChoice", "choose_rank"]
+__all__ = ["Bootstrap", "Interval", "RankChoice", "bootstrap", "choose_rank"]

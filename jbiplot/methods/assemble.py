@@ -68,7 +68,7 @@ def weighted_biplot(
     asked: int,
 ) -> Biplot:
     failures = _check_convergence(table, found, options)
-    trust = found.trust
+    trust, given_row_weights = found.trust, row_weights
     if trust is not None:
         row_weights = trust.rows * (1 if row_weights is None else row_weights)
     route = np.full(found.converged.shape, "als")
@@ -82,6 +82,7 @@ def weighted_biplot(
         "starts",
         "recurrences",
         "fingerprint",
+        "line_weights",
     )
     weighting = Weighting(
         baseline=replace(
@@ -90,6 +91,8 @@ def weighted_biplot(
             row_offset=_kept(found.baseline_row_offset),
         ),
         has_weights=has_weights,
+        given_penalty=None if options.penalty is None else float(options.penalty),
+        given_row_weights=_kept(given_row_weights),
         robust_cells=trust and frozen(trust.cells),
         robust_rows=trust and frozen(trust.rows),
         **{name: frozen(getattr(found, name)) for name in reported},

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -72,16 +71,23 @@ def pca(
     )
     fit = _fit(table, others and others.active, row_weights, runtime, options, rank)
     how = {"device": device, "dtype": dtype, "progress": progress}
-    refit = functools.partial(
-        pca, center=center, scale=scale, penalty=penalty, robust=robust, **how
-    )
-    source = Source(table, others and others.active, refit)
+    source = Source(table, others and others.active, how)
     fit = replace(fit, source=source, rows_aside=tuple(np.flatnonzero(parts.aside[0]).tolist()))
     if parts.rows:
         fit = fit.supplement(rows=parts.rows, weights=others and others.rows, **how)
     if parts.columns:
         fit = fit.supplement(columns=parts.columns, weights=others and others.columns, **how)
     return fit
+
+
+def options_of(fit: Biplot, hold: bool) -> dict[str, Any]:
+    """The options of `pca` behind a fit. With `hold`, its penalty is not chosen anew."""
+    center, weighting = fit.transform.center, fit.weighting
+    options = {"center": center != "none" and center, "scale": fit.transform.scaled}
+    if weighting is None:
+        return options
+    penalty = weighting.penalty if hold else weighting.given_penalty
+    return options | {"penalty": penalty, "robust": weighting.robust_cells is not None}
 
 
 def supported_rank(table: Table, row_weights: np.ndarray | None, center: Center) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from ..methods import refit
 from ..results import Biplot
 from ..tables.arguments import whole_number
 from . import style
@@ -63,5 +64,6 @@ def _shares(fit: Biplot, count: int) -> np.ndarray:
         if fit.source is None or fit.weighting is not None:
             s = np.concatenate([s, np.asarray(fit.spectrum.next_singular_value)[..., None]], -1)
         else:
-            s = fit.source.at_rank(fit.check_data(), count, fit.row_weights).singular_values
+            data, how = fit.check_data(), fit.source.how
+            s = refit(fit, data, None, fit.row_weights, rank=count, **how).singular_values
     return fit.share_of(np.square(s[..., :count]))

@@ -19,9 +19,20 @@ class Ellipsoid:
     radius: Any
 
     def contains(self, points: Any) -> np.ndarray:
-        offsets = (np.asarray(points) - self.center)[..., None]
-        distances = (offsets * np.linalg.solve(self.matrix, offsets)).sum(axis=(-2, -1))
-        return distances <= np.square(self.radius)
+        """Whether `points` (..., k) lie inside. A flat ellipsoid holds only points in its plane."""
+        values, vectors = np.linalg.eigh(self.matrix)
+        offsets = ((np.asarray(points) - self.center)[..., None] * vectors).sum(axis=-2)
+        rounding = 1e-12 * abs(self.center).max(axis=-1, keepdims=True)
+        values = np.maximum(values, 1e-15 * values[..., -1:] + rounding**2)
+        distances = np.where((values == 0) & (offsets != 0), np.inf, divide(offsets**2, values))
+        return distances.sum(axis=-1) <= np.square(self.radius)
+
+    def __len__(self) -> int:
+        return len(self.center[..., 0])
+
+    def __getitem__(self, index: Any) -> Ellipsoid:
+        radius = np.broadcast_to(self.radius, self.center.shape[:-1])
+        return Ellipsoid(self.center[index], self.matrix[index], radius[index])
 
     def boundary(self, count: int = 181) -> np.ndarray:
         """(..., count, 2): a closed outline, for ellipses in the plane."""
@@ -30,6 +41,16 @@ class Ellipsoid:
         circle = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
         half_axes = np.sqrt(np.maximum(values, 0)) * per_table(self.radius)
         return self.center[..., None, :] + (circle * half_axes[..., None, :]) @ vectors.mT
+
+
+def hotelling(level: float, k: int, freedom: np.ndarray) -> np.ndarray:
+    """The `level` quantile of Hotelling's T^2 in k dimensions: kv / (v - k + 1) times F's."""
+    if k == 2:
+        return freedom * np.expm1(-2 * np.log1p(-level) / (freedom - 1))
+    from scipy.special import betaincinv
+
+    share = betaincinv(k / 2, (freedom - k + 1) / 2, level)
+    return freedom * share / (1 - share)
 
 
 def group_ellipses(
@@ -61,6 +82,6 @@ def group_ellipses(
     if kind == "data":
         squared = np.full(count, -2 * np.log1p(-level))
     else:
-        squared = (size - 1) / size * np.expm1(-2 * np.log1p(-level) / (size - 2))
+        squared = hotelling(level, 2, size - 1) / size
     matrix = np.array([[xx, cross], [cross, yy]]).transpose(2, 0, 1)
     return Ellipsoid(center.T, matrix, np.sqrt(squared)), exists

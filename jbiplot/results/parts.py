@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..tables import DataWarning, Names, Table
+from ..tables import Names, Table
 from ..transforms import Standardization
 from .records import divide
 from .storage import storable
@@ -75,21 +73,20 @@ class Weighting:
     """(..., n, p), or None."""
     robust_rows: Any
     """(..., n), or None."""
+    given_penalty: float | None = None
+    given_row_weights: np.ndarray | None = None
+    """Without the robust ones."""
+    line_weights: np.ndarray | None = None
+    """The sum of the cell weights in each line of the `fingerprint`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A fit's reference to its data, and the call that fits such data in the same way."""
+    """A fit's reference to its data, and the `device`, `dtype` and `progress` it was given."""
 
     table: Table
     weights: Table | None
-    refit: Callable[..., Any]
-    """(table, rank=, weights=, row_weights=) -> Biplot"""
-
-    def at_rank(self, table: Table, rank: int, row_weights: Any) -> Any:
-        """The fit at another rank, without the warnings that the first one already gave."""
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return self.refit(table, rank=rank, row_weights=row_weights)
+    how: dict[str, Any]
 
     def member(self, index: Any) -> Source:
         return replace(

@@ -11,8 +11,21 @@ from .records import divide
 
 def procrustes(markers: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The rotation or reflection R that brings markers @ R closest to `target`."""
-    u, _, vt = np.linalg.svd(_unit(markers).mT @ _unit(target))
-    return u @ vt
+    return nearest_rotation(_unit(markers).mT @ _unit(target))
+
+
+def nearest_rotation(cross: np.ndarray) -> np.ndarray:
+    """The orthogonal factor of the polar decomposition of each matrix (..., k, k)."""
+    if cross.shape[-1] != 2:
+        u, _, vt = np.linalg.svd(cross)
+        return u @ vt
+    # In the plane, where a call to LAPACK for each would take longer than the fits themselves.
+    (a, b), (c, d) = np.moveaxis(cross, (-2, -1), (0, 1))
+    sign = np.where(a * d < b * c, -1, 1)
+    cos, sin = a + sign * d, c - sign * b
+    length = np.hypot(cos, sin)
+    cos, sin = divide(cos, length) + (length == 0), divide(sin, length)
+    return np.stack([cos, -sign * sin, sin, sign * cos], axis=-1).reshape(cross.shape)
 
 
 def varimax(markers: np.ndarray, normalize: bool) -> np.ndarray:

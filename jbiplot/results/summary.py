@@ -41,14 +41,14 @@ def near_ties(fit: Biplot) -> np.ndarray:
     return ~spectrum.null & (following > np.sqrt(1 - margin) * s)
 
 
-def cautions(fit: Biplot, shown: Sequence[int]) -> list[str]:
-    """What a reader of one table's axes `shown` should know about them."""
+def cautions(fit: Biplot, shown: Sequence[int], tied: np.ndarray | None = None) -> list[str]:
+    """What a reader of one table's axes `shown` should know, by default from its `near_ties`."""
     found = [f"Axis {i + 1} is zero to rounding error." for i in shown if fit.spectrum.null[i]]
     found += ["The fit did not converge."] * (not fit.converged)
     # Rotated axes mix all the fitted ones, so only the boundary of those matters.
     inside = set(shown if fit.rotation is None else range(fit.rank))
     space = {1: "axis", 2: "plane"}.get(len(inside), "fitted space")
-    for i in np.flatnonzero(near_ties(fit)):
+    for i in np.flatnonzero(near_ties(fit) if tied is None else tied):
         if (i in inside) != (i + 1 in inside):
             found.append(
                 f"Axes {i + 1} and {i + 2} are not separated, so the {space} is not determined."
@@ -59,7 +59,7 @@ def cautions(fit: Biplot, shown: Sequence[int]) -> list[str]:
 def one_line(fit: Biplot) -> str:
     overall = fit.quality.overall
     share = f"median {np.median(overall):.1%}" if fit.is_stack else f"{np.sum(overall):.1%}"
-    return f"<Biplot: {_subject(fit)}, rank {fit.rank}, {share} explained>"
+    return f"<Biplot: {subject(fit)}, rank {fit.rank}, {share} explained>"
 
 
 def as_text(fit: Biplot) -> str:
@@ -79,7 +79,7 @@ def as_html(fit: Biplot) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{remarks}</p></div>'
 
 
-def _subject(fit: Biplot) -> str:
+def subject(fit: Biplot) -> str:
     size = f"{counted(len(fit.row_names), 'row')} x {counted(len(fit.column_names), 'column')}"
     return f"{fit.method.upper()} of " + (
         f"{counted(len(fit), 'table')}, each {size}" if fit.is_stack else size
@@ -91,7 +91,7 @@ def _heading(fit: Biplot) -> str:
     details += ["rows weighted"] * (fit.row_weights is not None and fit.robust_weights is None)
     details += ["cells weighted"] * bool(fit.weighting and fit.weighting.has_weights)
     details += [f"{fit.rotation_name} rotation"] * (fit.rotation is not None)
-    return f"{_subject(fit)} ({', '.join(details)})"
+    return f"{subject(fit)} ({', '.join(details)})"
 
 
 def _tables(fit: Biplot) -> list[Rows]:

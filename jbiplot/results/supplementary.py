@@ -62,7 +62,7 @@ def _regress(
     return Points(table.column_names if axis else table.row_names, *map(frozen, placed))
 
 
-def checked_data(fit: Biplot, data: Any) -> Table:
+def checked_data(fit: Biplot, data: Any, device: Any = None) -> Table:
     """A plain fit's scores and sums of squares are its fingerprint, since it took them anyway."""
     if data is None and fit.source is None:
         raise InputError("A loaded fit holds no data. Pass the fitted table as data=.")
@@ -73,23 +73,49 @@ def checked_data(fit: Biplot, data: Any) -> Table:
         raise InputError(
             f"The data has shape {table.shape}, which is not that of the fitted table."
         )
-    precision = 1e-9 if fit.spectrum.dtype == "float64" else 1e-4
-    noun, names = "row", fit.row_names
     if fit.weighting is None:
-        now = place_rows(fit, table, None, (None, None, False))
+        now = place_rows(fit, table, None, (device, None, False))
         moved = abs(now.coordinates - fit.rows.coordinates).max(axis=-1)
         moved += abs(np.sqrt(now.squares) - np.sqrt(fit.rows.squares))
-        changed = moved > precision * fit.singular_values[..., :1]
+        _refuse(fit, moved > _precision(fit) * fit.singular_values[..., :1], "The data is")
     else:
-        then = fit.weighting.fingerprint
-        moved = abs(fingerprint(table, Runtime.choose(table.cells, None, None, False)) - then)
-        changed = moved > precision / 100 * (abs(then) + np.median(abs(then), -1, keepdims=True))
-        if then.shape[-1] != len(names):
-            noun, names = "column", fit.column_names
-    if changed.any():
-        place = f"{noun} {names[np.argwhere(changed)[0][-1]]!r}"
-        raise InputError(f"The data is not what was fitted: {place} differs. Fit it again.")
+        taken = fingerprint(table, None, Runtime.choose(table.cells, device, None, False))[0]
+        _refuse(fit, _differs(fit, taken, fit.weighting.fingerprint), "The data is")
     return table
+
+
+def checked_weights(fit: Biplot, table: Table, weights: Any, device: Any) -> Table | None:
+    """The cell weights of a fit to `table`, if neither they nor its gaps have changed since."""
+    weighting = fit.weighting
+    if weighting is None:
+        return None
+    given: Any = (
+        fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
+    )
+    if weighting.has_weights and given is None:
+        raise InputError("A loaded fit holds no cell weights. Pass them again as weights=.")
+    if weighting.line_weights is not None:
+        now = fingerprint(table, given, Runtime.choose(table.cells, device, None, False))[1]
+        what = "The missing cells are" if given is None else "The weights or missing cells are"
+        _refuse(fit, _differs(fit, now, weighting.line_weights), what)
+    return given
+
+
+def _precision(fit: Biplot) -> float:
+    return 1e-9 if fit.spectrum.dtype == "float64" else 1e-4
+
+
+def _differs(fit: Biplot, now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    size = abs(then) + np.median(abs(then), -1, keepdims=True)
+    return abs(now - then) > _precision(fit) / 100 * size
+
+
+def _refuse(fit: Biplot, changed: np.ndarray, what: str) -> None:
+    if changed.any():
+        by_row = changed.shape[-1] == len(fit.row_names)
+        noun, names = ("row", fit.row_names) if by_row else ("column", fit.column_names)
+        place = f"{noun} {names[np.argwhere(changed)[0][-1]]!r}"
+        raise InputError(f"{what} not what was fitted: {place} differs. Fit it again.")
 
 
 def _for_each_member(table: Table, fit: Biplot) -> Table:

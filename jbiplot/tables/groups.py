@@ -21,11 +21,15 @@ class Groups(NamedTuple):
     """Whether the last label stands for rows without a group."""
 
 
-def as_groups(values: Any, rows: Names, aside: tuple[int, ...] = ()) -> Groups:
+def as_groups(
+    values: Any, rows: Names, aside: tuple[int, ...] = (), what: str = "groups"
+) -> Groups:
     """Groups in their categories' order, or sorted. Labels of the rows set `aside` are skipped."""
+    if isinstance(values, Groups):
+        return values
     if isinstance(values, str):
         raise InputError(
-            f"groups needs a label for each row, such as frame[{values!r}], not a name."
+            f"{what} needs a label for each row, such as frame[{values!r}], not a name."
         )
     title = getattr(values, "name", None)
     if type(getattr(values, "dtype", None)).__name__ == "Enum":
@@ -39,13 +43,13 @@ def as_groups(values: Any, rows: Names, aside: tuple[int, ...] = ()) -> Groups:
         values = (
             values[kept] if is_pandas(values, "Categorical") else np.asarray(values, object)[kept]
         )
-    values = per_row(values, rows, "groups")
+    values = per_row(values, rows, what)
     if len(getattr(values, "shape", ())) > 1:
-        raise InputError(f"groups needs one label for each row, but its shape is {values.shape}.")
+        raise InputError(f"{what} needs one label for each row, but its shape is {values.shape}.")
     if not is_pandas(values, "Series") and not is_pandas(values, "Categorical"):
         values = np.asarray(values, object if isinstance(values, list | tuple) else None)
     quick = isinstance(values, np.ndarray) and values.dtype.kind in "iubU"
-    codes, levels = _sorted_codes(values) if quick else _hashed_codes(values)
+    codes, levels = _sorted_codes(values) if quick else _hashed_codes(values, what)
     labels = [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in levels]
     if has_missing := bool(codes.min() < 0):
         codes, labels = np.where(codes < 0, len(labels), codes), [*labels, "(missing)"]
@@ -68,11 +72,11 @@ def _sorted_codes(values: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     return codes, levels.tolist()
 
 
-def _hashed_codes(values: Any) -> tuple[np.ndarray, list[Any]]:
+def _hashed_codes(values: Any, what: str) -> tuple[np.ndarray, list[Any]]:
     import pandas as pd
 
     try:
         codes, levels = pd.factorize(values, sort=True)
     except TypeError as error:
-        raise InputError(f"groups must hold plain labels: {error}.") from None
+        raise InputError(f"{what} must hold plain labels: {error}.") from None
     return codes, levels.tolist()

@@ -7,7 +7,11 @@ from jax import Array, lax
 
 def packed_products(rows: Array) -> Array:
     """(k (k + 1) / 2, n): the product of each pair of `rows` (k, n)."""
-    return jnp.concatenate([rows[: i + 1] * rows[i] for i in range(len(rows))])
+    if len(rows) <= 8:
+        return jnp.concatenate([rows[: i + 1] * rows[i] for i in range(len(rows))])
+    # Many slices compile slowly.
+    left, right = (rows.at[i].get(mode="promise_in_bounds") for i in np.tril_indices(len(rows)))
+    return left * right
 
 
 def unpacked(packed: Array) -> Array:

@@ -90,6 +90,20 @@ def reciprocal(x: AnyArray) -> AnyArray:
     return xp.where(x == 0, 0, 1 / xp.where(x == 0, 1, x))
 
 
+def gram_schmidt(rows: AnyArray) -> AnyArray:
+    """A few rows (..., k, p) made orthonormal in turn. One that adds next to nothing becomes 0."""
+    xp = rows.__array_namespace__()
+    floors = float(np.finfo(rows.dtype).eps) * (rows * rows).sum(axis=-1, keepdims=True)
+    done = []
+    for j in range(rows.shape[-2]):
+        row, rows = rows[..., :1, :], rows[..., 1:, :]
+        square = (row * row).sum(axis=-1, keepdims=True)
+        row = row * reciprocal(xp.sqrt(xp.where(square > floors[..., j : j + 1, :], square, 0)))
+        rows = rows - (rows * row).sum(axis=-1, keepdims=True) * row
+        done.append(row)
+    return xp.concatenate(done, axis=-2)
+
+
 def generic_vectors(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Fixed pseudo-random unit rows, so that starts are generic and results still repeat."""
     rows = np.random.default_rng(shape).standard_normal(shape)

@@ -35,6 +35,34 @@ def unexplained(z: Array, axes: Array) -> Array:
     return jnp.square(z - (z @ axes.mT) @ axes).sum(axis=(-2, -1))
 
 
+class Eigen(NamedTuple):
+    values: Array
+    """(b, rank + 1), or (b, rank) if there are no more."""
+    axes: Array
+    """(b, rank, p)"""
+    residual: Array
+    """(b,): as in `TruncatedSVD`."""
+    certified: Array
+
+
+@highest_precision
+def certified_eigh(gram: Array, rank: int) -> Eigen:
+    """`leading_eigh` of Gram matrices (b, p, p), and which of its answers are accurate."""
+    total = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
+    values, axes = leading_eigh(gram, rank)
+
+    # One Newton-Schulz step squares the loss of orthogonality between close eigenvalues.
+    identity = jnp.eye(rank, dtype=gram.dtype)
+    overlap = (axes[:, None] * axes[:, :, None]).sum(axis=3) - identity
+    distinct = abs(overlap).max(axis=(1, 2)) < jnp.finfo(gram.dtype).eps ** 0.5
+    axes -= 0.5 * (overlap[..., None] * axes[:, None]).sum(axis=2)
+    errors = axes @ gram - values[:, :rank, None] * axes
+    shares = values / total[:, None]
+    residuals = jnp.linalg.norm(errors / total[:, None, None], axis=2)
+    residual = (residuals * lax.rsqrt(shares[:, :1] * shares[:, :rank])).max(axis=1)
+    return Eigen(values, axes, residual, distinct & certify(shares, residuals).all(axis=1))
+
+
 @highest_precision
 def gram_svd(z: Array, rank: int) -> TruncatedSVD:
     """The leading axes of each table of z (..., n, p), from the Gram matrix of its short side.
@@ -47,17 +75,7 @@ def gram_svd(z: Array, rank: int) -> TruncatedSVD:
     short = z if wide else transposed(z)
     gram = short @ short.mT
     total = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
-    values, axes = leading_eigh(gram, rank)
-
-    # One Newton-Schulz step squares the loss of orthogonality between close eigenvalues.
-    identity = jnp.eye(rank, dtype=z.dtype)
-    overlap = (axes[:, None] * axes[:, :, None]).sum(axis=3) - identity
-    distinct = abs(overlap).max(axis=(1, 2)) < jnp.finfo(z.dtype).eps ** 0.5
-    axes -= 0.5 * (overlap[..., None] * axes[:, None]).sum(axis=2)
-    errors = axes @ gram - values[:, :rank, None] * axes
-    shares = values / total[:, None]
-    residuals = jnp.linalg.norm(errors / total[:, None, None], axis=2)
-    certified = distinct & certify(shares, residuals).all(axis=1)
+    values, axes, residual, certified = certified_eigh(gram, rank)
 
     # Lengths of the projections keep the digits of small singular values that their squares lose.
     long = axes @ short
@@ -70,7 +88,6 @@ def gram_svd(z: Array, rank: int) -> TruncatedSVD:
         following = jnp.sqrt(values[:, rank])
         unresolved = (loss < RESOLVED_LOSS * total).any()
         loss = lax.cond(unresolved, lambda: unexplained(short.mT, axes), lambda: loss)
-    residual = (residuals * lax.rsqrt(shares[:, :1] * shares[:, :rank])).max(axis=1)
     status = _status(jnp.isfinite(total), certified)
     parts = scores.mT, s, loadings.mT, following, loss, residual, status
     return TruncatedSVD(*(part.reshape(batch + part.shape[1:]) for part in parts))

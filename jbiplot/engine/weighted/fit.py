@@ -51,6 +51,7 @@ class WeightedComponents(NamedTuple):
     starts: np.ndarray
     recurrences: np.ndarray
     fingerprint: np.ndarray
+    line_weights: np.ndarray
     trust: Trust | None
 
 
@@ -230,5 +231,6 @@ class Fitter:
             starts=found.starts,
             recurrences=found.recurrences,
             fingerprint=census.fingerprint,
+            line_weights=census.line_weights,
             trust=trust,
         )

@@ -103,14 +103,17 @@ def place_lines(
     return coordinates, total, residual
 
 
-def fingerprint(table: Table, runtime: Runtime) -> np.ndarray:
-    """What a weighted fit of this table would record as its fingerprint."""
+def fingerprint(
+    table: Table, weights: Table | None, runtime: Runtime
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a weighted fit would record as its `fingerprint` and its `line_weights`."""
 
-    def take(cells: Any) -> np.ndarray:
-        return Sheet.open(cells, None, None, runtime).run(
-            steps.fingerprint, "checking", narrow=False
-        )[1]
+    def take(cells: Any, given: Any) -> tuple:
+        return take_census(Sheet.open(cells, given, None, runtime))[-2:]
 
     with runtime.running():
-        found = each_part(table, take)
-    return found if table.is_stack else found[0]
+        try:
+            found = each_part(table, take, weights and weights.cells)
+        except OutOfRange:
+            raise invalid_weights(table, weights) from None
+    return found if table.is_stack else (found[0][0], found[1][0])

@@ -39,12 +39,6 @@ def _each_across(tile: Tile, cells: Array, weights: Array) -> Array:
     return times(cells.T, weights[None], not tile.by_column)[0]
 
 
-def fingerprint(tile: Tile, _: None) -> tuple[None, Array]:
-    """A generic combination of each line's finite cells."""
-    mix = jnp.asarray(generic_vectors(tile.x.shape[1:], tile.x.dtype))
-    return None, _each_line(tile, jnp.where(jnp.isfinite(tile.x), tile.x, 0), mix)
-
-
 def moments(tile: Tile, _: None, *, of_lines: bool, binary: bool) -> tuple[Any, Any]:
     """The mass, sum and sum of squares of each line, or of each position across the lines."""
     w, z = tile.present.astype(tile.x.dtype) if binary else tile.observed, tile.lines.z
@@ -64,7 +58,9 @@ def census(tile: Tile, _: None, *, weighted: bool) -> tuple[Any, Any]:
         mass = _each_line(tile, checked, across)
         shares = tile.observed * reciprocal(mass)[:, None]
         effective = reciprocal(_each_line(tile, shares * shares, across))
-    outputs = counts, mass, effective, fingerprint(tile, None)[1]
+    mix = jnp.asarray(generic_vectors(tile.x.shape[1:], tile.x.dtype))
+    fingerprint = _each_line(tile, jnp.where(jnp.isfinite(tile.x), tile.x, 0), mix)
+    outputs = counts, mass, effective, fingerprint
     return _each_across(tile, present, lines), outputs
 
 

@@ -29,6 +29,8 @@ class Census(NamedTuple):
     """(members,): of all cells, the share that is observed."""
     fingerprint: np.ndarray
     """(members, lines)"""
+    line_weights: np.ndarray
+    """(members, lines): the sums of their cells' weights."""
 
     @property
     def has_gaps(self) -> np.ndarray:
@@ -65,6 +67,7 @@ def take_census(sheet: Sheet) -> Census:
         (effective * active).sum(axis=1) / lines,
         share,
         fingerprint,
+        mass,
     )
 
 

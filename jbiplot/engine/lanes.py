@@ -1,0 +1,49 @@
+"""One thread for each core. A failure or Ctrl-C in one stops them all."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+
+from .runtime import Runtime
+
+_POOL = ThreadPoolExecutor(1024, "jbiplot")
+
+
+class Lane(NamedTuple):
+    number: int
+    cancelled: threading.Event
+
+    def check(self) -> None:
+        """Leave the work here if another lane has failed."""
+        if self.cancelled.is_set():
+            raise CancelledError
+
+
+def in_lanes(run: Callable[[Lane], Any], count: int, runtime: Runtime) -> list[Any]:
+    """The results of `run` in `count` lanes at once."""
+    cancelled = threading.Event()
+
+    def guarded(number: int) -> Any:
+        try:
+            return run(Lane(number, cancelled))
+        except CancelledError:
+            return None
+        except BaseException:
+            cancelled.set()
+            raise
+
+    def in_thread(number: int) -> Any:
+        with runtime.active():
+            return guarded(number)
+
+    others = [_POOL.submit(in_thread, number) for number in range(1, count)]
+    try:
+        # The calling thread works too, so Ctrl-C arrives within one block.
+        return [guarded(0), *(other.result() for other in others)]
+    except BaseException:
+        cancelled.set()
+        wait(others)
+        raise

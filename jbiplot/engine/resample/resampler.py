@@ -1,0 +1,225 @@
+"""The principal axes of a complete table's resamples, a batch for each core at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jbiplot_kernels.centering import Center, typical_size
+from jbiplot_kernels.numerics import generic_vectors, reciprocal
+from jbiplot_kernels.replicates import Axes, Shift
+
+from ..blocks import Blocks, power_of_two
+from ..executor import Pass, fitting_tile
+from ..lanes import Lane, in_lanes
+from ..lapack import one_blas_thread
+from ..runtime import Runtime
+from ..stack import grams_per_tile
+from ..steps import Side
+from ..view import View
+from . import steps
+from .counts import Counts, bucket
+from .reduce import row_space
+
+_MOST_PACKED = 256
+"""Columns, whose products then take 34 MB a tile."""
+_MOST_REDUCED = 4096
+_KEPT_BYTES = 2**30
+_MOST_PASSES = 600
+"""For one axis. They cost about as much as two fits of each resample."""
+
+
+class Fitted(NamedTuple):
+    """The fit that is resampled."""
+
+    center: Center
+    scaled: bool
+    row_offset: np.ndarray | None
+    offset: np.ndarray
+    scale: np.ndarray
+    total: float
+    loadings: np.ndarray
+
+
+class Fits(NamedTuple):
+    """One entry for each resample. Those not `certified` need a fit of their own."""
+
+    singular_values: np.ndarray
+    explained: np.ndarray
+    divisor: np.ndarray
+    loadings: np.ndarray
+    """(rank, d) each, in the resampler's basis if it has one."""
+    means: np.ndarray | None
+    """(rank, groups) each: mean scores, NaN for a group that was not drawn."""
+    constant: np.ndarray
+    certified: np.ndarray
+
+
+class Resampler:
+    """Attributes:
+    basis: (p, d) if the table was replaced by its `cells` (n, d) in that basis, or None.
+    size: The resamples in a batch.
+    route: "products" or "iteration".
+    """
+
+    def __init__(
+        self,
+        cells: Any,
+        weights: np.ndarray | None,
+        codes: np.ndarray | None,
+        fitted: Fitted,
+        runtime: Runtime,
+        replicates: int,
+        room: float,
+    ) -> None:
+        """`codes` number the rows' groups. A basis may take up to `room` bytes."""
+        self.runtime, self.basis, self.rank = runtime, None, fitted.loadings.shape[1]
+        n, p = cells.shape
+        # Only a transformation that moves all rows alike keeps them in the space that they span.
+        same_span = not fitted.scaled and fitted.center != "grand"
+        if same_span and n < p and n <= min(_MOST_REDUCED, room / (8 * p), 20 * replicates):
+            cells, fitted, self.basis = _reduced(cells, weights, fitted, runtime)
+        self.cells, self.fitted = cells, fitted
+
+        d, unit = cells.shape[1], reciprocal(fitted.scale) / np.sqrt(fitted.total)
+        # An accelerator's tile is a quarter of a block, and must leave room for its products.
+        most = 2**30 if runtime.on_cpu else 2**28 // min(d, _MOST_PACKED) ** 2
+        blocks = Blocks(cells, runtime, at_least=8, at_most=most, host_room=_KEPT_BYTES)
+        roots = np.ones(n) if weights is None else np.sqrt(weights)
+        view = View(blocks, Side(fitted.row_offset, roots, codes), Side(fitted.offset, unit))
+        self._leading = _leading_axes(view, fitted.loadings)
+        self.route = "products" if self._leading is None else "iteration"
+
+        self._view = view.having(1, offset=view.typical_line(weights))
+        level = typical_size(fitted.row_offset, weights)
+        self._columns = jax.device_put(
+            jax.tree.map(lambda x: x.astype(runtime.wide), self._view.columns._replace(extra=level))
+        )
+        tile = min(256 if d <= 128 or self.route == "iteration" else 128, bucket(n + 1))
+        self._tile = fitting_tile(tile, blocks.layout.capacity, runtime)
+        self._width = -(-bucket(n + 1) // self._tile) * self._tile
+        self._groups = None if codes is None else np.arange(codes.max() + 1.0)
+        self.size = self._batch_size(replicates)
+
+        self._sums = self._pass(steps.sums)
+        self._product = None if self._leading is None else self._pass(steps.product)
+        self._group_sums = None if codes is None else self._pass(steps.group_sums)
+
+    def run(self, batches: list[tuple[Counts, np.ndarray]]) -> list[Fits]:
+        """The fits of each source's numbered resamples, of which there are at most `size`."""
+        found: list[Any] = [None] * len(batches)
+        waiting = iter(enumerate(batches))
+
+        def work(lane: Lane) -> None:
+            for i, (source, numbers) in waiting:
+                counts = source.batch(np.resize(numbers, self.size), self._width, self.runtime)
+                fits = self._fit(lane, jax.device_put(counts))
+                found[i] = Fits(*(x if x is None else x[: len(numbers)] for x in fits))
+                self.runtime.progress.advance(len(numbers))
+
+        in_lanes(work, min(self.runtime.workers, len(batches)), self.runtime)
+        return found
+
+    def _batch_size(self, replicates: int) -> int:
+        d = self._view.d
+        each = 4 * self._width + (24 * d * d if self._leading is None else 160 * self.rank * d)
+        if not self.runtime.on_cpu:
+            return min(power_of_two(2**30 / each), 16 ** math.ceil(math.log(replicates + 1, 16)))
+        # Enough to hide the calls' overhead and share the work on a tile, but not the whole job.
+        work = self._width * d * (d if self._leading is None else 16 * self.rank)
+        wanted = min(max(256 if self._leading is None else 64, 2**27 // work), 1024)
+        few = 16 if replicates <= 32 else 64 if replicates <= 256 else 1024
+        return power_of_two(min(wanted, max(few, 2**22 // work), max(2**27 / each, 4)))
+
+    def _pass(self, kernel: Callable) -> Callable:
+        long, short, static = self._view.arguments(kernel, self.runtime.dtype)
+        along, blocks = (long, np.arange(len(self.cells), dtype=np.int32)), self._view.blocks
+        run, short = Pass(steps.counted, blocks, self._tile, along, **static), jax.device_put(short)
+        return lambda lane, counts, argument: run(lane, (short, counts, argument))
+
+    def _fit(self, lane: Lane, counts: Any) -> Fits:
+        runtime, fitted, leading = self.runtime, self.fitted, self._leading
+        order = self._view.d if leading is None else len(leading)
+        size = power_of_two(grams_per_tile(order)) if runtime.on_cpu else self.size
+        shift, axes = runtime.call(
+            steps.solve,
+            self._sums(lane, counts, leading),
+            self._columns,
+            leading,
+            rank=self.rank,
+            center=fitted.center,
+            scale=fitted.scaled,
+            dtype=runtime.dtype,
+            size=size,
+        )
+        if leading is not None:
+            axes = self._iterate(lane, counts, shift, *axes)
+        shares, loadings = (np.array(x, np.float64) for x in axes[:2])
+        own = Shift(*map(np.asarray, shift))
+        means = None
+        if self._group_sums is not None:
+            vectors = loadings * own.factor[:, None]
+            sums = np.asarray(self._group_sums(lane, counts, (vectors, self._groups)))
+            means = sums[:, :-1] / sums[:, -1:] + vectors @ (own.lift - own.drift)[..., None]
+            means = means * np.sqrt(own.total, dtype=np.float64)[:, None, None]
+        lengths, divisor = np.sqrt(shares * own.total[:, None]), own.divisor.astype(np.float64)
+        flags = np.array(own.constant), np.array(axes.certified)
+        return Fits(lengths, shares, divisor, loadings, means, *flags)
+
+    def _iterate(self, lane: Lane, counts: Any, shift: Shift, state: Any, model: Any) -> Axes:
+        runtime, sound = self.runtime, np.asarray(shift.sound)
+        size = power_of_two(2**13 / (self.rank * self._view.d)) if runtime.on_cpu else self.size
+        for done in range(_MOST_PASSES // self.rank):
+            left = np.count_nonzero(sound & ~np.asarray(state.certified))
+            # A few stragglers are cheaper to fit on their own than with the whole batch.
+            if not left or (done > 8 and 2400 * left < done * self.size * self.rank):
+                break
+            assert self._product is not None
+            product = self._product(lane, counts, runtime.call(steps.on_z, state.block, shift))
+            arguments = state, product, shift, model, self._leading
+            state = runtime.call(steps.descend, *arguments, size=size)
+        return jax.device_get(state).axes
+
+
+def _reduced(
+    cells: Any, weights: np.ndarray | None, fitted: Fitted, runtime: Runtime
+) -> tuple[np.ndarray, Fitted, np.ndarray]:
+    """The table and its fit in a basis of the rows' span, and that basis."""
+    centred, norm = fitted.center in ("columns", "both"), np.sqrt(fitted.total)
+    rows = View(Blocks(cells, runtime), Side(fitted.row_offset))
+    # Unlike the mean, this origin is not in the rows' plane, so their Gram matrix has full rank.
+    origin = rows.typical_line(weights) if centred else np.zeros_like(fitted.offset)
+    wide = replace(runtime, dtype=runtime.wide)
+    view = View(Blocks(cells, wide, 1), rows.rows, Side(origin, np.full(len(origin), 1 / norm)))
+    square, basis = row_space(view)
+    square = square.astype(np.float64) * norm
+    offset = np.average(square, axis=0, weights=weights) * centred
+    with one_blas_thread():
+        loadings = (fitted.loadings.T @ basis).T
+    center: Center = "columns" if centred else "none"
+    return square, Fitted(center, False, None, offset, offset**0, fitted.total, loadings), basis
+
+
+def _leading_axes(view: View, loadings: np.ndarray) -> Any:
+    """Roughly the table's leading axes, for an iteration, or None if products cost less."""
+    d, rank = loadings.shape
+    count, dtype = 20 + 2 * rank, view.blocks.runtime.dtype
+    if d <= min(24 * (rank + 1), _MOST_PACKED) or d <= 2 * count:
+        return None
+    leading = np.concatenate([loadings.T, generic_vectors((count - rank, d), np.float64)])
+    for _ in range(3):
+        images = view.normal_product(leading.astype(dtype))
+        with one_blas_thread():
+            basis, triangle = np.linalg.qr(images.T.astype(np.float64))
+        leading = basis.T
+    values = abs(triangle.diagonal())
+    gap = values[rank - 1] / max(values[-1], 1e-30) - 1
+    passes = 2 + 23 / math.acosh(1 + 2 * max(gap, 1e-3))
+    if d <= _MOST_PACKED and 6 * rank * passes > d:
+        return None
+    return jax.device_put(leading.astype(dtype))

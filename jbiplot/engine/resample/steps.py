@@ -1,0 +1,92 @@
+"""What a batch of resamples does with one tile of the table, and with its sums afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jbiplot_kernels import lobpcg, replicates
+from jbiplot_kernels.centering import Center
+from jbiplot_kernels.numerics import transposed
+from jbiplot_kernels.replicates import Axes, Shift, Sums
+
+from ..steps import Side, Tile, standardized
+
+
+def counted(sources: list[Array], live: Array, along: tuple, shared: tuple, **options: Any) -> tuple:
+    """`standardized`, with the tile's counts and the kernel's argument as the short side's extra."""
+    (long, positions), (short, counts, argument) = along, shared
+    own = lax.dynamic_slice_in_dim(counts, positions[0], len(live), axis=1)
+    extra = jax.tree.map(lambda x: x.astype(options["dtype"]), (own, argument))
+    found = standardized(sources, live, long, short._replace(extra=extra), **options)[0]
+    return jax.tree.map(lambda x: x.astype(options["wide"]), found), None
+
+
+def _roots(tile: Tile) -> Array:
+    return tile.long.factor.astype(tile.z.dtype)
+
+
+def sums(tile: Tile) -> tuple[Sums, None]:
+    return replicates.resample_sums(transposed(tile.z), _roots(tile), *tile.short.extra), None
+
+
+def product(tile: Tile) -> tuple[Array, None]:
+    return replicates.resample_product(lax.optimization_barrier(tile.z), *tile.short.extra), None
+
+
+def group_sums(tile: Tile) -> tuple[Array, None]:
+    counts, (vectors, codes) = tile.short.extra
+    member = (tile.long.extra == codes[:, None]).astype(tile.z.dtype)
+    return replicates.group_sums(tile.z, _roots(tile), counts, vectors, member), None
+
+
+def _in_pieces(function: Callable, size: int, *batches: Any) -> Any:
+    """`function` on `size` resamples at a time, so that its work stays in cache."""
+    count = len(jax.tree.leaves(batches)[0])
+    pieces = jax.tree.map(lambda x: x.reshape(-1, min(size, count), *x.shape[1:]), batches)
+    found = lax.map(lambda piece: function(*piece), pieces)
+    return jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), found)
+
+
+def solve(
+    found: Sums,
+    columns: Side,
+    leading: Array | None,
+    *,
+    rank: int,
+    center: Center,
+    scale: bool,
+    dtype: Any,
+    size: int,
+) -> tuple[Shift, Axes | tuple]:
+    """The resamples' axes, or with `leading` axes the start of the search for them."""
+
+    def some(found: Sums) -> tuple:
+        shift, cross = replicates.restandardize(_flipped(found), *columns, center, scale)
+        if leading is None:
+            return shift, replicates.resample_axes(shift, cross, rank, dtype)
+        return shift, lobpcg.start_descent(shift, cross, leading, rank)
+
+    return _in_pieces(some, size, _flipped(found))
+
+
+def _flipped(found: Sums) -> Sums:
+    return jax.tree.map(jnp.transpose, found)
+
+
+def descend(
+    state: lobpcg.Descent, product: Array, shift: Shift, model: Any, leading: Array, size: int
+) -> lobpcg.Descent:
+    def some(*piece: Any) -> lobpcg.Descent:
+        return lobpcg.descend(*piece, leading)  # type: ignore[call-arg]
+
+    return _in_pieces(some, size, state, product, shift, model)
+
+
+def on_z(vectors: Array, shift: Shift) -> Array:
+    """Vectors that give the same scores from z as `vectors` do from a resample's own table."""
+    return vectors * shift.factor[:, None]

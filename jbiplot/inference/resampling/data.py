@@ -1,0 +1,82 @@
+"""The data behind a fit, checked against it, and stacks of tables made from that data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...results import Biplot
+from ...results.supplementary import checked_data, checked_weights
+from ...tables import InputError, Table
+
+
+class Samples(NamedTuple):
+    """b tables of m rows each, of which some may be padding of weight 0."""
+
+    cells: np.ndarray
+    weights: np.ndarray | None
+    row_weights: np.ndarray | None
+    rows: np.ndarray
+    """(b, m): the row of the data behind each."""
+
+    def part(self, index: slice) -> Samples:
+        return Samples._make(x if x is None else x[index] for x in self)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    table: Table
+    weights: Table | None
+    row_weights: np.ndarray | None
+    """As they were given: a robust fit's own are found anew in each resample."""
+
+    @classmethod
+    def of(cls, fit: Any, data: Any, weights: Any, device: Any, caller: str) -> Data:
+        if not isinstance(fit, Biplot):
+            raise InputError(
+                f"{caller} needs a fit, such as jb.pca(X), but got {type(fit).__name__}."
+            )
+        if fit.is_stack:
+            raise InputError(f"{caller} needs the fit of one table, such as fits[0], not a stack.")
+        table = checked_data(fit, data, device)
+        rows = fit.row_weights
+        if fit.weighting is not None and fit.robust_weights is not None:
+            rows = fit.weighting.given_row_weights
+        return cls(table, checked_weights(fit, table, weights, device), rows)
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """(n,): which rows have weight."""
+        everywhere = np.ones(self.table.shape[0], bool)
+        return everywhere if self.row_weights is None else self.row_weights > 0
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return np.ascontiguousarray(self.table.cells)
+
+    @cached_property
+    def cell_weights(self) -> np.ndarray | None:
+        return None if self.weights is None else np.ascontiguousarray(self.weights.cells)
+
+    def drawn(self, counts: np.ndarray) -> Samples:
+        """The tables that have each row as often as `counts` (b, n) say."""
+        (b, n), sizes = counts.shape, counts.sum(axis=1)
+        # Every new length would be compiled for, so there are few: n, and steps of a quarter.
+        length = n + -(-max(0, sizes.max() - n) // (n // 4 + 1)) * (n // 4 + 1)
+        real, rows = np.arange(length) < sizes[:, None], np.zeros((b, length), np.intp)
+        rows[real] = np.repeat(np.tile(np.arange(n), b), counts.ravel())
+        row_weights = None if self.row_weights is None else self.row_weights[rows]
+        if not real.all():
+            rows = np.where(real, rows, rows[:, :1])
+            row_weights = real * (1.0 if row_weights is None else row_weights)
+        weights = None if self.cell_weights is None else self.cell_weights.take(rows, axis=0)
+        return Samples(self.cells.take(rows, axis=0), weights, row_weights, rows)
+
+    def replaced(self, cells: np.ndarray) -> Samples:
+        """Other tables (b, n, p) under this one's weights."""
+        given = self.cell_weights, self.row_weights, np.arange(cells.shape[1])
+        repeated = (x if x is None else np.broadcast_to(x, (len(cells), *x.shape)) for x in given)
+        return Samples._make([cells, *repeated])

@@ -1,0 +1,187 @@
+"""Fitting batches of resamples: from shared sums where that is possible, else as stacks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...engine import Runtime
+from ...engine.resample import Counts, Fits, Fitted, LeftOut, Resampler
+from ...methods import refit
+from ...results import Biplot
+from ...results.records import map_arrays
+from ...tables import ConvergenceError, InputError, Table
+from .data import Data, Samples
+from .simulate import Simulated
+
+Batch = tuple[Counts | Simulated, np.ndarray]
+"""A source of resamples, and the numbers of some of them."""
+
+_STACK_CELLS = 2**22
+
+
+def stack_size(shape: tuple[int, ...]) -> int:
+    return int(np.clip(_STACK_CELLS // (shape[0] * shape[1]), 1, 4096))
+
+
+def joined(parts: list[Fits]) -> Fits:
+    return Fits._make(x[0] if x[0] is None else np.concatenate(x) for x in zip(*parts, strict=True))
+
+
+class Stacked:
+    """Any method: the resamples are written out, and fitted by the method's own public call."""
+
+    basis: np.ndarray | None = None
+    at_once = 1
+
+    def __init__(
+        self, fit: Biplot, data: Data, codes: np.ndarray | None, runtime: Runtime, partial: bool
+    ) -> None:
+        self.fit, self.data, self.codes, self.runtime = fit, data, codes, runtime
+        self.partial, self.size = partial, stack_size(data.table.shape)
+        self.changes = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
+        self.trouble = ""
+        """Why the last resample that could not be fitted failed."""
+
+    def run(self, batches: list[Batch]) -> list[Fits]:
+        found = []
+        for source, numbers in batches:
+            found.append(self.fit_some(source, numbers))
+            self.runtime.progress.advance(len(numbers))
+        return found
+
+    def fit_some(self, source: Counts | Simulated, numbers: np.ndarray) -> Fits:
+        if len(numbers) > self.size:
+            pieces = np.array_split(numbers, -(-len(numbers) // self.size))
+            return joined([self.fit_some(source, piece) for piece in pieces])
+        if isinstance(source, Simulated):
+            samples = source.samples(numbers)
+        else:
+            samples = self.data.drawn(source.on_host(numbers, self.runtime))
+        # A penalty that jumped between the jackknife's fits would pass for an influential row.
+        total = functools.partial(self._total, hold=isinstance(source, LeftOut))
+        return self._each_that_can(self._partial if self.partial else total, samples)
+
+    def _each_that_can(self, method: Callable[[Samples], Biplot], samples: Samples) -> Fits:
+        """One table that cannot be fitted stops its stack, so the stack is halved around it."""
+        try:
+            return self._read(method(samples), samples)
+        except (InputError, ConvergenceError) as error:
+            if len(samples.cells) == 1:
+                self.trouble = str(error).replace(" of table 0 in the stack", "")
+                self.trouble = self.trouble.replace(" in table 0 of the stack", "")
+                return self._blank(1, np.nan)
+        half = len(samples.cells) // 2
+        halves = samples.part(slice(half)), samples.part(slice(half, None))
+        return joined([self._each_that_can(method, part) for part in halves])
+
+    def _table(self, samples: Samples) -> Table:
+        return Table(samples.cells, range(samples.rows.shape[1]), self.data.table.column_names)
+
+    def _total(self, samples: Samples, hold: bool) -> Biplot:
+        given = samples.weights, samples.row_weights
+        return refit(self.fit, self._table(samples), *given, hold, **self.changes)
+
+    def _partial(self, samples: Samples) -> Biplot:
+        """The drawn rows keep their scores, and the columns are placed on those as supplementary."""
+        fit, rows = self.fit, samples.rows
+        weights, w = samples.weights, np.ones(rows.shape)
+        w = w if samples.row_weights is None else samples.row_weights
+        if fit.robust_weights is not None and fit.robust_row_weights is not None:
+            weights = fit.robust_weights[rows] * (1 if weights is None else weights)
+            w = w * fit.robust_row_weights[rows]
+        scores = fit.rows.coordinates[rows]
+        if fit.transform.center in ("columns", "both"):
+            scores -= w[:, None] @ scores / w.sum(axis=1)[:, None, None]
+
+        def for_drawn(transform: Any) -> Any:
+            offsets = transform.row_offset
+            return replace(transform, row_offset=offsets if offsets is None else offsets[0][rows])
+
+        stack = map_arrays(lambda x: np.broadcast_to(x, (len(rows), *x.shape)), fit)
+        weighting, lengths = stack.weighting, np.sqrt(w[:, None] @ scores**2)[:, 0]
+        stack = replace(
+            stack,
+            transform=for_drawn(stack.transform),
+            spectrum=replace(stack.spectrum, singular_values=lengths),
+            rows=replace(stack.rows, names=range(rows.shape[1]), coordinates=scores),
+            row_weights=w,
+            weighting=weighting and replace(weighting, baseline=for_drawn(weighting.baseline)),
+        )
+        stack = stack.supplement(columns=self._table(samples), weights=weights, **self.changes)
+        return replace(stack, columns=stack.supplementary_columns)
+
+    def _blank(self, count: int, fill: float) -> Fits:
+        k, d = self.fit.rank, self.data.table.shape[1]
+        means = None if self.codes is None else np.full((count, k, self.codes.max() + 1), fill)
+        numbers = (np.full((count, *shape), fill) for shape in ((k,), (k,), (), (k, d)))
+        return Fits._make([*numbers, means, np.zeros(count, bool), np.ones(count, bool)])
+
+    def _read(self, fits: Biplot, samples: Samples) -> Fits:
+        """A resample that supports fewer axes than the fit has zeros for the rest."""
+        found, k = self._blank(len(fits), 0.0), fits.rank
+        s = np.where(fits.spectrum.null, 0, fits.singular_values)
+        found.singular_values[:, :k], found.explained[:, :k] = s, fits.share_of(s * s)
+        found.divisor[:], found.loadings[:, :k] = fits.divisor, fits.columns.coordinates.mT
+        if self.fit.transform.scaled:
+            varied = self.fit.transform.scale > 0
+            found.constant[:] = ((fits.columns.squares == 0) & varied).any(axis=1)
+        if found.means is not None and self.codes is not None:
+            w, g = np.ones(samples.rows.shape), found.means.shape[2]
+            w = w if fits.row_weights is None else fits.row_weights
+            cells = (self.codes[samples.rows] + g * np.arange(len(w))[:, None]).ravel()
+            mass, *sums = (
+                np.bincount(cells, (w * x).ravel(), len(w) * g).reshape(-1, g)
+                for x in (1, *np.moveaxis(fits.rows.coordinates, 2, 0))
+            )
+            found.means[:, :k] = np.stack(sums, axis=1)
+            found.means[:] /= np.where(mass > 0, mass, np.nan)[:, None]
+        if (stalled := ~np.broadcast_to(fits.converged, len(fits))).any():
+            self.trouble = "The fit diverges or does not converge. Use the default penalty."
+            for part in found[:5]:
+                if part is not None:
+                    part[stalled] = np.nan
+        return found
+
+
+class Shared:
+    """A plain PCA: resamples share their products, and few need a fit of their own."""
+
+    def __init__(
+        self,
+        fit: Biplot,
+        data: Data,
+        codes: np.ndarray | None,
+        runtime: Runtime,
+        replicates: int,
+        room: float,
+    ) -> None:
+        t, total = fit.transform, fit.columns.squares.sum()
+        fitted = Fitted(
+            t.center, t.scaled, t.row_offset, t.offset, t.scale, total, fit.columns.coordinates
+        )
+        self._resampler = found = Resampler(
+            data.table.cells, data.row_weights, codes, fitted, runtime, replicates, room
+        )
+        self.basis, self.size, self.at_once = found.basis, found.size, 8 * runtime.workers
+        if found.basis is not None:
+            data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
+            fit = replace(fit, transform=replace(t, center=found.fitted.center))
+        self._alone = Stacked(fit, data, codes, runtime, partial=False)
+
+    @property
+    def trouble(self) -> str:
+        return self._alone.trouble
+
+    def run(self, batches: list[Any]) -> list[Fits]:
+        found = self._resampler.run(batches)
+        for (source, numbers), fits in zip(batches, found, strict=True):
+            if len(redo := np.flatnonzero(~fits.certified)):
+                for whole, part in zip(fits, self._alone.fit_some(source, numbers[redo]), strict=True):
+                    if whole is not None:
+                        whole[redo] = part
+        return found

@@ -1,0 +1,215 @@
+"""A bootstrap in words, as frames and as plain data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...results.export import axis_names
+from ...results.summary import aligned, subject
+from ...tables.errors import counted, listing
+from ...tables.table import pick
+from .regions import directions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .result import Bootstrap
+
+STEADY = 20.0
+"""Degrees. An arrow is called stable if its direction is known to within so many."""
+RARE = 0.05
+"""An axis is called stable if it swaps in a smaller share of the replicates."""
+
+_MOST_LINES = 15
+_ALIGNMENTS = {
+    "procrustes": "Replicates are aligned by orthogonal Procrustes rotation of the column markers.",
+    "axes": "Replicates are aligned by matching the order and signs of their axes.",
+    "none": "Partial bootstrap: the axes are held fixed, so their own variability is left out.",
+}
+
+
+def heading(boot: Bootstrap) -> str:
+    seed = "" if boot.seed is None else f", seed {boot.seed}"
+    return f"{subject(boot.fit)}; {boot.replicates:,} {boot.scheme.words}{seed}"
+
+
+def tie_note(boot: Bootstrap) -> list[str]:
+    if boot.determined:
+        return []
+    k, loose = boot.fit.rank, np.flatnonzero(boot.loose_axes) + 1
+    if boot.alignment == "axes":
+        which = f"Axis {loose[0]} is" if len(loose) == 1 else f"Axes {listing(loose)} are"
+        return [f"{which} not separated from a neighbour, and not determined. Regions are widened."]
+    return [
+        f"Axes {k} and {k + 1} are not separated, so the {_space(k)} is not determined. "
+        "Regions are widened."
+    ]
+
+
+def degenerate_notes(boot: Bootstrap, grave: bool = False) -> list[str]:
+    """What was done about degenerate replicates. The `grave` kinds are worth a warning."""
+    rules = {
+        "constant_column": "a column turned constant, and has an arrow of length 0 there.",
+        "failed": "no fit exists. They are NaN, and left out of all summaries. The last one: "
+        + boot.trouble,
+    }
+    if not grave:
+        rules["lost_axis"] = "the rows drawn span fewer axes, and the others have length 0 there."
+        rules["vanished_group"] = "a group was not drawn. They are left out of its region only."
+    counts = boot.degenerate
+    return [
+        f"In {counts[kind]:,} of {counted(boot.replicates, 'replicate')} {rule}"
+        for kind, rule in rules.items()
+        if counts[kind]
+    ]
+
+
+def as_text(boot: Bootstrap, level: float) -> str:
+    fit, dims = boot.fit, range(min(boot.fit.rank, 2))
+    spans = directions(boot.column_regions(level, dims=dims))
+    remarks = [_ALIGNMENTS[boot.alignment], *degenerate_notes(boot), *_limits(boot, level)]
+    verdicts = [*_axis_verdicts(boot, level), *_arrow_verdicts(boot, spans)]
+    tables = _axis_table(boot, level), _arrow_table(boot, level, spans, dims)
+    blocks = [f"Bootstrap of the {heading(boot)}", *map(aligned, tables)]
+    return "\n\n".join([*blocks, "\n".join(verdicts), "\n".join(remarks + list(fit.notes))])
+
+
+def _space(rank: int) -> str:
+    return {1: "axis", 2: "plane"}.get(rank, "fitted space")
+
+
+def _with_interval(boot: Bootstrap, name: str, level: float, form: str, **where: Any) -> list:
+    found = boot.estimate(name, **where), *boot.interval(name, level, **where)
+    return [[f"{x:{form}}", f"{a:{form}} to {b:{form}}"] for x, a, b in zip(*found, strict=True)]
+
+
+def _axis_table(boot: Bootstrap, level: float) -> list[list[str]]:
+    values = _with_interval(boot, "eigenvalues", level, ".4g")
+    shares, title = _with_interval(boot, "explained", level, ".1%"), f"{100 * level:g}% interval"
+    rows = [["Axis", "Eigenvalue", title, "Explained", title, "Swapped"]]
+    for i, name in enumerate(axis_names(boot.fit)[:_MOST_LINES]):
+        swapped = f"{boot.swap_rate[i]:.1%}" if boot.fit.rotation is None else ""
+        rows.append([name, *values[i], *shares[i], swapped])
+    return rows
+
+
+def _arrow_table(boot: Bootstrap, level: float, spans: np.ndarray, dims: range) -> list[list[str]]:
+    names, p = boot.fit.column_names, len(spans)
+    shown = np.arange(p) if p <= _MOST_LINES else np.argsort(spans, kind="stable")[:_MOST_LINES]
+    title = "Arrow" if p <= _MOST_LINES else f"Arrow (steadiest {_MOST_LINES} of {p:,})"
+    lengths = _with_interval(boot, "lengths", level, "#.3g", dims=dims, columns=pick(names, shown))
+    rows = [[title, "Length", f"{100 * level:g}% interval", "Direction"]]
+    for j, length in zip(shown, lengths, strict=True):
+        known = f"+/- {spans[j]:.{int(spans[j] < 10)}f}" if len(dims) == 2 else "known"
+        rows.append([str(names[j]), *length, "any" if spans[j] == 180 else known])
+    return rows
+
+
+def _axis_verdicts(boot: Bootstrap, level: float) -> list[str]:
+    k, rates = boot.fit.rank, boot.swap_rate
+    if boot.alignment == "none":
+        return []
+    if boot.scheme.name == "jackknife":
+        return tie_note(boot) or [f"The {_space(k)} is determined."]
+    median, most = np.nanquantile(boot.plane_angles, [0.5, level])
+    verdicts = tie_note(boot) or [f"The {_space(k)} is determined."]
+    verdicts.append(
+        f"A replicate's {_space(k)} lies {median:.1f} degrees from the fit's at the median, and "
+        f"{100 * level:g}% lie within {most:.1f}."
+    )
+    for i, rate in enumerate(rates[:_MOST_LINES]):
+        state = "is stable" if rate < RARE and not boot.loose_axes[i] else "is not stable on its own"
+        how = f"changes places in {rate:.1%} of the replicates" if rate else "never changes places"
+        verdicts.append(f"Principal axis {i + 1} {state}: it {how}.")
+    return verdicts
+
+
+def _arrow_verdicts(boot: Bootstrap, spans: np.ndarray) -> list[str]:
+    stable = "sign is known" if boot.fit.rank == 1 else f"direction is known to {STEADY:g} degrees"
+    kinds = {
+        f"Stable arrows, whose {stable}": spans <= STEADY,
+        "Arrows whose direction is uncertain": (spans > STEADY) & (spans < 180),
+        "Arrows that could point anywhere, since their region holds the origin": spans == 180,
+    }
+    return [
+        f"{words}: {listing(pick(boot.fit.column_names, np.flatnonzero(chosen)), _MOST_LINES)}."
+        for words, chosen in kinds.items()
+        if chosen.any()
+    ]
+
+
+def _limits(boot: Bootstrap, level: float) -> list[str]:
+    remarks, scheme, p = [], boot.scheme, len(boot.fit.column_names)
+    if scheme.name != "jackknife":
+        error = np.max(boot.monte_carlo_error("explained", level))
+        remarks.append(
+            f"Intervals are percentiles. Another seed would move the ends for the shares by about "
+            f"{100 * error:.2g} points."
+        )
+    if boot.running is not None:
+        remarks.append(
+            "Regions in the default scaling use all replicates. Other results for columns use the "
+            f"{len(boot.draws.loadings):,} whose loadings were kept."
+        )
+    if boot.left_out is not None and scheme.units < max(30, p):
+        remarks.append(
+            f"With {scheme.units:,} independent units for {counted(p, 'column')}, regions and "
+            "intervals may cover less than they claim."
+        )
+    return remarks
+
+
+def to_frame(boot: Bootstrap, part: str, level: float) -> pd.DataFrame:
+    import pandas as pd
+
+    fit, columns = boot.fit, {}
+
+    def add(titles: list[str], name: str) -> None:
+        found = np.array([boot.estimate(name), *boot.interval(name, level)])
+        for title, values in zip(titles, np.atleast_3d(found).transpose(2, 0, 1), strict=True):
+            columns.update(zip((title, f"{title}_low", f"{title}_high"), values, strict=True))
+
+    if part == "axes":
+        add(["eigenvalue"], "eigenvalues")
+        add(["explained"], "explained")
+        index = pd.Index(axis_names(fit), name="axis")
+        return pd.DataFrame(columns | {"swap_rate": boot.swap_rate}, index)
+    add(axis_names(fit), "loadings")
+    add(["length"], "lengths")
+    spans = directions(boot.column_regions(level, dims=range(min(fit.rank, 2))))
+    return pd.DataFrame(columns | {"direction": spans}, pd.Index(fit.column_names, name="column"))
+
+
+def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
+    def plain(values: Any) -> Any:
+        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+
+    def region(found: Any) -> dict[str, Any]:
+        return {name: plain(getattr(found, name)) for name in ("center", "matrix", "radius")}
+
+    names = "singular_values", "eigenvalues", "explained", "loadings", "lengths"
+    shares = [0.05, 0.25, 0.5, 0.75, 0.95]
+    result = {
+        "replicates": boot.replicates,
+        "scheme": boot.scheme.name,
+        "seed": boot.seed,
+        "alignment": boot.alignment,
+        "level": level,
+        "determined": boot.determined,
+        "swap_rate": plain(boot.swap_rate),
+        "plane_angles": dict(
+            zip(map(str, shares), plain(np.nanquantile(boot.plane_angles, shares)), strict=True)
+        ),
+        "degenerate": boot.degenerate,
+        "intervals": {
+            name: dict(zip(("low", "high"), map(plain, boot.interval(name, level)), strict=True))
+            for name in names
+        },
+        "column_regions": region(boot.column_regions(level)),
+    }
+    if boot.grouping is not None:
+        result["group_names"] = list(boot.group_names)
+        result["group_regions"] = region(boot.group_regions(level))
+    return result

@@ -1,0 +1,288 @@
+"""What a bootstrap found."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...results import Biplot, storage
+from ...results.ellipsoid import Ellipsoid
+from ...results.records import frozen
+from ...results.scaling import Scaling, parse_scaling
+from ...results.summary import Text
+from ...tables import InputError
+from ...tables.align import positions_of
+from ...tables.arguments import choice, probability
+from . import intervals, regions, report
+from .intervals import Interval, Statistic
+from .replicates import Reference, Replicates, matched_axes
+from .schemes import Scheme
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ...plot import BiplotDisplay, ScreeDisplay
+
+MOST_ANGLES = 1000
+"""Columns."""
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    codes: np.ndarray
+    labels: tuple[str, ...]
+    title: str
+    has_missing: bool
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """The replicates of a `fit`. One that could not be fitted is NaN, and `failed` marks it.
+
+    Methods that take `scaling` and `dims` use the fit's default scaling and all its axes unless
+    told otherwise. `columns` are names or positions.
+    """
+
+    fit: Biplot
+    scheme: Scheme
+    reference: Reference
+    draws: Replicates
+    jackknife: Replicates | None
+    running: np.ndarray | None
+    grouping: Grouping | None
+    trouble: str
+
+    @property
+    def replicates(self) -> int:
+        return len(self.draws)
+
+    @property
+    def seed(self) -> int | None:
+        return self.scheme.seed
+
+    @property
+    def alignment(self) -> str:
+        """ "procrustes", "axes", or "none" for the partial bootstrap."""
+        return self.reference.align
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """(replicates, rank): each replicate's own, in decreasing order."""
+        return self.draws.singular_values
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray:
+        return frozen(self.values("eigenvalues"))
+
+    @cached_property
+    def explained(self) -> np.ndarray:
+        return frozen(self.values("explained"))
+
+    @cached_property
+    def column_markers(self) -> np.ndarray:
+        """(replicates, p, rank): aligned with the fit's, in its default scaling."""
+        return frozen(self.values("column_markers"))
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return self._grouping().labels
+
+    @cached_property
+    def group_markers(self) -> np.ndarray:
+        """(replicates, groups, rank): the groups' mean row markers; NaN where one was not drawn."""
+        self._grouping()
+        markers = self.reference.markers(self.draws, self.fit.default_scaling, "means")
+        return frozen(self.fit.turned(markers.mT))
+
+    @cached_property
+    def plane_angles(self) -> np.ndarray:
+        """(replicates,): the largest angle, in degrees, between each fitted space and the fit's."""
+        overlap = np.nan_to_num(self.draws.overlap)
+        least = np.sqrt(np.clip(np.linalg.eigvalsh(overlap.mT @ overlap)[:, 0], 0, 1))
+        return frozen(np.where(self.failed, np.nan, np.degrees(np.arccos(least))))
+
+    @cached_property
+    def swap_rate(self) -> np.ndarray:
+        """(rank,): how often each axis is matched by another, or lies 45° outside all of them."""
+        overlap = self.draws.overlap[~self.failed]
+        moved = matched_axes(overlap).diagonal(axis1=1, axis2=2) == 0
+        return frozen((moved | (np.square(overlap).sum(axis=1) < 0.5)).mean(axis=0))
+
+    @cached_property
+    def tilt(self) -> regions.Tilt:
+        return regions.find_tilt(self)
+
+    @property
+    def loose_axes(self) -> np.ndarray:
+        """(rank,): which principal axes are nearly tied with one that alignment cannot undo."""
+        return (self.tilt.variance > regions.LOOSE) & ~self.fit.spectrum.null
+
+    @property
+    def determined(self) -> bool:
+        """Whether the target of the alignment, the fitted space or each axis, is determined."""
+        return not self.loose_axes.any()
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.draws.failed
+
+    @property
+    def degenerate(self) -> dict[str, int]:
+        """The numbers of replicates of each degenerate kind."""
+        draws, own = self.draws, self.reference.own
+        lost = (draws.singular_values == 0) & (own.singular_values > 0)
+        vanished = np.zeros((len(draws), 0), bool)
+        if draws.means is not None and own.means is not None:
+            vanished = np.isnan(draws.means[:, 0]) & ~np.isnan(own.means[:, 0])
+        kinds = {
+            "constant_column": draws.constant,
+            "lost_axis": lost.any(axis=1),
+            "vanished_group": vanished.any(axis=1) & ~draws.failed,
+            "failed": draws.failed,
+        }
+        return {kind: int(np.count_nonzero(found)) for kind, found in kinds.items()}
+
+    @property
+    def left_out(self) -> Replicates | None:
+        """The jackknife's fits."""
+        return self.draws if self.scheme.name == "jackknife" else self.jackknife
+
+    def column_regions(
+        self, level: float = 0.95, scaling: Any = None, dims: Any = None
+    ) -> Ellipsoid:
+        """A confidence region for each column's marker."""
+        return self._regions("loadings", level, scaling, dims)
+
+    def group_regions(self, level: float = 0.95, scaling: Any = None, dims: Any = None) -> Ellipsoid:
+        """A confidence region for each group's mean row marker, in the order of `group_names`."""
+        self._grouping()
+        return self._regions("means", level, scaling, dims)
+
+    def values(self, name: str, **where: Any) -> np.ndarray:
+        """A statistic of every replicate. `interval` has the names and the options."""
+        statistic = self.statistic(name, **where)
+        if name not in intervals.OF_AXES and self.running is not None:
+            raise InputError(
+                f"Only {len(self.draws.loadings):,} of the {self.replicates:,} replicates' loadings "
+                "were kept. Regions and intervals work without the rest; to keep all, pass "
+                f"memory={self.replicates * self.reference.own.loadings.nbytes:_}."
+            )
+        pieces = [x.of(self, self.draws) for x in statistic.pieces(self.replicates)]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+    def estimate(self, name: str, **where: Any) -> np.ndarray:
+        """A statistic of the fit itself."""
+        return self.statistic(name, **where).of(self, self.reference.own)[0]
+
+    def interval(
+        self, name: str, level: float = 0.95, method: str | None = None, **where: Any
+    ) -> Interval:
+        """The ends (low, high) of confidence intervals, each in the shape of the statistic.
+
+        Args:
+            name: "singular_values", "eigenvalues" or "explained" (rank,); "loadings" or
+                "column_markers" (p, rank); the arrows' "lengths" (p,) or "angles" (p, p), in degrees.
+            level: The confidence level.
+            method: "percentile" or "bca"; the jackknife has only "t".
+            where: `scaling`, `dims` and `columns`.
+        """
+        return Interval(*self._ends(name, level, method, where)[:2])
+
+    def monte_carlo_error(
+        self, name: str, level: float = 0.95, method: str | None = None, **where: Any
+    ) -> Interval:
+        """The standard errors of `interval`'s ends over seeds: what more replicates would remove."""
+        return Interval(*self._ends(name, level, method, where)[2:])
+
+    def standard_error(self, name: str, **where: Any) -> np.ndarray:
+        statistic = self.statistic(name, **where)
+        return intervals.summarize(self, statistic, intervals.standard_error)[0]
+
+    def summary(self, level: float = 0.95) -> Text:
+        """Which axes and arrows are stable, in words and small tables."""
+        return Text(report.as_text(self, probability(level, "level")))
+
+    def to_frame(self, part: str = "columns", level: float = 0.95) -> pd.DataFrame:
+        """The "columns" or "axes" as a pandas frame, with their intervals."""
+        return report.to_frame(self, choice(part, "part", ("columns", "axes")), level)
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        """Regions, intervals and counts as plain lists and numbers, without the replicates."""
+        return report.to_dict(self, level)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the result and its fit, without the data, for `jb.load`."""
+        storage.save(self, path)
+
+    def plot(
+        self,
+        ax: Any = None,
+        dims: Any = (0, 1),
+        scaling: Any = None,
+        groups: Any = None,
+        **options: Any,
+    ) -> BiplotDisplay:
+        """Draw the biplot with its regions. `jbiplot.plot.stability` has the options."""
+        from ... import plot
+
+        return plot.stability(self, ax, dims, scaling, groups, **options)
+
+    def scree(self, ax: Any = None, axes: int = 10, level: float = 0.95) -> ScreeDisplay:
+        """Draw the scree plot, with intervals for the fitted axes."""
+        from ... import plot
+
+        return plot.scree_intervals(self, ax, axes, level)
+
+    def statistic(
+        self, name: str, scaling: Any = None, dims: Any = None, columns: Any = None
+    ) -> Statistic:
+        """Check the name and the options of a statistic."""
+        choice(name, "name", [*intervals.OF_AXES, *intervals.OF_COLUMNS, *intervals.ALIASES])
+        names = self.fit.column_names
+        chosen = positions_of(slice(None) if columns is None else columns, names, "column")
+        if not len(chosen):
+            raise InputError("columns names no column.")
+        if name == "angles" and len(chosen) > MOST_ANGLES:
+            raise InputError(
+                f"Angles are limited to {MOST_ANGLES:,} arrows, and there are {len(chosen):,}. "
+                "Choose some with columns=."
+            )
+        name = intervals.ALIASES.get(name, name)
+        return Statistic(name, self._scaling(scaling), self._dims(dims), chosen, chosen)
+
+    def _ends(self, name: str, level: float, method: str | None, where: dict) -> np.ndarray:
+        methods = ("t",) if self.scheme.name == "jackknife" else ("percentile", "bca")
+        method = method.lower() if isinstance(method, str) else method
+        method = methods[0] if method is None else choice(method, "method", methods)
+        statistic, level = self.statistic(name, **where), probability(level, "level")
+        return intervals.summarize(self, statistic, intervals.ends, level, method)
+
+    def _regions(self, side: str, level: float, scaling: Any, dims: Any) -> Ellipsoid:
+        level = probability(level, "level")
+        return regions.regions(self, side, level, self._scaling(scaling), self._dims(dims))
+
+    def _scaling(self, scaling: Any) -> Scaling:
+        return parse_scaling(self.fit.default_scaling if scaling is None else scaling)
+
+    def _dims(self, dims: Any) -> list[int]:
+        rank = self.fit.rank
+        axes = list(range(rank) if dims is None else dims if np.iterable(dims) else [dims])
+        whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in axes)
+        if not axes or not whole or len(set(axes)) < len(axes):
+            raise InputError(f"dims must be different axes from 0 to {rank - 1}, not {dims!r}.")
+        return list(map(int, axes))
+
+    def _grouping(self) -> Grouping:
+        if self.grouping is None:
+            raise InputError("This bootstrap has no groups. Run it with groups=.")
+        return self.grouping
+
+    def __repr__(self) -> str:
+        return f"<Bootstrap: {report.heading(self)}>"

@@ -1,0 +1,44 @@
+"""Resamples as counts. Each draw is a hash of its seed, replicate and place, so no state is kept
+and neither batch size nor device changes it."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .numerics import AnyArray
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Urns(NamedTuple):
+    """Draw t picks the unit first_t + (a uniform integer below size_t). Arrays are (draws,)."""
+
+    stream: AnyArray
+    """Draws of one stream share their integer, as the rows of a moving block do."""
+    first: AnyArray
+    size: AnyArray
+
+
+def split_mix(key: Array, position: Array) -> Array:
+    """Output number `position` of the SplitMix64 generator started at `key`."""
+    x = key + (position.astype(np.uint64) + 1) * _GAMMA
+    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> 31)
+
+
+def draw_counts(key: Array, replicates: Array, urns: Urns, units: int) -> Array:
+    """How often each of `units` is drawn in the numbered `replicates` (b,): (b, units).
+
+    `key` is a uint64, so this needs `jax.enable_x64`.
+    """
+    bits = split_mix(split_mix(key, replicates)[:, None], urns.stream)
+    size = urns.size.astype(np.uint64)
+    # The top word of the 96-bit product, whose bias is below size / 2^64.
+    below = ((bits >> 32) * size + (((bits & 0xFFFFFFFF) * size) >> 32)) >> 32
+    starts = jnp.arange(len(replicates), dtype=np.int32)[:, None] * units
+    cells = starts + urns.first + below.astype(np.int32)
+    counts = jnp.zeros(len(replicates) * units, np.int32)
+    return counts.at[cells.ravel()].add(1, mode="promise_in_bounds").reshape(-1, units)
