@@ -14,13 +14,15 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+import jobs_bootstrap
 import jobs_figures
 import jobs_pca
 import jobs_weighted
 import measure
 
 ROOT = Path(__file__).parents[1]
-JOBS = {job.name: job for module in (jobs_figures, jobs_weighted, jobs_pca) for job in module.JOBS}
+MODULES = jobs_bootstrap, jobs_figures, jobs_weighted, jobs_pca
+JOBS = {job.name: job for module in MODULES for job in module.JOBS}
 
 # Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
 ENVIRONMENT = {

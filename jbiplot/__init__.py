@@ -1,7 +1,15 @@
 """High-throughput biplots on JAX."""
 
 from . import datasets
-from .inference import Bootstrap, RankChoice, bootstrap, choose_rank
+from .inference import (
+    AxisTest,
+    Bootstrap,
+    RankChoice,
+    bootstrap,
+    choose_rank,
+    parallel_analysis,
+    permutation_test,
+)
 from .methods import pca
 from .results import Biplot, load
 from .tables import ConvergenceError, DataWarning, InputError
@@ -10,6 +18,7 @@ from .tables.delimited import read_csv
 __version__ = "0.1.0"
 
 __all__ = [
+    "AxisTest",
     "Biplot",
     "Bootstrap",
     "ConvergenceError",
@@ -20,6 +29,8 @@ __all__ = [
     "choose_rank",
     "datasets",
     "load",
+    "parallel_analysis",
     "pca",
+    "permutation_test",
     "read_csv",
 ]

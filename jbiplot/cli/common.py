@@ -35,7 +35,9 @@ Output = Annotated[
     Option("--output", "-o", metavar="FIGURE", help="Write the biplot: .png, .pdf, .svg."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, not as a summary.")]
-Save = Annotated[Path | None, Option(metavar="PATH", help="Write the fit, for jb.load.")]
+Save = Annotated[
+    Path | None, Option(metavar="PATH", help="Write the fit or its bootstrap, for jb.load.")
+]
 Device = Annotated[str | None, Option(help="cpu, gpu, gpu:1 or tpu.")]
 Dtype = Annotated[str | None, Option(help="float64 or float32.")]
 

@@ -1,6 +1,5 @@
 """jbiplot pca"""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +11,7 @@ from ..results.scaling import NAMED
 from ..tables import InputError
 from ..tables.arguments import choice, probability
 from ..tables.delimited import read_csv
-from . import common
+from . import common, resampling
 
 
 def pca(
@@ -36,6 +35,18 @@ def pca(
         Option(metavar="COLUMN", help="Show a column without fitting it. Repeatable."),
     ] = None,
     varimax: Annotated[bool, Option("--varimax", help="Rotate the axes.")] = False,
+    bootstrap: resampling.Replicates = None,
+    seed: resampling.Seed = None,
+    scheme: resampling.Scheme = None,
+    strata: resampling.Strata = None,
+    clusters: resampling.Clusters = None,
+    block_length: resampling.BlockLength = None,
+    partial: resampling.Partial = False,
+    align: resampling.Align = None,
+    level: resampling.Level = None,
+    clouds: resampling.Clouds = False,
+    checkpoint: resampling.Checkpoint = None,
+    permutations: resampling.Permutations = None,
     groups: common.Groups = None,
     output: common.Output = None,
     scaling: Annotated[str, Option(help="covariance, form, sqrt or principal.")] = "covariance",
@@ -65,14 +76,18 @@ def pca(
     axes = max(dims) if rank is None or automatic else int(rank)
     if max(dims) > max(axes, 2):
         raise InputError(f"--dims asks for axis {max(dims)}, but --rank is {axes}.")
-    common.check_targets([file, weights], [output, scree, save])
+    common.check_targets([file, weights], [output, scree, save, checkpoint])
+    study = resampling.Study(bootstrap, permutations, seed, level, clouds)
+    design: dict[str, Any] = {"scheme": scheme and scheme.lower(), "align": align and align.lower()}
+    design |= {"block_length": block_length, "partial": partial or None, "checkpoint": checkpoint}
+    study.check(design | {"strata": strata, "clusters": clusters})
 
     reading: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
     index = False if row_names and row_names.lower() == "none" else row_names
     frame = read_csv(file, index, encoding=encoding, **reading)
     extra = supplementary or []
-    frame, (labels, by_row, *taken) = common.take_out(
-        frame, [groups, row_weights, *extra, *(drop or [])]
+    frame, (labels, by_row, design["strata"], design["clusters"], *taken) = common.take_out(
+        frame, [groups, row_weights, strata, clusters, *extra, *(drop or [])]
     )
     by_cell = read_csv(weights, index, encoding=encoding, **reading) if weights else None
     model: dict[str, Any] = {"center": False if center == "none" else center, "scale": scale}
@@ -92,11 +107,6 @@ def pca(
     if varimax:
         fit = fit.varimax()
 
-    if save:
-        fit.save(save)
-    if output:
-        shown = dims[0] - 1, dims[1] - 1
-        fit.plot(dims=shown, scaling=scaling, groups=labels, ellipses=ellipses).save(output)
-    if scree:
-        fit.scree().save(scree)
-    print(json.dumps(fit.to_dict()) if as_json else fit.summary())
+    drawing = {"dims": (dims[0] - 1, dims[1] - 1), "scaling": scaling, "ellipses": ellipses}
+    targets = resampling.Targets(output, scree, save, as_json)
+    study.report(fit, labels, design, {"device": device, "dtype": dtype}, drawing, targets)

@@ -91,9 +91,7 @@ class View:
         def sums_about(origin: np.ndarray) -> tuple:
             return np.float64(total), *view.having(axis, offset=origin)._sums(gram)
 
-        found, (_, sums, _, cross) = moments_in_one_pass(
-            sums_about, self.typical_line(weights), 16
-        )
+        found, (_, sums, _, cross) = moments_in_one_pass(sums_about, self.typical_line(weights), 16)
         return found, None if cross is None else cross - np.outer(sums, sums / total)
 
     def gram(self) -> np.ndarray:

@@ -1,6 +1,16 @@
 """Judging fits: their variability, and the number of axes."""
 
+from .axes import AxisTest, parallel_analysis, permutation_test
 from .rank import RankChoice, choose_rank
 from .resampling import Bootstrap, Interval, bootstrap
 
-__all__ = ["Bootstrap", "Interval", "RankChoice", "bootstrap", "choose_rank"]
+__all__ = [
+    "AxisTest",
+    "Bootstrap",
+    "Interval",
+    "RankChoice",
+    "bootstrap",
+    "choose_rank",
+    "parallel_analysis",
+    "permutation_test",
+]

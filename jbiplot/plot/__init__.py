@@ -3,8 +3,9 @@
 from .diagnostics import rank_errors, weight_map
 from .multiples import GridDisplay, grid
 from .page import Display
-from .shares import ScreeDisplay, scree
+from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
+from .variability import stability
 
 __all__ = [
     "BiplotDisplay",
@@ -15,5 +16,8 @@ __all__ = [
     "grid",
     "rank_errors",
     "scree",
+    "scree_intervals",
+    "scree_thresholds",
+    "stability",
     "weight_map",
 ]

@@ -30,6 +30,8 @@ class Scene:
     scaling: Scaling
     points: np.ndarray
     arrows: np.ndarray
+    chosen: np.ndarray
+    """The positions of the columns that have arrows."""
     arrow_names: Names
     extra_points: np.ndarray
     extra_arrows: np.ndarray
@@ -62,6 +64,7 @@ def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
         scaling=scaling,
         points=points,
         arrows=in_plane(fit.columns, column_map)[:, chosen],
+        chosen=chosen,
         arrow_names=names,
         extra_points=in_plane(fit.supplementary_rows, row_map),
         extra_arrows=in_plane(fit.supplementary_columns, column_map),

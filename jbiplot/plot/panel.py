@@ -52,11 +52,16 @@ class Panel:
     ) -> None:
         self.ax, self.fit, self.groups, self.scene, self.small = ax, fit, groups, scene, small
         self.rows, self.columns = scene.points * factor, scene.arrows / factor
-        self.keys: dict[tuple[str, str], Line2D] = {}
+        self.keys: dict[tuple[str, str], Any] = {}
         self.notes = list(scene.notes)
         self.points: list[Any] = []
         self.ellipses: list[Polygon] = []
+        self.regions: list[Polygon] = []
         self.image: Any = None
+        self.clouds: Any = None
+        self.factor = factor
+        self.tied: np.ndarray | None = None
+        """Which axes are tied with the next, if better known than from the fit alone."""
         # Limits that are shared with other plots must go on holding those.
         siblings = {
             *ax.get_shared_x_axes().get_siblings(ax),
@@ -118,10 +123,8 @@ class Panel:
                     color, (0.08 if kind == "data" else 0.25) * (not self.image and real <= 6)
                 )
                 edge = np.multiply(to_rgb(color), 0.6) if self.image else color
-                patch = Polygon(outline, facecolor=fill, edgecolor=edge, zorder=1.5, **line)
-                self.ellipses.append(patch)
-                self.ax.add_artist(patch)
-                self._hold(outline.T)
+                look = {"facecolor": fill, "edgecolor": edge, "zorder": 1.5, **line}
+                self.ellipses.append(self.outline(outline, **look))
                 self.labels.outlines.append(outline)
         if exists[:real].any():
             name = "data ellipse" if kind == "data" else "confidence\nellipse of the mean"
@@ -134,6 +137,13 @@ class Panel:
                 self.notes.append(note)
                 warn(note)
 
+    def outline(self, xy: np.ndarray, **look: Any) -> Polygon:
+        """Draw a closed curve (m, 2) that the limits hold."""
+        patch = Polygon(xy, **look)
+        self.ax.add_artist(patch)
+        self.hold(xy.T)
+        return patch
+
     def needed_box(self, panel: np.ndarray) -> np.ndarray:
         """What the limits must hold in a frame of `panel` points."""
         return geometry.with_room(self.content, *self.labels.arrow_labels(), panel)
@@ -144,7 +154,7 @@ class Panel:
         self.ax.set(xlim=box[:, 0], ylim=box[:, 1])
         self.ax.set_aspect("equal", adjustable="box")
 
-    def _hold(self, xy: np.ndarray) -> None:
+    def hold(self, xy: np.ndarray) -> None:
         self.content = geometry.bounds(self.content.T, xy)
 
     def _looks(self) -> list[tuple[str, str, str]]:
@@ -156,7 +166,7 @@ class Panel:
             looks[-1] = looks[-1][0], style.MISSING, "."
         return looks
 
-    def _key(self, kind: str, label: str, color: str, marker: str, **look: Any) -> None:
+    def key(self, kind: str, label: str, color: str, marker: str, **look: Any) -> None:
         if self.groups is not None or kind != "group":
             look = {"linestyle": "none", "markersize": 4.5, "markeredgewidth": 0, **look}
             self.keys[kind, label] = Line2D([], [], color=color, marker=marker, **look)
@@ -173,7 +183,7 @@ class Panel:
                     x, y, size, color=color, marker=marker, alpha=alpha, linewidths=0, zorder=2
                 )
             )
-            self._key("group", label, color, marker)
+            self.key("group", label, color, marker)
         self.labels.points.append(self.rows)
 
     def _cross_out(self, distrusted: np.ndarray) -> None:
@@ -182,7 +192,7 @@ class Panel:
             self.points.append(
                 self.ax.scatter(x, y, 26, style.INK, marker="x", linewidths=0.6, zorder=3)
             )
-            self._key("extra", "down-weighted row", style.INK, "x", markeredgewidth=0.6)
+            self.key("extra", "down-weighted row", style.INK, "x", markeredgewidth=0.6)
 
     def _draw_density(self) -> None:
         looks, codes = self._looks(), None if self.groups is None else self.groups.codes
@@ -195,7 +205,7 @@ class Panel:
         colors = [looks[i][1] for i in group]
         self.points.append(self.ax.scatter(lone[0], lone[1], 3, colors, linewidths=0, zorder=2))
         for label, color, _ in looks:
-            self._key("group", label, color, "s", markersize=6)
+            self.key("group", label, color, "s", markersize=6)
         self.notes.append(f"Shading: the density of {self.rows.shape[1]:,} rows, on a log scale.")
 
     def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
@@ -211,7 +221,7 @@ class Panel:
         self.labels.add(
             tips[:, seen], pick(names, seen), arrows=True, fontsize=size, color=color, **look
         )
-        self._hold(tips)
+        self.hold(tips)
         in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
         head: dict[str, Any] = {"headwidth": 5, "headlength": 7, "headaxislength": 6}
         width, origin = (0.55 if self.small else 0.7) / 72, np.zeros_like(tips)
@@ -234,7 +244,7 @@ class Panel:
             )
         names = [f"new {j}" for j in longest] if is_unnamed(names) else pick(names, longest)
         self._draw_arrows(tips[:, longest], names, style.SUPPLEMENTARY, fontstyle="italic")
-        self._key(
+        self.key(
             "extra", "supplementary\ncolumn", style.SUPPLEMENTARY, "", linestyle="-", linewidth=0.8
         )
 
@@ -249,16 +259,16 @@ class Panel:
             self.ax.scatter(xy[0], xy[1], 2 if many else 20, zorder=3, rasterized=many, **look)
         )
         self.labels.points.append(xy[:, :MOST_POINTS])
-        self._hold(xy)
+        self.hold(xy)
         if len(names) <= MOST_NAMED_ROWS and not isinstance(names, range) and not self.small:
             text = {"fontsize": style.SMALL_SIZE - 0.5, "fontstyle": "italic"}
             self.labels.add(xy, names, arrows=False, color=style.SUPPLEMENTARY, **text)
         hollow = {"markerfacecolor": "none", "markeredgewidth": 0.8}
-        self._key("extra", "supplementary row", style.SUPPLEMENTARY, "o", **hollow)
+        self.key("extra", "supplementary row", style.SUPPLEMENTARY, "o", **hollow)
 
 
 def draw_legend(
-    owner: Any, keys: dict[tuple[str, str], Line2D], groups: Groups | None, **where: Any
+    owner: Any, keys: dict[tuple[str, str], Any], groups: Groups | None, **where: Any
 ) -> Any:
     """The legend of an Axes or a Figure, if there is anything to explain."""
     if not keys:

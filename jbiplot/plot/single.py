@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ def biplot(
     labels: Any = None,
     arrows: Any = 25,
     balance: Any = "auto",
+    layer: Callable[[Panel], None] | None = None,
 ) -> BiplotDisplay:
     """Draw a fit's rows as points and its columns as arrows.
 
@@ -41,6 +43,7 @@ def biplot(
         arrows: The columns to draw, or how many of the best represented.
         balance: Points are multiplied by this and arrows divided, so a smaller one lengthens the
             arrows. "auto" matches their reach, and "gower" their mean squared lengths.
+        layer: Draws more on the panel before it is laid out.
     """
     scene = geometry.make_scene(fit, dims, scaling, arrows)
     found, factor = drawable_groups(groups, fit), geometry.balancing_factor([scene], balance)
@@ -51,6 +54,8 @@ def biplot(
     panel.label_rows(labels)
     if level:
         panel.draw_ellipses(level, "data")
+    if layer:
+        layer(panel)
     return BiplotDisplay(panel, factor, own)
 
 
@@ -85,6 +90,8 @@ class BiplotDisplay(Display):
             "density": panel.image,
             "arrows": panel.arrows,
             "ellipses": panel.ellipses,
+            "regions": panel.regions,
+            "clouds": panel.clouds,
             "labels": panel.labels.texts,
             "leaders": panel.labels.leaders,
             "omitted": panel.labels.omitted,
@@ -100,7 +107,7 @@ class BiplotDisplay(Display):
 
     def _arrange(self) -> None:
         panel, fit, scene = self._panel, self._panel.fit, self._panel.scene
-        notes = " ".join(cautions(fit, scene.dims) + data_notes(fit) + panel.notes)
+        notes = " ".join(cautions(fit, scene.dims, panel.tied) + data_notes(fit) + panel.notes)
         line = geometry.cartouche(fit, scene.scaling, self.factor)
         self._caption.paragraphs = [line, notes] if notes else [line]
         self._caption.set_text("\n".join(self._caption.paragraphs))

@@ -20,12 +20,16 @@ class Ellipsoid:
 
     def contains(self, points: Any) -> np.ndarray:
         """Whether `points` (..., k) lie inside. A flat ellipsoid holds only points in its plane."""
+        return self.squared_distances(points) <= np.square(self.radius)
+
+    def squared_distances(self, points: Any) -> np.ndarray:
+        """Mahalanobis's, from the centre."""
         values, vectors = np.linalg.eigh(self.matrix)
         offsets = ((np.asarray(points) - self.center)[..., None] * vectors).sum(axis=-2)
         rounding = 1e-12 * abs(self.center).max(axis=-1, keepdims=True)
         values = np.maximum(values, 1e-15 * values[..., -1:] + rounding**2)
         distances = np.where((values == 0) & (offsets != 0), np.inf, divide(offsets**2, values))
-        return distances.sum(axis=-1) <= np.square(self.radius)
+        return distances.sum(axis=-1)
 
     def __len__(self) -> int:
         return len(self.center[..., 0])

@@ -95,7 +95,9 @@ def descend(state: Descent, product: Array, shift: Shift, model: Model, leading:
     for _ in range(2):
         block = gram_schmidt(block - _combine(_inner(block, basis), basis))
     new = Descent(basis, images, block, shares, passed & shift.sound)
-    return Descent(*(jnp.where(state.certified, a.T, b.T).T for a, b in zip(state, new, strict=True)))
+    return Descent(
+        *(jnp.where(state.certified, a.T, b.T).T for a, b in zip(state, new, strict=True))
+    )
 
 
 def _inner(left: Array, right: Array) -> Array:

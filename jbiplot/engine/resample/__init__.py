@@ -6,4 +6,14 @@ from .counts import Counts, Drawn, LeftOut, Listed
 from .resampler import Fits, Fitted, Resampler
 from .spread import marker_moments
 
-__all__ = ["Counts", "Drawn", "Fits", "Fitted", "LeftOut", "Listed", "Resampler", "Urns", "marker_moments"]
+__all__ = [
+    "Counts",
+    "Drawn",
+    "Fits",
+    "Fitted",
+    "LeftOut",
+    "Listed",
+    "Resampler",
+    "Urns",
+    "marker_moments",
+]

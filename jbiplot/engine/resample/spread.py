@@ -15,25 +15,29 @@ from ..lapack import one_blas_thread
 from ..runtime import Runtime
 
 
-def _moment(deviations: AnyArray, fourth: bool) -> AnyArray:
-    """Of deviations (..., k, count): their sum of products, or Mardia's kurtosis about 0."""
-    if not fourth:
-        return (deviations[..., None, :] * deviations[..., None, :, :]).sum(axis=-1)
-    leverages = (gram_schmidt(deviations) ** 2).sum(axis=-2)
-    return deviations.shape[-1] * (leverages**2).sum(axis=-1)
+def _moment(deviations: AnyArray, shape: bool) -> AnyArray:
+    """Of deviations (c, k, count): their sums of products, or Mardia's two measures about 0."""
+    if not shape:
+        return (deviations[:, :, None] * deviations[:, None]).sum(axis=-1)
+    white, (c, k, count) = gram_schmidt(deviations), deviations.shape
+    skewness = (
+        ((white[:, :, None] * white[:, None]).reshape(c, k * k, count) @ white.mT) ** 2
+    ).sum(axis=(1, 2))
+    kurtosis = ((white**2).sum(axis=1) ** 2).sum(axis=1)
+    return count * white.__array_namespace__().stack([skewness, kurtosis], axis=1)
 
 
-def marker_moments(deviations: np.ndarray, basis: np.ndarray | None, fourth: bool) -> np.ndarray:
-    """Sums of products (p, k, k) of `deviations` (count, k, d), or their kurtoses (p,).
+def marker_moments(deviations: np.ndarray, basis: np.ndarray | None, shape: bool) -> np.ndarray:
+    """Sums of products (p, k, k) of `deviations` (count, k, d), or their `shape`.
 
-    With a `basis` (p, d), the deviations are coordinates in it.
+    That is (p, 2): Mardia's skewness and kurtosis. With a `basis` (p, d), the deviations are coordinates in it.
     """
     count, k, d = deviations.shape
     if basis is None:
-        step = max(1, 2**17 // (count * k))
+        step = max(1, 2**18 // (count * k * k))
         pieces = (deviations[..., j : j + step].T.copy() for j in range(0, d, step))
-        return np.concatenate([_moment(piece, fourth) for piece in pieces])
-    if not fourth and count > k * d:
+        return np.concatenate([_moment(piece, shape) for piece in pieces])
+    if not shape and count > k * d:
         # Fewer rows with the same sums of products serve as well.
         flat = deviations.reshape(count, -1)
         with one_blas_thread():
@@ -41,12 +45,12 @@ def marker_moments(deviations: np.ndarray, basis: np.ndarray | None, fourth: boo
     runtime = Runtime.choose(basis, None, None, False)
     with runtime.running():
         shared = np.ascontiguousarray(deviations.transpose(2, 1, 0), runtime.dtype)
-        found = sweep(_in_basis, [Blocks(basis, runtime)], 128, "", shared=shared, fourth=fourth)
+        found = sweep(_in_basis, [Blocks(basis, runtime)], 128, "", shared=shared, shape=shape)
     return found[1].astype(np.float64)
 
 
 @highest_precision
-def _in_basis(tiles: list[Array], live: Array, _: Any, deviations: Array, fourth: bool) -> tuple:
+def _in_basis(tiles: list[Array], live: Array, _: Any, deviations: Array, shape: bool) -> tuple:
     d, k, count = deviations.shape
     markers = tiles[0].astype(deviations.dtype) @ deviations.reshape(d, k * count)
-    return None, _moment(markers.reshape(-1, k, count), fourth)
+    return None, _moment(markers.reshape(-1, k, count), shape)

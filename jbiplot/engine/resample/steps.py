@@ -17,7 +17,9 @@ from jbiplot_kernels.replicates import Axes, Shift, Sums
 from ..steps import Side, Tile, standardized
 
 
-def counted(sources: list[Array], live: Array, along: tuple, shared: tuple, **options: Any) -> tuple:
+def counted(
+    sources: list[Array], live: Array, along: tuple, shared: tuple, **options: Any
+) -> tuple:
     """`standardized`, with the tile's counts and the kernel's argument as the short side's extra."""
     (long, positions), (short, counts, argument) = along, shared
     own = lax.dynamic_slice_in_dim(counts, positions[0], len(live), axis=1)

@@ -69,7 +69,7 @@ def bootstrap(
     source = Data.of(fit, data, weights, device, "bootstrap")
     runtime = Runtime.choose(source.table.cells, device, dtype, progress)
     request = Request(scheme, replicates, seed, indices, strata, clusters, block_length)
-    design, partial = make_design(fit, source, request), flag(partial, "partial")
+    design = make_design(fit, source, request, flag(partial, "partial"))
     align = "none" if partial else _alignment(align, fit)
     if not is_number(memory) or memory < 0:
         raise InputError(f"memory must be a number of bytes, such as 2e9, not {memory!r}.")
@@ -81,7 +81,7 @@ def bootstrap(
     with runtime.running():
         refitter: Shared | Stacked
         is_plain = fit.method == "pca" and fit.weighting is None and not fit.spectrum.null.any()
-        if is_plain and not partial and isinstance(design.source, Counts):
+        if is_plain and not partial and isinstance(design.runs["draws"][0], Counts):
             refitter = Shared(fit, source, codes, runtime, design.count, memory)
         else:
             refitter = Stacked(fit, source, codes, runtime, partial)
@@ -93,14 +93,14 @@ def bootstrap(
             identity = _identity(fit, source, design, codes, align, runtime.dtype, float(memory))
             job.run(runtime, Path(checkpoint).expanduser(), identity)
 
-    found = map_arrays(frozen, job.found)
-    draws, jackknife = found[design.parts :], found[: design.parts] if design.parts else None
+    found = {name: map_arrays(frozen, job.found[place]) for name, place in job.places.items()}
+    draws = found["draws"]
     if draws.failed.mean() > 0.5:
         raise InputError(
             f"{draws.failed.sum():,} of {len(draws):,} resamples could not be fitted, too many to "
             f"judge the fit by. The last one: {job.trouble}"
         )
-    parts = draws, jackknife, job.running, grouping, job.trouble
+    parts = draws, found.get("jackknife"), found.get("thinned"), job.running, grouping, job.trouble
     boot = Bootstrap(fit, design.scheme, reference, *parts)
     if notes := report.degenerate_notes(boot, grave=True):
         warn(" ".join(notes))
@@ -127,7 +127,8 @@ def _identity(fit: Biplot, data: Data, design: Design, *options: Any) -> tuple[s
     """Digests of the data, and of everything else that decides the replicates."""
     weighting, scheme = fit.weighting, design.scheme
     model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
-    arrays = design.source.arrays if isinstance(design.source, Counts) else ()
+    source = design.runs["draws"][0]
+    arrays = source.arrays if isinstance(source, Counts) else ()
     drawn = scheme.words, scheme.seed, design.count, *arrays
     return (
         digest(data.table, data.weights, data.row_weights),

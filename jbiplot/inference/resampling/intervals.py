@@ -119,7 +119,9 @@ def ends(boot: Bootstrap, statistic: Statistic, level: float, method: str) -> np
         return low + (place % 1) * (high - low)
 
     error = np.maximum(error, 1 / count)
-    return np.concatenate([quantile(tails), (quantile(tails + error) - quantile(tails - error)) / 2])
+    return np.concatenate(
+        [quantile(tails), (quantile(tails + error) - quantile(tails - error)) / 2]
+    )
 
 
 def _acceleration(boot: Bootstrap, statistic: Statistic) -> Any:

@@ -49,7 +49,7 @@ def digest(*parts: Any) -> str:
 
 
 class Job:
-    """The jackknife's fits come first in `found`, and then the replicates.
+    """`found` holds the fits of the design's runs, one after the other.
 
     Loadings are kept for as many as fit in `room` bytes. If those are not all, `running` gathers
     the sums of products of all their markers' deviations in the default `scaling`.
@@ -64,12 +64,15 @@ class Job:
         room: float,
     ) -> None:
         self.design, self.refitter, self.reference = design, refitter, reference
-        self.scaling, self.total, self.done, self.trouble = scaling, design.parts + design.count, 0, ""
+        self.scaling, self.done, self.trouble = scaling, 0, ""
+        ends = np.cumsum([0] + [count for _, count in design.runs.values()]).tolist()
+        self.places = dict(zip(design.runs, map(slice, ends, ends[1:]), strict=False))
+        self.first, self.total = ends[-2:]
         own = reference.own
         kept = min(design.count, max(int(room // own.loadings.nbytes), 100))
         arrays: dict[str, Any] = {}
         for field in fields(own):
-            length = design.parts + kept if field.name == "loadings" else self.total
+            length = self.first + kept if field.name == "loadings" else self.total
             x = getattr(own, field.name)
             arrays[field.name] = x if x is None else np.empty((length, *x.shape[1:]), x.dtype)
         self.found = Replicates(**arrays)
@@ -96,16 +99,12 @@ class Job:
 
     def _next_batches(self) -> list[Batch]:
         """Batches start at fixed places, so a resumed job rounds as an unbroken one does."""
-        design, size, start = self.design, self.refitter.size, self.done
-        batches: list[Any] = []
-        while start < self.total and len(batches) < self.refitter.at_once:
-            if start < design.parts:
-                source, numbers = design.jackknife, np.arange(start, min(start + size, design.parts))
-            else:
-                numbers = np.arange(start, min(start + size, self.total)) - design.parts
-                source = design.source  # type: ignore[assignment]
-            batches.append((source, numbers))
-            start += len(numbers)
+        size = self.refitter.size
+        batches: list[Batch] = []
+        for name, (source, count) in self.design.runs.items():
+            starts = range(max(0, self.done - self.places[name].start), count, size)
+            for start in starts[: self.refitter.at_once - len(batches)]:
+                batches.append((source, np.arange(start, min(start + size, count))))
         return batches
 
     def _take(self, fits: Fits) -> None:
@@ -114,9 +113,9 @@ class Job:
         if reference.align != "none":
             overlap = np.einsum("rad,bd->rab", fits.loadings, reference.own.loadings[0])
         new = Replicates(*fits[:-1], overlap)  # type: ignore[call-arg, arg-type]
-        if self.running is not None and self.done >= self.design.parts:
+        if self.running is not None and self.done >= self.first:
             deviations = reference.deviations(new, self.scaling)[~new.failed]
-            self.running += marker_moments(deviations, reference.basis, fourth=False)
+            self.running += marker_moments(deviations, reference.basis, shape=False)
         self._store(new)
 
     def _store(self, new: Replicates) -> None:

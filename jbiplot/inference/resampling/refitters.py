@@ -16,9 +16,9 @@ from ...results import Biplot
 from ...results.records import map_arrays
 from ...tables import ConvergenceError, InputError, Table
 from .data import Data, Samples
-from .simulate import Simulated
+from .schemes import Source
 
-Batch = tuple[Counts | Simulated, np.ndarray]
+Batch = tuple[Source, np.ndarray]
 """A source of resamples, and the numbers of some of them."""
 
 _STACK_CELLS = 2**22
@@ -54,14 +54,14 @@ class Stacked:
             self.runtime.progress.advance(len(numbers))
         return found
 
-    def fit_some(self, source: Counts | Simulated, numbers: np.ndarray) -> Fits:
+    def fit_some(self, source: Source, numbers: np.ndarray) -> Fits:
         if len(numbers) > self.size:
             pieces = np.array_split(numbers, -(-len(numbers) // self.size))
             return joined([self.fit_some(source, piece) for piece in pieces])
-        if isinstance(source, Simulated):
-            samples = source.samples(numbers)
-        else:
+        if isinstance(source, Counts):
             samples = self.data.drawn(source.on_host(numbers, self.runtime))
+        else:
+            samples = source.samples(numbers)
         # A penalty that jumped between the jackknife's fits would pass for an influential row.
         total = functools.partial(self._total, hold=isinstance(source, LeftOut))
         return self._each_that_can(self._partial if self.partial else total, samples)
@@ -181,7 +181,9 @@ class Shared:
         found = self._resampler.run(batches)
         for (source, numbers), fits in zip(batches, found, strict=True):
             if len(redo := np.flatnonzero(~fits.certified)):
-                for whole, part in zip(fits, self._alone.fit_some(source, numbers[redo]), strict=True):
+                for whole, part in zip(
+                    fits, self._alone.fit_some(source, numbers[redo]), strict=True
+                ):
                     if whole is not None:
                         whole[redo] = part
         return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,25 +14,12 @@ from ...results.scaling import parse_scaling
 if TYPE_CHECKING:
     from .result import Bootstrap
 
-LOOSE = 0.03
-"""The variance, in squared radians, above which an axis's tilt towards one direction marks a tie.
-
-It is 1 / (4 z^2) for a gap of z standard errors, and a true tie shows z < 2.9 nineteen times in
-twenty.
-"""
-_TURN = 0.5, 0.2
+_TURN = 0.5, 0.23
 """Mean squares of sin t and of 1 - cos t, for an axis that may have turned by any angle t."""
 
 
-class Tilt(NamedTuple):
-    """For each principal axis, the direction towards which the aligned replicates tilt most."""
-
-    variance: np.ndarray
-    direction: np.ndarray
-    """(rank, d)"""
-
-
-def find_tilt(boot: Bootstrap) -> Tilt:
+def find_tilt(boot: Bootstrap) -> np.ndarray:
+    """(rank,): each aligned principal axis's variance in the direction where it is largest."""
     reference, axes = boot.reference, boot.reference.own.loadings[0]
     found = boot.draws.kept[: max(200, min(2000, 2**22 // axes.size))]
     moves = reference.deviations(found, "form")[~found.failed].transpose(1, 0, 2).copy()
@@ -43,8 +30,16 @@ def find_tilt(boot: Bootstrap) -> Tilt:
         direction = divide(direction, np.linalg.norm(direction, axis=1, keepdims=True))
         along = np.einsum("krd,kd->kr", moves, direction)
         direction = np.einsum("kr,krd->kd", along, moves)
-    variance = np.square(along).mean(axis=1) * boot.scheme.inflation * (reference.align != "none")
-    return Tilt(variance, divide(direction, np.linalg.norm(direction, axis=1, keepdims=True)))
+    return np.square(along).mean(axis=1) * boot.scheme.inflation * (reference.align != "none")
+
+
+def loose_axes(boot: Bootstrap) -> np.ndarray:
+    """An axis's tilt is about 1 / (4 z^2) if its gap is z standard errors, plus sampling noise.
+
+    Tied axes pass the limit about 97 times in 100. Beside such a pair, a third is suspect sooner.
+    """
+    tilt = boot.tilt * ~boot.fit.spectrum.null / (0.03 + 1.25 / max(boot.scheme.units, 25))
+    return tilt > (1 / 3 if tilt.max() > 1 else 1)
 
 
 def influence(boot: Bootstrap, values: np.ndarray) -> np.ndarray:
@@ -74,53 +69,67 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
         known = ~found.failed[:, None] if of_columns else ~np.isnan(deviations[:, 0])
         if not known.all():
             deviations = np.nan_to_num(deviations)
-        sums, count = marker_moments(deviations, basis, fourth=False), known.sum(axis=0)
+        sums, count = marker_moments(deviations, basis, shape=False), known.sum(axis=0)
     matrix = sums * divide(boot.scheme.inflation, count).reshape(-1, 1, 1)
     if boot.loose_axes.any():
-        matrix = _widened(boot, matrix, center, of_columns)
+        matrix = _widened(boot, matrix, center)
 
     k, slack = len(dims), _slack(boot, side, scaling, shown, basis)
     slack = slack + (0 if boot.scheme.name == "jackknife" else divide(1, count))
-    radius = np.sqrt(hotelling(level, k, np.maximum(1 / slack, k + 2)))
-    radius = np.broadcast_to(radius, len(center)).copy()
-    return Ellipsoid(center @ shown, np.einsum("ai,jab,bl->jil", shown, matrix, shown), radius)
+    squared = hotelling(level, k, np.maximum(1 / slack, k + 2)) + np.zeros(len(center))
+    matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)
+    if boot.thinned is not None:
+        squared *= _for_bias(Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1), level)
+    return Ellipsoid(center @ shown, matrix, np.sqrt(squared))
+
+
+def gap_bias(boot: Bootstrap, scaling: Any, side: str = "loadings") -> np.ndarray:
+    """(p or groups, rank): roughly how far the gaps have moved the markers.
+
+    Taking away as many cells again moves them a little further than that.
+    """
+    assert boot.thinned is not None
+    moves = boot.reference.deviations(boot.thinned, scaling, side)[~boot.thinned.failed]
+    return 0.9 * np.nan_to_num(np.median(moves, axis=0) if len(moves) else moves.sum(axis=0)).T
+
+
+def _for_bias(bias: Ellipsoid, level: float) -> np.ndarray:
+    """The factor on the squared radius that keeps the `level` if the markers are off by `bias`."""
+    from scipy.special import chndtrix
+
+    k, shift = bias.center.shape[1], np.minimum(bias.squared_distances(0), 100)
+    return chndtrix(level, k, shift) / chndtrix(level, k, 0)
 
 
 def _slack(boot: Bootstrap, side: str, scaling: Any, shown: np.ndarray, basis: Any) -> Any:
     """1 / v, for the degrees of freedom v with which each marker's variance is known.
 
-    v is k (k + 1) n / (m - k), where m is the kurtosis of the marker's influence values.
+    With the skewness b and the kurtosis m of its influence values, v = k (k + 1) n / max(m - k, 2 b).
     """
     units, k, left_out = boot.scheme.units, shown.shape[1], boot.left_out
     if left_out is None:
         return 1 / units
     left_out = left_out.kept if side == "loadings" else left_out
     values = influence(boot, shown.T @ boot.reference.markers(left_out, scaling, side))
-    kurtosis, parts = marker_moments(values, basis, fourth=True), len(values)
-    slack = (kurtosis - k) / (k * (k + 1) * parts)
+    (skewness, kurtosis), parts = marker_moments(values, basis, shape=True).T, len(values)
     if parts < units:
-        # The sum of many units' influences keeps their excess kurtosis, over their number.
-        normal = k * (k + 2) * (parts - 1) / (parts + 1)
-        slack = 1 / units + (kurtosis - normal) / (k * (k + 1) * parts)
-    return np.maximum(slack, 0.5 / units)
+        # Sums of several units' influences keep what exceeds a normal sample's measures.
+        skewness = skewness - k * (k + 1) * (k + 2) / parts
+        kurtosis = kurtosis - k * (k + 2) * (parts - 1) / (parts + 1) + k
+        kurtosis += k * (k + 1) * parts / units
+    slack = np.maximum(kurtosis - k, 2 * skewness) / (k * (k + 1) * parts)
+    # The variance of a correlation moves with its estimate, which influence values cannot show.
+    return np.maximum(slack, 0.5 / units) + 2.5 / units * boot.fit.transform.scaled
 
 
-def _widened(
-    boot: Bootstrap, matrix: np.ndarray, center: np.ndarray, of_columns: bool
-) -> np.ndarray:
-    """Let each loose axis turn by any angle towards the axis with which it is tied.
+def _widened(boot: Bootstrap, matrix: np.ndarray, center: np.ndarray) -> np.ndarray:
+    """Let each loose axis turn by any angle towards those with which it is tied.
 
     Replicates understate that: they scatter about a sample whose gap is wider than the true one.
     """
-    reference, (variance, direction) = boot.reference, boot.tilt
     own = matrix.diagonal(axis1=1, axis2=2)
-    if of_columns:
-        partner = direction.T if reference.basis is None else reference.basis @ direction.T
-        beyond = np.square(partner) * np.square(center).sum(axis=0)
-    else:
-        beyond = divide(own, variance)
-    needed = _TURN[0] * beyond + _TURN[1] * np.square(center)
-    return matrix + (np.maximum(needed - own, 0) * boot.loose_axes)[:, None] * np.eye(len(variance))
+    needed = _TURN[0] * divide(own, boot.tilt) + _TURN[1] * np.square(center)
+    return matrix + (np.maximum(needed - own, 0) * boot.loose_axes)[:, None] * np.eye(boot.fit.rank)
 
 
 def directions(region: Ellipsoid) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...results.export import axis_names
 from ...results.summary import aligned, subject
 from ...tables.errors import counted, listing
 from ...tables.table import pick
-from .regions import directions
+from .regions import directions, gap_bias
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,7 +120,9 @@ def _axis_verdicts(boot: Bootstrap, level: float) -> list[str]:
         f"{100 * level:g}% lie within {most:.1f}."
     )
     for i, rate in enumerate(rates[:_MOST_LINES]):
-        state = "is stable" if rate < RARE and not boot.loose_axes[i] else "is not stable on its own"
+        state = (
+            "is stable" if rate < RARE and not boot.loose_axes[i] else "is not stable on its own"
+        )
         how = f"changes places in {rate:.1%} of the replicates" if rate else "never changes places"
         verdicts.append(f"Principal axis {i + 1} {state}: it {how}.")
     return verdicts
@@ -147,6 +149,15 @@ def _limits(boot: Bootstrap, level: float) -> list[str]:
         remarks.append(
             f"Intervals are percentiles. Another seed would move the ends for the shares by about "
             f"{100 * error:.2g} points."
+        )
+    if boot.thinned is not None:
+        markers = (
+            boot.fit.columns.coordinates * boot.fit.singular_values / np.sqrt(boot.fit.divisor)
+        )
+        shift = np.linalg.norm(gap_bias(boot, "covariance")) / np.linalg.norm(markers)
+        remarks.append(
+            f"The gaps move the arrows by about {shift:.1%} of their length. Regions allow for "
+            "that bias; intervals do not."
         )
     if boot.running is not None:
         remarks.append(

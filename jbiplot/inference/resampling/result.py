@@ -55,6 +55,8 @@ class Bootstrap:
     reference: Reference
     draws: Replicates
     jackknife: Replicates | None
+    thinned: Replicates | None
+    """Fits with further cells taken away, if some are missing."""
     running: np.ndarray | None
     grouping: Grouping | None
     trouble: str
@@ -116,13 +118,13 @@ class Bootstrap:
         return frozen((moved | (np.square(overlap).sum(axis=1) < 0.5)).mean(axis=0))
 
     @cached_property
-    def tilt(self) -> regions.Tilt:
+    def tilt(self) -> np.ndarray:
         return regions.find_tilt(self)
 
     @property
     def loose_axes(self) -> np.ndarray:
         """(rank,): which principal axes are nearly tied with one that alignment cannot undo."""
-        return (self.tilt.variance > regions.LOOSE) & ~self.fit.spectrum.null
+        return regions.loose_axes(self)
 
     @property
     def determined(self) -> bool:
@@ -160,7 +162,9 @@ class Bootstrap:
         """A confidence region for each column's marker."""
         return self._regions("loadings", level, scaling, dims)
 
-    def group_regions(self, level: float = 0.95, scaling: Any = None, dims: Any = None) -> Ellipsoid:
+    def group_regions(
+        self, level: float = 0.95, scaling: Any = None, dims: Any = None
+    ) -> Ellipsoid:
         """A confidence region for each group's mean row marker, in the order of `group_names`."""
         self._grouping()
         return self._regions("means", level, scaling, dims)

@@ -17,13 +17,16 @@ from ...tables.convert import as_numbers
 from ...tables.errors import counted, warn
 from ...tables.groups import as_groups
 from .data import Data
-from .simulate import Simulated
+from .simulate import Simulated, Thinned
 
 SCHEMES = ("rows", "stratified", "cluster", "blocks", "residual", "parametric", "jackknife")
 MOST_REPLICATES = 10**8
 USUAL_REPLICATES = 2000
 
 _JACKKNIFE_PARTS = 64
+_THINNINGS = 16
+
+Source = Counts | Simulated | Thinned
 
 
 @storable
@@ -43,14 +46,12 @@ class Scheme:
 
 class Design(NamedTuple):
     scheme: Scheme
-    count: int
-    source: Counts | Simulated
-    jackknife: LeftOut | None
-    """Further fits, which show how unevenly the units weigh on each estimate."""
+    runs: dict[str, tuple[Source, int]]
+    """Sources of tables, and how many of each are fitted. The "draws" come last."""
 
     @property
-    def parts(self) -> int:
-        return 0 if self.jackknife is None else int(self.jackknife.part.max()) + 1
+    def count(self) -> int:
+        return self.runs["draws"][1]
 
 
 class Request(NamedTuple):
@@ -65,25 +66,24 @@ class Request(NamedTuple):
     block_length: Any
 
 
-def make_design(fit: Biplot, data: Data, request: Request) -> Design:
-    name, count = _scheme_name(request), request.replicates
-    count = whole_number(USUAL_REPLICATES if count is None else count, "replicates")
-    if count > MOST_REPLICATES:
-        raise InputError(f"replicates may be at most {MOST_REPLICATES:,}, not {count:,}.")
-    seed = np.random.SeedSequence().entropy if request.seed is None else request.seed
-    seed = whole_number(seed, "seed", 0)
+def make_design(fit: Biplot, data: Data, request: Request, partial: bool) -> Design:
+    name, seed = _scheme_name(request), checked_seed(request.seed)
+    count = USUAL_REPLICATES if request.replicates is None else checked_count(request.replicates)
     if name in ("residual", "parametric"):
         errors = Simulated(fit, data, seed, name == "parametric")
         words = f"tables with {'normal errors' if name == 'parametric' else 'resampled residuals'}"
-        return Design(Scheme(name, words, seed, errors.freedom, 1.0), count, errors, None)
+        return Design(Scheme(name, words, seed, errors.freedom, 1.0), {"draws": (errors, count)})
 
     n, in_blocks = len(data.active), name == "blocks" or request.block_length is not None
     layout = _blocks(data, request.block_length) if in_blocks else _units(fit, data, request)
     strata = layout.strata
+    runs: dict[str, tuple[Source, int]] = {}
+    if fit.weighting is not None and fit.weighting.gaps and not partial:
+        runs["thinned"] = Thinned(fit, data), _THINNINGS
     if name == "jackknife":
         words = f"fits that each leave out one of {layout.words}"
         scheme = Scheme(name, words, None, len(strata), len(strata) - 1.0, strata)
-        return Design(scheme, len(strata), LeftOut(n, layout.part), None)
+        return Design(scheme, runs | {"draws": (LeftOut(n, layout.part), len(strata))})
 
     source: Counts = Drawn(n, seed, layout.urns, layout.unit)
     words = f"resamples of {layout.words}"
@@ -91,9 +91,24 @@ def make_design(fit: Biplot, data: Data, request: Request) -> Design:
         source = listed = Listed(n, _checked_indices(request.indices, n, request.replicates))
         count, seed, words = len(listed.indices), None, f"given {words}"
     parts, part_strata = _jackknife_parts(strata, count, in_blocks)
-    inflation = len(strata) / (len(strata) - strata.max() - 1)
+    # A unit is lost to each stratum's mean. The regions' radius already makes up for one row.
+    are_rows = not in_blocks and request.clusters is None
+    inflation = (len(strata) - are_rows) / (len(strata) - strata.max() - 1)
     scheme = Scheme(name, words, seed, len(strata), float(inflation), part_strata)
-    return Design(scheme, count, source, LeftOut(n, np.append(parts, -1)[layout.part]))
+    runs["jackknife"] = LeftOut(n, np.append(parts, -1)[layout.part]), len(part_strata)
+    return Design(scheme, runs | {"draws": (source, count)})
+
+
+def checked_count(replicates: Any) -> int:
+    if (count := whole_number(replicates, "replicates")) > MOST_REPLICATES:
+        raise InputError(f"replicates may be at most {MOST_REPLICATES:,}, not {count:,}.")
+    return count
+
+
+def checked_seed(seed: Any) -> int:
+    return whole_number(
+        np.random.default_rng().integers(2**53) if seed is None else seed, "seed", 0
+    )
 
 
 def _scheme_name(request: Request) -> str:

@@ -1,4 +1,4 @@
-"""Tables with the same rows and columns as the data: its fit plus new errors."""
+"""Tables with the same rows and columns as the data, but with new errors or with more gaps."""
 
 from __future__ import annotations
 
@@ -53,3 +53,18 @@ class Simulated:
         cells *= self._spread
         cells += self._fitted
         return self.data.replaced(cells)
+
+
+class Thinned:
+    """Each row also loses the cells that another row lacks, unless too few would be left."""
+
+    def __init__(self, fit: Biplot, data: Data) -> None:
+        self.data, self._least = data, fit.rank + 1
+        self._gaps = np.isnan(data.cells) | (data.cell_weights == 0)
+
+    def samples(self, numbers: np.ndarray) -> Samples:
+        active = np.flatnonzero(self.data.active)
+        others = [x.choice(active, len(self._gaps)) for x in generators(0, numbers)]
+        gaps = self._gaps | self._gaps[np.array(others)]
+        gaps &= (~gaps).sum(axis=2, keepdims=True) >= self._least
+        return self.data.replaced(np.where(gaps, np.nan, self.data.cells))

@@ -1,0 +1,183 @@
+"""How many axes stand out from those of tables with independent columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine import Runtime
+from ..engine.lanes import Lane, in_lanes
+from ..methods import refit
+from ..results import Biplot
+from ..results.records import divide, frozen
+from ..results.summary import aligned
+from ..tables import InputError, Table
+from ..tables.arguments import probability, whole_number
+from ..tables.errors import counted
+from .resampling.data import Data
+from .resampling.refitters import stack_size
+from .resampling.schemes import checked_count, checked_seed
+from .resampling.simulate import generators
+
+if TYPE_CHECKING:
+    from ..plot import Display
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AxisTest:
+    explained: np.ndarray
+    """(axes,): each one's share of the table's total."""
+    null: np.ndarray
+    """(replicates, axes): the same for tables with independent columns."""
+    level: float
+    words: str
+
+    @property
+    def p_values(self) -> np.ndarray:
+        """The table counts as one of the replicates, so none is 0."""
+        beaten = self.null >= self.explained * (1 - 1e-9)
+        return (1 + beaten.sum(axis=0)) / (1 + len(self.null))
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """The `level` quantile of each axis's share under independence."""
+        return np.quantile(self.null, self.level, axis=0)
+
+    @property
+    def rank(self) -> int:
+        """The number of axes before the first that does not stand out."""
+        return int(np.cumprod(self.p_values <= 1 - self.level + 1e-12).sum())
+
+    def plot(self, ax: Any = None) -> Display:
+        """Draw the shares against their thresholds."""
+        from .. import plot
+
+        return plot.scree_thresholds(self, ax)
+
+    def __repr__(self) -> str:
+        rows = [["Axis", "Explained", f"{100 * self.level:g}% threshold", "p", ""]]
+        for i, parts in enumerate(zip(self.explained, self.thresholds, self.p_values, strict=True)):
+            share, limit, p = parts
+            kept = "kept" * (i < self.rank)
+            rows.append([str(i + 1), f"{share:.2%}", f"{limit:.2%}", f"{p:.3g}", kept])
+        more = ", which is all that were tested" * (self.rank == len(self.explained))
+        found = f"{counted(self.rank, 'axis stands', 'axes stand')} out from {self.words}{more}."
+        return f"{aligned(rows)}\n{found}"
+
+
+def permutation_test(
+    fit: Biplot, replicates: int = 999, seed: int | None = 0, data: Any = None, **options: Any
+) -> AxisTest:
+    """Test the leading axes against tables whose columns are shuffled, each on its own.
+
+    The options are `axes` (10) to test, the `level` (0.95), and `weights`, `device`, `dtype` and
+    `progress` as for `bootstrap`.
+    """
+    return _test(fit, replicates, seed, data, False, **options)
+
+
+def parallel_analysis(
+    fit: Biplot, replicates: int = 999, seed: int | None = 0, data: Any = None, **options: Any
+) -> AxisTest:
+    """Horn's method: like `permutation_test`, against normal columns of the same variances."""
+    return _test(fit, replicates, seed, data, True, **options)
+
+
+def _test(
+    fit: Biplot,
+    replicates: int,
+    seed: int | None,
+    data: Any,
+    normal: bool,
+    *,
+    axes: int = 10,
+    level: float = 0.95,
+    weights: Any = None,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> AxisTest:
+    source = Data.of(fit, data, weights, device, "A test of the axes")
+    count, seed, level = checked_count(replicates), checked_seed(seed), probability(level, "level")
+    if (count + 1) * (1 - level) < 1 - 1e-9:
+        least = int(np.ceil(1 / (1 - level) - 1 - 1e-9))
+        raise InputError(f"A test at level {level:g} needs at least {least:,} replicates.")
+    runtime = Runtime.choose(source.table.cells, device, dtype, progress)
+    how = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
+    tables = _NullTables(fit, source, normal)
+    own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
+    plain = {"rank": whole_number(axes, "axes"), "robust": False, **how}
+    observed = refit(fit, own, None, tables.row_weights, **plain)
+
+    null, size = np.zeros((count, observed.rank)), stack_size(tables.shape)
+    with runtime.running():
+        runtime.progress.begin("resampling", count)
+        for start in range(0, count, size):
+            numbers = np.arange(start, min(start + size, count))
+            stack = tables.make(generators(seed, numbers), runtime)
+            changes = how | {"center": False} if tables.triangular else how
+            shares = refit(observed, stack, None, tables.row_weights, **changes).explained
+            null[numbers, : shares.shape[1]] = shares
+            runtime.progress.advance(len(numbers))
+    words = f"{counted(count, 'table')} of {'normal noise' if normal else 'shuffled columns'}"
+    return AxisTest(observed.explained, frozen(null), level, words)
+
+
+class _NullTables:
+    """A weighted fit's ranks are not nested, so its test is of the plain fit to its deviations
+    from the means, times the roots of their weights. Gaps are 0 there, and keep their places."""
+
+    def __init__(self, fit: Biplot, data: Data, normal: bool) -> None:
+        weighting, active = fit.weighting, np.ones(len(fit.row_names), bool)
+        self.row_weights, self.normal = fit.row_weights, normal
+        if fit.row_weights is not None:
+            active = fit.row_weights > 0
+            self.row_weights = fit.row_weights[active]
+        means = fit.transform if weighting is None else weighting.baseline
+        z = np.asarray(data.table.cells, np.float64)
+        z = (z if means.row_offset is None else z - means.row_offset[:, None]) - means.offset
+        w = np.where(np.isnan(z), 0.0, 1 if data.weights is None else data.cell_weights)
+        if fit.robust_weights is not None:
+            w *= fit.robust_weights
+        self.present = (w > 0)[active].T
+        self.columns = (np.where(w > 0, z, 0) * np.sqrt(w / w.max()))[active].T.copy()
+        self.columns *= (fit.transform.scale > 0)[:, None]
+
+        (p, n), self.whole = self.columns.shape, bool(self.present.all())
+        cells = self.present.sum(axis=1, keepdims=True)
+        self.mean = divide(self.columns.sum(axis=1, keepdims=True), cells)
+        squares = np.square((self.columns - self.mean) * self.present).sum(axis=1, keepdims=True)
+        self.deviation = np.sqrt(divide(squares, cells - 1))
+        is_wishart = self.whole and self.row_weights is None and means.center == "columns"
+        self.triangular = normal and is_wishart and n > p > 1
+        self.shape = (p if self.triangular else n), p
+
+    def make(self, streams: list[np.random.Generator], runtime: Runtime) -> Table:
+        cells = np.empty((len(streams), *self.shape))
+        lanes = min(runtime.workers if cells[0].size > 2**12 else 1, len(streams))
+
+        def work(lane: Lane) -> None:
+            for i in range(lane.number, len(cells), lanes):
+                lane.check()
+                cells[i] = self._one(streams[i]).T
+
+        in_lanes(work, lanes, runtime)
+        return Table(cells, *map(range, self.shape))
+
+    def _one(self, stream: np.random.Generator) -> np.ndarray:
+        p, n = self.columns.shape
+        if self.triangular:
+            # Bartlett's factor has the sums of products of n centred normal rows, in only p.
+            factor = np.tril(stream.standard_normal((p, p)), -1)
+            factor[np.diag_indices(p)] = np.sqrt(stream.chisquare(n - 1 - np.arange(p)))
+            return factor * self.deviation
+        if self.normal:
+            return (self.mean + self.deviation * stream.standard_normal((p, n))) * self.present
+        if self.whole:
+            return stream.permuted(self.columns, axis=1)
+        shuffled = np.zeros((p, n))
+        for new, old, present in zip(shuffled, self.columns, self.present, strict=True):
+            new[present] = stream.permutation(old[present])
+        return shuffled
