@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import subspace_angles
 
 import jbiplot as jb
-from jbiplot.engine.weighted import penalty
+from jbiplot_kernels import penalty
 
 
 def factors(rng, n, p, sizes, noise, batch=()):

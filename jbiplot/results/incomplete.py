@@ -62,14 +62,18 @@ def downweighted(fit: Biplot) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def gap_share(fit: Biplot) -> float:
+    gaps = 0 if fit.weighting is None else np.sum(fit.weighting.gaps)
+    return gaps / (fit.rows.squares.size * len(fit.column_names))
+
+
 def data_notes(fit: Biplot) -> list[str]:
     """Short enough for a figure."""
     weighting, notes = fit.weighting, []
     if weighting is None:
         return []
     if gaps := int(np.sum(weighting.gaps)):
-        share = gaps / (fit.rows.squares.size * len(fit.column_names))
-        notes.append(f"Fitted with {counted(gaps, 'missing cell')} ({100 * share:.2g}%).")
+        notes.append(f"Fitted with {counted(gaps, 'missing cell')} ({100 * gap_share(fit):.2g}%).")
     if weighting.robust_cells is not None and weighting.robust_rows is not None:
         cells, rows = (
             np.count_nonzero(w < DISTRUSTED)

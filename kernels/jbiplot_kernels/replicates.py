@@ -14,7 +14,7 @@ from .elimination import packed_products, unpacked
 from .numerics import highest_precision, reciprocal
 from .svd import certified_eigh
 
-_MOST_CANCELLATION = 64
+MOST_CANCELLATION = 64
 
 
 class Sums(NamedTuple):
@@ -78,7 +78,7 @@ def restandardize(
     left = centred + mass * lift * lift
     if not scale:
         raw, left = raw.sum(axis=1, keepdims=True), left.sum(axis=1, keepdims=True)
-    sound = columns.in_range & (raw <= _MOST_CANCELLATION * left).all(axis=1)
+    sound = columns.in_range & (raw <= MOST_CANCELLATION * left).all(axis=1)
     constant = ((columns.scale == 0) & (unit != 0)).any(axis=1)
     divisor = variance_divisor(mass, rows)[:, 0]
     return Shift(drift, lift, factor, mass[:, 0], total, divisor, constant, sound), cross

@@ -2,18 +2,22 @@
 
 from jbiplot_kernels.draws import Urns
 
+from .batches import Fits, Fitted
 from .counts import Counts, Drawn, LeftOut, Listed
-from .resampler import Fits, Fitted, Resampler
+from .resampler import Resampler
 from .spread import marker_moments
+from .weighted import Given, WeightedResampler
 
 __all__ = [
     "Counts",
     "Drawn",
     "Fits",
     "Fitted",
+    "Given",
     "LeftOut",
     "Listed",
     "Resampler",
     "Urns",
+    "WeightedResampler",
     "marker_moments",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,13 +16,14 @@ from jbiplot_kernels.replicates import Axes, Shift
 
 from ..blocks import Blocks, power_of_two
 from ..executor import Pass, fitting_tile
-from ..lanes import Lane, in_lanes
+from ..lanes import Lane
 from ..lapack import one_blas_thread
 from ..runtime import Runtime
 from ..stack import grams_per_tile
 from ..steps import Side
 from ..view import View
 from . import steps
+from .batches import Fits, Fitted, fit_batches
 from .counts import Counts, bucket
 from .reduce import row_space
 
@@ -32,32 +33,6 @@ _MOST_REDUCED = 4096
 _KEPT_BYTES = 2**30
 _MOST_PASSES = 600
 """For one axis. They cost about as much as two fits of each resample."""
-
-
-class Fitted(NamedTuple):
-    """The fit that is resampled."""
-
-    center: Center
-    scaled: bool
-    row_offset: np.ndarray | None
-    offset: np.ndarray
-    scale: np.ndarray
-    total: float
-    loadings: np.ndarray
-
-
-class Fits(NamedTuple):
-    """One entry for each resample. Those not `certified` need a fit of their own."""
-
-    singular_values: np.ndarray
-    explained: np.ndarray
-    divisor: np.ndarray
-    loadings: np.ndarray
-    """(rank, d) each, in the resampler's basis if it has one."""
-    means: np.ndarray | None
-    """(rank, groups) each: mean scores, NaN for a group that was not drawn."""
-    constant: np.ndarray
-    certified: np.ndarray
 
 
 class Resampler:
@@ -112,18 +87,7 @@ class Resampler:
 
     def run(self, batches: list[tuple[Counts, np.ndarray]]) -> list[Fits]:
         """The fits of each source's numbered resamples, of which there are at most `size`."""
-        found: list[Any] = [None] * len(batches)
-        waiting = iter(enumerate(batches))
-
-        def work(lane: Lane) -> None:
-            for i, (source, numbers) in waiting:
-                counts = source.batch(np.resize(numbers, self.size), self._width, self.runtime)
-                fits = self._fit(lane, jax.device_put(counts))
-                found[i] = Fits(*(x if x is None else x[: len(numbers)] for x in fits))
-                self.runtime.progress.advance(len(numbers))
-
-        in_lanes(work, min(self.runtime.workers, len(batches)), self.runtime)
-        return found
+        return fit_batches(self._fit, batches, self.runtime)
 
     def _batch_size(self, replicates: int) -> int:
         d = self._view.d
@@ -142,8 +106,9 @@ class Resampler:
         run, short = Pass(steps.counted, blocks, self._tile, along, **static), jax.device_put(short)
         return lambda lane, counts, argument: run(lane, (short, counts, argument))
 
-    def _fit(self, lane: Lane, counts: Any) -> Fits:
+    def _fit(self, lane: Lane, source: Counts, numbers: np.ndarray) -> Fits:
         runtime, fitted, leading = self.runtime, self.fitted, self._leading
+        counts = jax.device_put(source.batch(np.resize(numbers, self.size), self._width, runtime))
         order = self._view.d if leading is None else len(leading)
         size = power_of_two(grams_per_tile(order)) if runtime.on_cpu else self.size
         shift, axes = runtime.call(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,6 +14,7 @@ from jbiplot_kernels.numerics import transposed
 from jbiplot_kernels.replicates import Axes, Shift, Sums
 
 from ..steps import Side, Tile, standardized
+from .batches import in_pieces
 
 
 def counted(
@@ -46,14 +46,6 @@ def group_sums(tile: Tile) -> tuple[Array, None]:
     return replicates.group_sums(tile.z, _roots(tile), counts, vectors, member), None
 
 
-def _in_pieces(function: Callable, size: int, *batches: Any) -> Any:
-    """`function` on `size` resamples at a time, so that its work stays in cache."""
-    count = len(jax.tree.leaves(batches)[0])
-    pieces = jax.tree.map(lambda x: x.reshape(-1, min(size, count), *x.shape[1:]), batches)
-    found = lax.map(lambda piece: function(*piece), pieces)
-    return jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), found)
-
-
 def solve(
     found: Sums,
     columns: Side,
@@ -73,7 +65,7 @@ def solve(
             return shift, replicates.resample_axes(shift, cross, rank, dtype)
         return shift, lobpcg.start_descent(shift, cross, leading, rank)
 
-    return _in_pieces(some, size, _flipped(found))
+    return in_pieces(some, size, _flipped(found))
 
 
 def _flipped(found: Sums) -> Sums:
@@ -86,7 +78,7 @@ def descend(
     def some(*piece: Any) -> lobpcg.Descent:
         return lobpcg.descend(*piece, leading)  # type: ignore[call-arg]
 
-    return _in_pieces(some, size, state, product, shift, model)
+    return in_pieces(some, size, state, product, shift, model)
 
 
 def on_z(vectors: Array, shift: Shift) -> Array:

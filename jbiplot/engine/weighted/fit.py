@@ -12,6 +12,7 @@ import numpy as np
 from jbiplot_kernels import Components, TruncatedSVD
 from jbiplot_kernels.centering import Center
 from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.penalty import FIRST_GUESS, LOOSE
 
 from ...tables import Table
 from ...tables.coverage import check_coverage, invalid_weights
@@ -21,7 +22,7 @@ from . import penalty, robust
 from .attempts import Found
 from .canonical import canonical
 from .robust import Trust
-from .search import LOOSE, Measured, Problem
+from .search import Measured, Problem
 from .sheet import WHOLE_CELLS, Sheet
 from .survey import Baseline, Census, standardize, take_census
 
@@ -136,9 +137,7 @@ class Fitter:
     def run(self) -> WeightedComponents:
         options, census = self.options, self.census
         automatic = options.penalty is None and census.has_gaps.any()
-        gap = census.has_gaps * (
-            penalty.FIRST_GUESS if options.penalty is None else options.penalty
-        )
+        gap = census.has_gaps * (FIRST_GUESS if options.penalty is None else options.penalty)
         trust, spread = robust.first_trust(self.bare) if options.robust else (None, None)
         problem = self.pose(replace(self.bare, gap=gap), trust)
         provisional = automatic or options.robust

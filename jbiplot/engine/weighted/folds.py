@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.penalty import FIRST_GUESS, LOOSE
 
 from ...tables import Table
 from ...tables.coverage import check_coverage, invalid_weights
@@ -15,7 +16,6 @@ from ..single import OutOfRange
 from . import penalty
 from .canonical import canonical
 from .fit import Fitter, Options
-from .search import LOOSE
 from .sheet import WHOLE_CELLS, Sheet
 from .survey import take_census
 
@@ -65,7 +65,7 @@ def _errors(
     )
     sheet = Sheet.open(cells, training, rows, runtime)
     fitter = Fitter(sheet, take_census(sheet), options)
-    posed = fitter.pose(replace(sheet, gap=np.full(count, penalty.FIRST_GUESS)))
+    posed = fitter.pose(replace(sheet, gap=np.full(count, FIRST_GUESS)))
 
     fold, i, j = np.nonzero(hidden & ~np.isnan(x) & (given is None or given > 0))
     # A column that a fold leaves without a spread has nothing to be predicted from.

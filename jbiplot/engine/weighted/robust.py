@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jbiplot_kernels.penalty import LOOSE
+
 from . import steps
 from .attempts import Found
-from .search import LOOSE, Problem
+from .search import Problem
 from .sheet import Sheet
 
 CUTOFF = 3.0

@@ -11,17 +11,22 @@ import numpy as np
 
 from jbiplot_kernels import Across, anderson
 from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.penalty import LOOSE
 
+from ..runtime import Runtime
 from . import attempts, steps
 from .attempts import Found
 from .sheet import WHOLE_CELLS, Sheet
 from .steps import Measures
 from .survey import Census
 
-LOOSE = 1e-3
-"""A tolerance at which the loss has about five digits: enough to compare and to steer by."""
-
 _WARM_UP = 3
+
+
+def final_tolerance(runtime: Runtime, is_whole: bool) -> float:
+    if runtime.dtype == np.float32:
+        return 1e-4
+    return 1e-9 if is_whole else 1e-6
 
 
 class Measured(NamedTuple):
@@ -54,9 +59,7 @@ class Problem:
 
     @property
     def tolerance(self) -> float:
-        if self.sheet.runtime.dtype == np.float32:
-            return 1e-4
-        return 1e-9 if self.is_whole else 1e-6
+        return final_tolerance(self.sheet.runtime, self.is_whole)
 
     def with_gap(self, gap: np.ndarray) -> Problem:
         return replace(self, sheet=replace(self.sheet, gap=gap))

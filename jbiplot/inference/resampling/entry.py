@@ -17,7 +17,7 @@ from ...tables.groups import as_groups
 from . import report
 from .data import Data
 from .job import Job, digest
-from .refitters import Shared, Stacked
+from .refitters import choose_refitter
 from .replicates import Reference
 from .result import Bootstrap, Grouping
 from .schemes import Design, Request, make_design
@@ -79,12 +79,7 @@ def bootstrap(
     codes = None if grouping is None else grouping.codes
 
     with runtime.running():
-        refitter: Shared | Stacked
-        is_plain = fit.method == "pca" and fit.weighting is None and not fit.spectrum.null.any()
-        if is_plain and not partial and isinstance(design.runs["draws"][0], Counts):
-            refitter = Shared(fit, source, codes, runtime, design.count, memory)
-        else:
-            refitter = Stacked(fit, source, codes, runtime, partial)
+        refitter = choose_refitter(fit, source, design, codes, runtime, partial, memory)
         reference = Reference.of(fit, codes, refitter.basis, align)
         job = Job(design, refitter, reference, fit.default_scaling, memory)
         if checkpoint is None:

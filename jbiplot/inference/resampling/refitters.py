@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from ...engine import Runtime
-from ...engine.resample import Counts, Fits, Fitted, LeftOut, Resampler
+from ...engine.resample import Counts, Fits, Fitted, Given, LeftOut, Resampler, WeightedResampler
+from ...engine.resample.weighted import MOST_CELLS
 from ...methods import refit
 from ...results import Biplot
 from ...results.records import map_arrays
 from ...tables import ConvergenceError, InputError, Table
 from .data import Data, Samples
-from .schemes import Source
+from .schemes import Design, Source
 
 Batch = tuple[Source, np.ndarray]
 """A source of resamples, and the numbers of some of them."""
@@ -149,29 +150,12 @@ class Stacked:
 
 
 class Shared:
-    """A plain PCA: resamples share their products, and few need a fit of their own."""
+    """A PCA: resamples share their products with the table, and few need a fit of their own."""
 
-    def __init__(
-        self,
-        fit: Biplot,
-        data: Data,
-        codes: np.ndarray | None,
-        runtime: Runtime,
-        replicates: int,
-        room: float,
-    ) -> None:
-        t, total = fit.transform, fit.columns.squares.sum()
-        fitted = Fitted(
-            t.center, t.scaled, t.row_offset, t.offset, t.scale, total, fit.columns.coordinates
-        )
-        self._resampler = found = Resampler(
-            data.table.cells, data.row_weights, codes, fitted, runtime, replicates, room
-        )
-        self.basis, self.size, self.at_once = found.basis, found.size, 8 * runtime.workers
-        if found.basis is not None:
-            data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
-            fit = replace(fit, transform=replace(t, center=found.fitted.center))
-        self._alone = Stacked(fit, data, codes, runtime, partial=False)
+    def __init__(self, resampler: Resampler | WeightedResampler, alone: Stacked) -> None:
+        self._resampler, self._alone = resampler, alone
+        self.basis, self.size = resampler.basis, resampler.size
+        self.at_once = 16 * alone.runtime.workers
 
     @property
     def trouble(self) -> str:
@@ -179,11 +163,56 @@ class Shared:
 
     def run(self, batches: list[Any]) -> list[Fits]:
         found = self._resampler.run(batches)
-        for (source, numbers), fits in zip(batches, found, strict=True):
-            if len(redo := np.flatnonzero(~fits.certified)):
-                for whole, part in zip(
-                    fits, self._alone.fit_some(source, numbers[redo]), strict=True
-                ):
-                    if whole is not None:
-                        whole[redo] = part
+        for source in dict.fromkeys(source for source, _ in batches):
+            own = [(fits, x[1]) for x, fits in zip(batches, found, strict=True) if x[0] is source]
+            numbers = np.concatenate([numbers[~fits.certified] for fits, numbers in own])
+            if len(numbers):
+                _patch([fits for fits, _ in own], self._alone.fit_some(source, numbers))
         return found
+
+
+def _patch(batches: list[Fits], new: Fits) -> None:
+    """Put the `new` fits in the places of those that are not certified."""
+    start = 0
+    for fits in batches:
+        redo = np.flatnonzero(~fits.certified)
+        for whole, part in zip(fits, new, strict=True):
+            if whole is not None:
+                whole[redo] = part[start : start + len(redo)]
+        start += len(redo)
+
+
+def choose_refitter(
+    fit: Biplot,
+    data: Data,
+    design: Design,
+    codes: np.ndarray | None,
+    runtime: Runtime,
+    partial: bool,
+    room: float,
+) -> Shared | Stacked:
+    alone, t, weighting = Stacked(fit, data, codes, runtime, partial), fit.transform, fit.weighting
+    by_counts = isinstance(design.runs["draws"][0], Counts)
+    if partial or not by_counts or fit.method != "pca" or fit.spectrum.null.any():
+        return alone
+    total, loadings = fit.columns.squares.sum(), fit.columns.coordinates
+    fitted = Fitted(t.center, t.scaled, t.row_offset, t.offset, t.scale, total, loadings)
+    if weighting is None:
+        cells = data.table.cells
+        found = Resampler(cells, data.row_weights, codes, fitted, runtime, design.count, room)
+        if found.basis is not None:
+            data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
+            fit = replace(fit, transform=replace(t, center=found.fitted.center))
+        return Shared(found, Stacked(fit, data, codes, runtime, partial))
+
+    n, p = data.table.shape
+    # The penalty of a wide table is chosen along its columns, which the counts do not run along.
+    by_rows = n >= p or weighting.given_penalty is not None or not weighting.gaps
+    # Where starts disagreed on the table itself, the search from its fit cannot be trusted.
+    one_minimum = fit.converged and 2 * weighting.recurrences > weighting.starts
+    is_simple = t.center in ("columns", "none") and fit.robust_weights is None
+    if not (is_simple and by_rows and one_minimum and n * p <= MOST_CELLS):
+        return alone
+    parts = data.cell_weights, data.row_weights, codes, weighting.baseline.offset
+    given = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty)
+    return Shared(WeightedResampler(given, fitted, runtime), alone)

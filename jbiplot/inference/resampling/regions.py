@@ -8,6 +8,7 @@ import numpy as np
 
 from ...engine.resample import marker_moments
 from ...results.ellipsoid import Ellipsoid, hotelling
+from ...results.incomplete import gap_share
 from ...results.records import divide
 from ...results.scaling import parse_scaling
 
@@ -79,7 +80,9 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
     squared = hotelling(level, k, np.maximum(1 / slack, k + 2)) + np.zeros(len(center))
     matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)
     if boot.thinned is not None:
-        squared *= _for_bias(Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1), level)
+        squared *= _for_bias(
+            boot, Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1), level
+        )
     return Ellipsoid(center @ shown, matrix, np.sqrt(squared))
 
 
@@ -90,14 +93,17 @@ def gap_bias(boot: Bootstrap, scaling: Any, side: str = "loadings") -> np.ndarra
     """
     assert boot.thinned is not None
     moves = boot.reference.deviations(boot.thinned, scaling, side)[~boot.thinned.failed]
-    return 0.9 * np.nan_to_num(np.median(moves, axis=0) if len(moves) else moves.sum(axis=0)).T
+    return 0.9 * np.nan_to_num(moves).sum(axis=0).T / max(len(moves), 1)
 
 
-def _for_bias(bias: Ellipsoid, level: float) -> np.ndarray:
+def _for_bias(boot: Bootstrap, bias: Ellipsoid, level: float) -> np.ndarray:
     """The factor on the squared radius that keeps the `level` if the markers are off by `bias`."""
     from scipy.special import chndtrix
 
-    k, shift = bias.center.shape[1], np.minimum(bias.squared_distances(0), 100)
+    assert boot.thinned is not None
+    # Which further cells were taken away is chance, and adds about this much.
+    k, chance = bias.center.shape[1], gap_share(boot.fit) / len(boot.thinned)
+    shift = np.clip(bias.squared_distances(0) - k * chance, 0, 100)
     return chndtrix(level, k, shift) / chndtrix(level, k, 0)
 
 

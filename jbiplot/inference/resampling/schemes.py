@@ -10,6 +10,7 @@ import numpy as np
 
 from ...engine.resample import Counts, Drawn, LeftOut, Listed, Urns
 from ...results import Biplot
+from ...results.incomplete import gap_share
 from ...results.storage import storable
 from ...tables import DataWarning, InputError
 from ...tables.arguments import choice, whole_number
@@ -24,7 +25,6 @@ MOST_REPLICATES = 10**8
 USUAL_REPLICATES = 2000
 
 _JACKKNIFE_PARTS = 64
-_THINNINGS = 16
 
 Source = Counts | Simulated | Thinned
 
@@ -79,7 +79,7 @@ def make_design(fit: Biplot, data: Data, request: Request, partial: bool) -> Des
     strata = layout.strata
     runs: dict[str, tuple[Source, int]] = {}
     if fit.weighting is not None and fit.weighting.gaps and not partial:
-        runs["thinned"] = Thinned(fit, data), _THINNINGS
+        runs["thinned"] = Thinned(fit, data), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
     if name == "jackknife":
         words = f"fits that each leave out one of {layout.words}"
         scheme = Scheme(name, words, None, len(strata), len(strata) - 1.0, strata)

@@ -1,0 +1,181 @@
+"""The fits of a weighted or incomplete table's resamples, each searched from the table's own."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jbiplot_kernels.centering import variance_divisor
+from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.resampled_als import Cells, ResampledFit, resampled_als
+
+from ..blocks import aligned_empty, power_of_two
+from ..lanes import Lane
+from ..runtime import Runtime
+from ..weighted.search import final_tolerance
+from ..weighted.sheet import WHOLE_CELLS
+from .batches import Fits, Fitted, fit_batches, in_pieces
+from .counts import Counts, LeftOut, bucket
+
+MOST_CELLS = 2**25
+"""Each core holds a few copies of the table."""
+
+_SWEEPS = 80
+_DOUBT = 0.005
+"""A penalty so near the next on its grid is left to the plain fit, whose search differs."""
+_LEAST_COSINE = 0.8
+"""A resample whose axes move further than this from the table's may have a better minimum."""
+
+
+class Given(NamedTuple):
+    cells: np.ndarray
+    weights: np.ndarray | None
+    row_weights: np.ndarray | None
+    codes: np.ndarray | None
+    baseline: np.ndarray
+    """(p,): the columns' means."""
+    penalty: float | None
+    """As it was given."""
+    own_penalty: float
+
+
+class WeightedResampler:
+    """For a table whose columns are centred, or nothing is."""
+
+    basis = None
+
+    def __init__(self, given: Given, fitted: Fitted, runtime: Runtime) -> None:
+        self.given, self.fitted, self.runtime = given, fitted, runtime
+        (n, p), self._centred = given.cells.shape, fitted.center == "columns"
+        self._tolerance = final_tolerance(runtime, n * p <= WHOLE_CELLS)
+        length = bucket(n + 1)
+        tiles = -(-length // 384) if runtime.on_cpu else 1
+        self._shape = tiles, -(-length // (8 * tiles)) * 8
+        self._width = tiles * self._shape[1]
+        self._piece = 32 if length <= 128 else 16
+        self.size = max(16, min(power_of_two(2**20 / (n * p)), 256))
+        if not runtime.on_cpu:
+            self._piece = self.size = max(16, power_of_two(2**23 / length))
+
+        self._unit = reciprocal(fitted.scale)
+        self._mean_weight = 1.0 if given.weights is None else given.weights.mean(dtype=np.float64)
+        rows = np.ones(n) if given.row_weights is None else given.row_weights
+        self._row_weight = rows.mean()
+        self._norm = np.sqrt(fitted.total / (rows.sum() * self._mean_weight))
+        offsets = (fitted.offset - given.baseline) * self._unit / self._norm
+        start = np.vstack([fitted.loadings.T, offsets][: 1 + self._centred])
+        member = (
+            None
+            if given.codes is None
+            else given.codes[:, None] == np.arange(given.codes.max() + 1)
+        )
+        weights = None if given.weights is None else given.weights / self._mean_weight
+        fixed = (self._tiled(x) for x in (weights, rows / self._row_weight, member))
+        self._fixed = jax.device_put((*fixed, start.astype(runtime.dtype)))
+        self._z = self._standardized(given.cells)
+
+    def run(self, batches: list[tuple[Any, np.ndarray]]) -> list[Fits]:
+        """A source that is not of counts has `samples`: other tables, fitted only roughly."""
+        return fit_batches(self._fit, batches, self.runtime)
+
+    def _tiled(self, values: np.ndarray | None) -> Any:
+        if values is None:
+            return None
+        tiled = aligned_empty((self._width, *values.shape[1:]), self.runtime.dtype)
+        tiled[: len(values)], tiled[len(values) :] = values, 0
+        return tiled.reshape(*self._shape, *values.shape[1:])
+
+    def _standardized(self, cells: np.ndarray) -> Array:
+        return jax.device_put(
+            self._tiled((cells - self.given.baseline) * (self._unit / self._norm))
+        )
+
+    def _fit(self, lane: Lane, source: Any, numbers: np.ndarray) -> Fits:
+        if isinstance(source, Counts):
+            counts = source.batch(np.resize(numbers, self.size), self._width, self.runtime)
+            penalty = self.given.own_penalty if isinstance(source, LeftOut) else self.given.penalty
+            return self._search(self._z, counts, len(numbers), penalty, True)
+        once = np.ones((self.size, self._width), np.int32)
+        tables = (source.samples(number).cells[0] for number in numbers[:, None])
+        found = [
+            self._search(self._standardized(x), once, 1, self.given.penalty, False) for x in tables
+        ]
+        return Fits._make(
+            x[0] if x[0] is None else np.stack([y[0] for y in x]) for x in zip(*found, strict=True)
+        )
+
+    def _search(
+        self, z: Array, counts: Any, real: int, penalty: float | None, strict: bool
+    ) -> Fits:
+        limits = np.where(np.arange(self.size) < real, _SWEEPS, 0).astype(np.int32)
+        options = {"centred": self._centred, "scale": self.fitted.scaled, "piece": self._piece}
+        settings = [-1 if penalty is None else penalty, self._tolerance if strict else 1e-4]
+        arguments = z, jax.device_put(counts), limits, np.array(settings, z.dtype), *self._fixed
+        found = self.runtime.call(_fit_batch, *arguments, **options)
+        found = jax.tree.map(lambda x: np.asarray(x)[:real].astype(np.float64), found)
+        return self._principal(found, strict)
+
+    def _principal(self, found: ResampledFit, strict: bool) -> Fits:
+        """The plain PCA of each complete fitted table, from its axes and its scores' moments."""
+        standard, look, k = found.standard, found.look, self.fitted.loadings.shape[1]
+        free = k + self._centred
+        moments = np.empty((len(look.axes), free, free))
+        moments[:, *np.tril_indices(free)] = moments.mT[:, *np.tril_indices(free)] = look.moments
+        mean = moments[:, :k, k:].sum(axis=2, keepdims=True) / standard.mass[:, None, None]
+        spread = moments[:, :k, :k] - standard.mass[:, None, None] * mean * mean.mT
+        good = (found.converged > 0) & np.isfinite(spread).all(axis=(1, 2))
+        axes, spread = (np.where(good[:, None, None], x, 0) for x in (look.axes[:, :k], spread))
+        basis, triangle = np.linalg.qr(axes.mT)
+        values, turn = np.linalg.eigh(triangle @ spread @ triangle.mT)
+        values, turn = np.maximum(values[:, ::-1], 0), turn[..., ::-1]
+        loadings = (basis @ turn).mT
+
+        size = 1.0 if self.fitted.scaled else self._norm
+        means = None
+        if found.group_sums is not None:
+            own = found.group_sums[:, :k] / found.group_sums[:, k:] - mean
+            means = size * turn.mT @ triangle @ own
+        held = np.clip(1 - look.residuals.sum(axis=1) / standard.squares.sum(axis=1), 0, 1)
+        good &= (standard.sound > 0) & (values[:, -1] > 1e-6 * values[:, 0])
+        if strict:
+            near = np.square(loadings @ self.fitted.loadings).sum(axis=2).min(axis=1)
+            good &= (standard.counts.min(axis=1) > k) & (found.doubt > _DOUBT)
+            good &= near > _LEAST_COSINE**2
+        return Fits(
+            singular_values=size * np.sqrt(values * self._row_weight),
+            explained=held[:, None] * values / values.sum(axis=1, keepdims=True),
+            divisor=variance_divisor(standard.mass * self._row_weight, standard.rows),
+            loadings=loadings,
+            means=means,
+            constant=((standard.factor == 0) & (self._unit != 0)).any(axis=1),
+            certified=good,
+        )
+
+
+def _fit_batch(
+    z: Array,
+    counts: Array,
+    limits: Array,
+    settings: Array,
+    weights: Array | None,
+    row_weights: Array,
+    member: Array | None,
+    start: Array,
+    *,
+    piece: int,
+    **options: Any,
+) -> ResampledFit:
+    present = ~jnp.isnan(z) if weights is None else ~jnp.isnan(z) & (weights > 0)
+    w = jnp.where(present, 1 if weights is None else weights, 0).astype(z.dtype)
+    gaps = None if weights is None else 1 - present.astype(z.dtype)
+    cells = Cells(jnp.where(present, z, 0), w, gaps, row_weights)
+
+    def one(counts: Array, limit: Array) -> ResampledFit:
+        counts = counts.astype(z.dtype).reshape(row_weights.shape)
+        return resampled_als(cells, counts, start, *settings, limit, member, **options)
+
+    return in_pieces(jax.vmap(one), piece, counts, limits)
