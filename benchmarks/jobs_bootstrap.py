@@ -165,15 +165,16 @@ PEERS = {
 }
 
 
-def run(shape, replicates, peer, kind, rank, scale):
+def run(shape, replicates, peer, kind, rank, scale, held):
     import jbiplot as jb
 
     x = problem(shape, rank, kind)[0] if peer == "ALS" else table(shape, kind)
     if peer == "ALS":
         x = x[np.count_nonzero(x == x, axis=1) > rank]
     fit = jb.pca(x, rank, scale=scale)
-    # The ALS peer does not choose a penalty for each resample, so it is checked with a fixed one.
+    # The ALS peer does not choose a penalty for each resample, as jbiplot does by default.
     fixed = jb.pca(x, rank, penalty=fit.penalty) if peer == "ALS" else fit
+    fit = fixed if held else fit
     ((name, loop),) = PEERS[peer].items()
 
     def ours():
@@ -195,22 +196,25 @@ def run(shape, replicates, peer, kind, rank, scale):
     return report | {"first": first, "theirs": report["theirs"] * replicates / count}
 
 
-def job(shape, replicates, peer, target=None, kind="factors", rank=2, scale=False):
+def job(shape, replicates, peer, target=None, kind="factors", rank=2, scale=False, held=False):
     details = [kind] * (kind != "factors") + [f"rank {rank}"] * (rank != 2) + ["scaled"] * scale
+    details += ["given penalty"] * held
     name = ", ".join([f"bootstrap {size(shape)[6:]}", f"{replicates:,} times", *details, peer])
     platforms = ("gpu",) if peer == "torch" else ("cpu",)
-    return Job(name, partial(run, shape, replicates, peer, kind, rank, scale), target, platforms)
+    return Job(
+        name, partial(run, shape, replicates, peer, kind, rank, scale, held), target, platforms
+    )
 
 
 CASES = [((178, 13), 10_000), ((10_000, 50), 2_000), ((20_000, 500), 500)]
+GAPPY = [((200, 12), 2_000), ((1_000, 20), 1_000), ((5_000, 60), 500)]
 JOBS = [
     *(job(*case, "NumPy", 5) for case in CASES),
     *(job(*case, "scikit-learn", 10) for case in CASES),
     *(job(*case, "batches") for case in CASES[:2]),
     job((200, 50_000), 1_000, "bootSVD", 3),
-    job((150, 8), 1_000, "ALS", 10, "30% missing"),
-    job((500, 20), 1_000, "ALS", 10, "30% missing"),
-    job((5_000, 60), 200, "ALS", 10, "30% missing"),
+    *(job(*case, "ALS", 10, "10% missing", held=held) for case in GAPPY for held in (True, False)),
+    job((150, 8), 1_000, "ALS", kind="30% missing"),
     job((50, 8), 2_000, "NumPy"),
     job((1_000, 20), 100_000, "NumPy"),
     job((3_000, 90), 1_000, "NumPy", scale=True),

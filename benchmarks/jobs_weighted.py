@@ -9,7 +9,7 @@ from measure import Job, race
 
 
 def problem(shape, rank, kind):
-    """`rank` factors and unit noise, with 30% of the cells missing or log-normal weights."""
+    """`rank` factors and unit noise, with a share of the cells missing or log-normal weights."""
     rng = np.random.default_rng(0)
     *batch, n, p = shape
     scores = rng.standard_normal((*batch, n, rank)) * np.linspace(2, 1, rank)
@@ -20,7 +20,7 @@ def problem(shape, rank, kind):
     )
     if kind == "log-normal":
         return x, rng.lognormal(size=shape)
-    x[rng.random(shape) < 0.3] = np.nan
+    x[rng.random(shape) < int(kind.split("%")[0]) / 100] = np.nan
     return x, None
 
 

@@ -12,9 +12,10 @@ import jbiplot_kernels as kernels
 from jbiplot.engine import steps
 from jbiplot.engine.blocks import Layout
 from jbiplot.engine.executor import block_function
+from jbiplot.engine.resample import steps as resample_steps
 from jbiplot.engine.weighted import sheet
 from jbiplot.engine.weighted import steps as weighted_steps
-from jbiplot_kernels import Status, tiles
+from jbiplot_kernels import Status, replicates, tiles
 from oracle import noisy, with_spectrum
 
 
@@ -96,7 +97,38 @@ def an_attempt(axes):
     return weighted_steps.Attempt(axes, np.ones(4, np.int32), axes[:, 0, 0], np.ones(4, np.int32))
 
 
+def resampled(iterate):
+    """Draws, sums and axes of a batch of resamples, then their groups' sums."""
+
+    def run(z, leading):
+        urns = kernels.Urns(np.arange(64), np.zeros(64, np.int32), np.full(64, 64))
+        key, ones = jax.numpy.uint64(1), np.ones(64, z.dtype)
+        counts = kernels.draw_counts(key, np.arange(8), urns, 64).astype(z.dtype)
+        given = leading if iterate else None
+        sums = replicates.resample_sums(z.T, ones, counts, given)
+        options = {"rank": 2, "center": "columns", "scale": True, "dtype": z.dtype, "size": 8}
+        shift, found = resample_steps.solve(sums, steps.Side(z[0], z[1]), given, **options)
+        if iterate:
+            product = replicates.resample_product(z, counts, found[0].block)
+            found = resample_steps.descend(found[0], product, shift, found[1], leading, 8).axes
+        return replicates.group_sums(z, ones, counts, found.loadings, counts[:3])
+
+    return run, (64, 60), (24, 60)
+
+
+def resampled_with_gaps(z, counts, start):
+    cells, one = kernels.Cells.of(z, z, z[..., 0]), z[0, 0, 0]
+
+    def fit(counts):
+        return kernels.resampled_als(cells, counts, start, one, one, 9, z, centred=True, scale=True)
+
+    return jax.vmap(fit)(counts)
+
+
 KERNELS = {
+    "resampled products": resampled(iterate=False),
+    "resampled iteration": resampled(iterate=True),
+    "resampled als": (resampled_with_gaps, (2, 32, 6), (4, 2, 32), (3, 6)),
     "pca": (partial(kernels.pca, center="both", scale=True), (16, 100, 64), (16, 100)),
     "pca, wide": (kernels.pca, (16, 8, 100)),
     "pca, exact": (partial(kernels.pca, exact=True), (16, 100, 8)),

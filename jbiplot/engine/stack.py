@@ -35,13 +35,10 @@ def decompose_stack(
     return fit, redo
 
 
-def grams_per_tile(order: int) -> int:
-    """As many Gram matrices as stay in cache, but enough to share each step's overhead."""
-    return min(512, max(4, 2**17 // (8 * order**2) // 8 * 8))
-
-
 def members_per_tile(blocks: Blocks) -> int:
-    return max(1, min(grams_per_tile(min(blocks.layout.item)), 2**21 // blocks.item_bytes))
+    """As many as keep their Gram matrices in cache, but enough to share each step's overhead."""
+    by_gram = 2**17 // (8 * min(blocks.layout.item) ** 2)
+    return max(1, min(512, max(4, by_gram // 8 * 8), 2**21 // blocks.item_bytes))
 
 
 def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any) -> Components:

@@ -136,9 +136,9 @@ class _NullTables:
             active = fit.row_weights > 0
             self.row_weights = fit.row_weights[active]
         means = fit.transform if weighting is None else weighting.baseline
-        z = np.asarray(data.table.cells, np.float64)
+        z = np.asarray(data.cells, np.float64)
         z = (z if means.row_offset is None else z - means.row_offset[:, None]) - means.offset
-        w = np.where(np.isnan(z), 0.0, 1 if data.weights is None else data.cell_weights)
+        w = data.observed()
         if fit.robust_weights is not None:
             w *= fit.robust_weights
         self.present = (w > 0)[active].T

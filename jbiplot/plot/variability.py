@@ -82,7 +82,7 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     if not len(scene.chosen):
         return
     regions = boot.column_regions(level, scene.scaling, scene.dims)[scene.chosen]
-    look = {
+    look: dict[str, Any] = {
         "facecolor": to_rgba(style.REGION, 0.13 if boot.determined else 0.04),
         "edgecolor": to_rgba(style.REGION, 0.9),
         "linewidth": 0.5 if len(scene.dims) == 2 else 3,
@@ -102,8 +102,12 @@ def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     enough = np.bincount(codes, minlength=real)[:real] >= 3
     line = 1.1 if len(scene.dims) == 2 else 3
     for i, outline in zip(np.flatnonzero(enough), _outlines(regions[:real][enough]), strict=True):
-        color = style.group_style(i)[0]
-        look = {"facecolor": to_rgba(color, 0.35), "edgecolor": color, "linewidth": line}
+        color = style.group_style(int(i))[0]
+        look: dict[str, Any] = {
+            "facecolor": to_rgba(color, 0.35),
+            "edgecolor": color,
+            "linewidth": line,
+        }
         panel.regions.append(panel.outline(outline * panel.factor, zorder=2.5, **look))
     if enough.any():
         look = {"facecolor": to_rgba(style.SOFT_INK, 0.35), "edgecolor": style.SOFT_INK}

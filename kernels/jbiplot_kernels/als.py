@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .elimination import eliminate, packed_products, solve, unpacked
+from .elimination import eliminate, packed_products, solve, solve_packed, unpacked
 from .numerics import highest_precision, reciprocal
 from .tiles import times
 
@@ -76,11 +76,11 @@ def regress_lines(lines: Lines, across: Across, axes: Array, by_column: bool = F
     """Each line's best [a; r] (rank or rank + 1, n). One product gives all normal equations."""
     design = line_design(axes, across, lines.v is not None)
     free = rank_of(design, lines.v is not None)
-    normal = unpacked(times(lines.w, packed_products(design) * across.weights, by_column))
+    normal = times(lines.w, packed_products(design) * across.weights, by_column)
     right = times(lines.wz, design[:free] * across.weights, by_column)
     if lines.v is not None:
-        right -= normal[:free, free] * lines.v
-    return solve(normal[:free, :free], right)
+        right -= normal[-1 - free : -1] * lines.v
+    return solve_packed(normal, right)
 
 
 @highest_precision

@@ -4,6 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+_FLOOR = 16
+"""Rounding steps of its diagonal entry, below which a pivot counts as 0."""
+
 
 def packed_products(rows: Array) -> Array:
     """(k (k + 1) / 2, n): the product of each pair of `rows` (k, n)."""
@@ -29,7 +32,7 @@ def eliminate(system: Array, count: int) -> Array:
     determine is set to 0, which keeps singular systems finite.
     """
     k = len(system)
-    floors = 16 * jnp.finfo(system.dtype).eps * jnp.stack([system[i, i] for i in range(k)])
+    floors = _FLOOR * jnp.finfo(system.dtype).eps * jnp.stack([system[i, i] for i in range(k)])
 
     def step(j: Array, system: Array) -> Array:
         row, column = system[j], system[:, j]
@@ -43,3 +46,22 @@ def eliminate(system: Array, count: int) -> Array:
 def solve(normal: Array, right: Array) -> Array:
     """x (k, n) of normal (k, k, n) x = right (k, n)."""
     return eliminate(jnp.concatenate([normal, right[:, None]], axis=1), len(normal))[:, -1]
+
+
+def solve_packed(packed: Array, right: Array) -> Array:
+    """`solve` for packed matrices. Tiny ones are written out, which fuses into a single loop."""
+    k, eps = len(right), jnp.finfo(right.dtype).eps
+    if k > 3:
+        return solve(unpacked(packed[: k * (k + 1) // 2]), right)
+    normal = [[packed[i * (i + 1) // 2 + j] for j in range(i + 1)] for i in range(k)]
+    floors, x, inverses = [_FLOOR * eps * row[-1] for row in normal], list(right), []
+    for j in range(k):
+        inverses.append(jnp.where(normal[j][j] > floors[j], 1 / normal[j][j], 0))
+        for i in range(j + 1, k):
+            multiple = normal[i][j] * inverses[j]
+            x[i] -= multiple * x[j]
+            for h in range(j + 1, i + 1):
+                normal[i][h] -= multiple * normal[h][j]
+    for j in reversed(range(k)):
+        x[j] = (x[j] - sum(normal[i][j] * x[i] for i in range(j + 1, k))) * inverses[j]
+    return jnp.stack(x)

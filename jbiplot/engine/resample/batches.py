@@ -58,7 +58,7 @@ def fit_batches(fit: Callable, batches: list[tuple], runtime: Runtime) -> list[F
 
 
 def in_pieces(function: Callable, size: int, *batches: Any) -> Any:
-    """Inside a kernel: `function` on `size` resamples at a time, so that its work stays in cache."""
+    """Inside a kernel: `function` on `size` resamples at a time, which keeps it in cache."""
     count = len(jax.tree.leaves(batches)[0])
     pieces = jax.tree.map(lambda x: x.reshape(-1, min(size, count), *x.shape[1:]), batches)
     found = lax.map(lambda piece: function(*piece), pieces)

@@ -19,7 +19,6 @@ from ..executor import Pass, fitting_tile
 from ..lanes import Lane
 from ..lapack import one_blas_thread
 from ..runtime import Runtime
-from ..stack import grams_per_tile
 from ..steps import Side
 from ..view import View
 from . import steps
@@ -75,7 +74,9 @@ class Resampler:
         self._columns = jax.device_put(
             jax.tree.map(lambda x: x.astype(runtime.wide), self._view.columns._replace(extra=level))
         )
-        tile = min(256 if d <= 128 or self.route == "iteration" else 128, bucket(n + 1))
+        # Adding a tile's sums to the total costs as much as 60 more rows would.
+        tile = 128 if d > 128 and self.route == "products" else 256 if n < 2048 else 512
+        tile = min(tile, bucket(n + 1))
         self._tile = fitting_tile(tile, blocks.layout.capacity, runtime)
         self._width = -(-bucket(n + 1) // self._tile) * self._tile
         self._groups = None if codes is None else np.arange(codes.max() + 1.0)
@@ -108,24 +109,29 @@ class Resampler:
 
     def _fit(self, lane: Lane, source: Counts, numbers: np.ndarray) -> Fits:
         runtime, fitted, leading = self.runtime, self.fitted, self._leading
-        counts = jax.device_put(source.batch(np.resize(numbers, self.size), self._width, runtime))
-        order = self._view.d if leading is None else len(leading)
-        size = power_of_two(grams_per_tile(order)) if runtime.on_cpu else self.size
+        is_long = leading is None and self._width * self._view.d**2 > 2**22 and runtime.on_cpu
+        short = self.size // 4 if is_long and len(numbers) <= self.size // 4 else self.size
+        counts = jax.device_put(source.batch(np.resize(numbers, short), self._width, runtime))
+        found = self._sums(lane, counts, leading)
+        if short < self.size:
+            # A short batch saves its products, but is not worth compiling the solver again.
+            found = jax.tree.map(lambda x: np.tile(x, 4), jax.device_get(found))
+        size = 16 if leading is not None else np.clip(power_of_two(2**16 / self._view.d**2), 8, 128)
         shift, axes = runtime.call(
             steps.solve,
-            self._sums(lane, counts, leading),
+            found,
             self._columns,
             leading,
             rank=self.rank,
             center=fitted.center,
             scale=fitted.scaled,
             dtype=runtime.dtype,
-            size=size,
+            size=int(size) if runtime.on_cpu else self.size,
         )
         if leading is not None:
             axes = self._iterate(lane, counts, shift, *axes)
-        shares, loadings = (np.array(x, np.float64) for x in axes[:2])
-        own = Shift(*map(np.asarray, shift))
+        own, axes = jax.tree.map(lambda x: np.array(np.asarray(x)[:short]), (shift, axes))
+        shares, loadings = (x.astype(np.float64, copy=False) for x in axes[:2])
         means = None
         if self._group_sums is not None:
             vectors = loadings * own.factor[:, None]
@@ -133,8 +139,7 @@ class Resampler:
             means = sums[:, :-1] / sums[:, -1:] + vectors @ (own.lift - own.drift)[..., None]
             means = means * np.sqrt(own.total, dtype=np.float64)[:, None, None]
         lengths, divisor = np.sqrt(shares * own.total[:, None]), own.divisor.astype(np.float64)
-        flags = np.array(own.constant), np.array(axes.certified)
-        return Fits(lengths, shares, divisor, loadings, means, *flags)
+        return Fits(lengths, shares, divisor, loadings, means, own.constant, axes.certified)
 
     def _iterate(self, lane: Lane, counts: Any, shift: Shift, state: Any, model: Any) -> Axes:
         runtime, sound = self.runtime, np.asarray(shift.sound)

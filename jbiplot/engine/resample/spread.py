@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from jax import Array
 
+from jbiplot_kernels.elimination import unpacked
 from jbiplot_kernels.numerics import AnyArray, gram_schmidt, highest_precision
 
 from ..blocks import Blocks
@@ -20,9 +22,8 @@ def _moment(deviations: AnyArray, shape: bool) -> AnyArray:
     if not shape:
         return (deviations[:, :, None] * deviations[:, None]).sum(axis=-1)
     white, (c, k, count) = gram_schmidt(deviations), deviations.shape
-    skewness = (
-        ((white[:, :, None] * white[:, None]).reshape(c, k * k, count) @ white.mT) ** 2
-    ).sum(axis=(1, 2))
+    pairs = (white[:, :, None] * white[:, None]).reshape(c, k * k, count)
+    skewness = ((pairs @ white.mT) ** 2).sum(axis=(1, 2))
     kurtosis = ((white**2).sum(axis=1) ** 2).sum(axis=1)
     return count * white.__array_namespace__().stack([skewness, kurtosis], axis=1)
 
@@ -30,27 +31,42 @@ def _moment(deviations: AnyArray, shape: bool) -> AnyArray:
 def marker_moments(deviations: np.ndarray, basis: np.ndarray | None, shape: bool) -> np.ndarray:
     """Sums of products (p, k, k) of `deviations` (count, k, d), or their `shape`.
 
-    That is (p, 2): Mardia's skewness and kurtosis. With a `basis` (p, d), the deviations are coordinates in it.
+    That is (p, 2): Mardia's skewness and kurtosis. With a `basis` (p, d), the deviations are
+    coordinates in it.
     """
     count, k, d = deviations.shape
     if basis is None:
         step = max(1, 2**18 // (count * k * k))
         pieces = (deviations[..., j : j + step].T.copy() for j in range(0, d, step))
         return np.concatenate([_moment(piece, shape) for piece in pieces])
-    if not shape and count > k * d:
-        # Fewer rows with the same sums of products serve as well.
-        flat = deviations.reshape(count, -1)
-        with one_blas_thread():
-            deviations = np.linalg.qr(flat, mode="r").reshape(-1, k, d)
+    if shape or 2 * count <= (k + 1) * d:
+        return _over(basis, _expanded, deviations.transpose(2, 1, 0), shape=shape)
+    # With many replicates, it is less work to expand their covariances than themselves.
+    with one_blas_thread():
+        pairs = [deviations[:, a].T @ deviations[:, b] for a, b in np.transpose(np.tril_indices(k))]
+    return _over(basis, _quadratic_forms, np.stack(pairs, axis=1))
+
+
+def _over(basis: np.ndarray, step: Callable, shared: np.ndarray, **static: Any) -> np.ndarray:
     runtime = Runtime.choose(basis, None, None, False)
+    shared, tile = np.ascontiguousarray(shared, runtime.dtype), 128 if len(shared) < 100 else 256
     with runtime.running():
-        shared = np.ascontiguousarray(deviations.transpose(2, 1, 0), runtime.dtype)
-        found = sweep(_in_basis, [Blocks(basis, runtime)], 128, "", shared=shared, shape=shape)
-    return found[1].astype(np.float64)
+        found = sweep(step, [Blocks(basis, runtime)], tile, "regions", shared=shared, **static)
+    return found[1].astype(np.float64, copy=False)
+
+
+def _times(rows: Array, matrices: Array) -> Array:
+    """(m, d) times (d, ...)"""
+    flat = rows.astype(matrices.dtype) @ matrices.reshape(len(matrices), -1)
+    return flat.reshape(len(rows), *matrices.shape[1:])
 
 
 @highest_precision
-def _in_basis(tiles: list[Array], live: Array, _: Any, deviations: Array, shape: bool) -> tuple:
-    d, k, count = deviations.shape
-    markers = tiles[0].astype(deviations.dtype) @ deviations.reshape(d, k * count)
-    return None, _moment(markers.reshape(-1, k, count), shape)
+def _expanded(tiles: list[Array], live: Array, _: Any, deviations: Array, shape: bool) -> tuple:
+    return None, _moment(_times(tiles[0], deviations), shape)
+
+
+@highest_precision
+def _quadratic_forms(tiles: list[Array], live: Array, _: Any, pairs: Array) -> tuple:
+    forms = (_times(tiles[0], pairs) * tiles[0][:, None]).sum(axis=2)
+    return None, unpacked(forms.T).transpose(2, 0, 1)

@@ -20,7 +20,7 @@ from .batches import in_pieces
 def counted(
     sources: list[Array], live: Array, along: tuple, shared: tuple, **options: Any
 ) -> tuple:
-    """`standardized`, with the tile's counts and the kernel's argument as the short side's extra."""
+    """`standardized`, with the tile's counts and the argument as the short side's extra."""
     (long, positions), (short, counts, argument) = along, shared
     own = lax.dynamic_slice_in_dim(counts, positions[0], len(live), axis=1)
     extra = jax.tree.map(lambda x: x.astype(options["dtype"]), (own, argument))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels.centering import variance_divisor
-from jbiplot_kernels.numerics import reciprocal
-from jbiplot_kernels.resampled_als import Cells, ResampledFit, resampled_als
+from jbiplot_kernels.numerics import generic_vectors, reciprocal
+from jbiplot_kernels.penalty import LOOSE
+from jbiplot_kernels.shared_als import Cells, ResampledFit, resampled_als
 
 from ..blocks import aligned_empty, power_of_two
 from ..lanes import Lane
@@ -27,6 +27,8 @@ MOST_CELLS = 2**25
 _SWEEPS = 80
 _DOUBT = 0.005
 """A penalty so near the next on its grid is left to the plain fit, whose search differs."""
+_RIVALS = 4
+"""Further starts for each resample of a hard table. If one does better, the plain fit decides."""
 _LEAST_COSINE = 0.8
 """A resample whose axes move further than this from the table's may have a better minimum."""
 
@@ -41,6 +43,8 @@ class Given(NamedTuple):
     penalty: float | None
     """As it was given."""
     own_penalty: float
+    is_hard: bool
+    """Whether resamples may have several minima."""
 
 
 class WeightedResampler:
@@ -57,7 +61,7 @@ class WeightedResampler:
         self._shape = tiles, -(-length // (8 * tiles)) * 8
         self._width = tiles * self._shape[1]
         self._piece = 32 if length <= 128 else 16
-        self.size = max(16, min(power_of_two(2**20 / (n * p)), 256))
+        self.size = max(32, min(power_of_two(2**22 / (n * p)), 256))
         if not runtime.on_cpu:
             self._piece = self.size = max(16, power_of_two(2**23 / length))
 
@@ -75,7 +79,9 @@ class WeightedResampler:
         )
         weights = None if given.weights is None else given.weights / self._mean_weight
         fixed = (self._tiled(x) for x in (weights, rows / self._row_weight, member))
-        self._fixed = jax.device_put((*fixed, start.astype(runtime.dtype)))
+        self._fixed = jax.device_put(tuple(fixed))
+        self._start = start.astype(runtime.dtype)
+        self._penalty = -1 if given.penalty is None else given.penalty
         self._z = self._standardized(given.cells)
 
     def run(self, batches: list[tuple[Any, np.ndarray]]) -> list[Fits]:
@@ -95,31 +101,44 @@ class WeightedResampler:
         )
 
     def _fit(self, lane: Lane, source: Any, numbers: np.ndarray) -> Fits:
-        if isinstance(source, Counts):
-            counts = source.batch(np.resize(numbers, self.size), self._width, self.runtime)
-            penalty = self.given.own_penalty if isinstance(source, LeftOut) else self.given.penalty
-            return self._search(self._z, counts, len(numbers), penalty, True)
-        once = np.ones((self.size, self._width), np.int32)
-        tables = (source.samples(number).cells[0] for number in numbers[:, None])
-        found = [
-            self._search(self._standardized(x), once, 1, self.given.penalty, False) for x in tables
-        ]
-        return Fits._make(
-            x[0] if x[0] is None else np.stack([y[0] for y in x]) for x in zip(*found, strict=True)
-        )
+        if not isinstance(source, Counts):
+            once, found = np.ones((self.size, self._width), np.int32), []
+            for number in numbers[:, None]:
+                z = self._standardized(source.samples(number).cells[0])
+                found.append(self._search(z, once, self._start, [self._penalty], LOOSE))
+            return self._principal(jax.tree.map(lambda *x: np.concatenate(x), *found))
+
+        counts = source.batch(np.resize(numbers, self.size), self._width, self.runtime)
+        counts, is_jackknife = jax.device_put(counts), isinstance(source, LeftOut)
+        penalties = [self.given.own_penalty if is_jackknife else self._penalty] * len(numbers)
+        best = self._search(self._z, counts, self._start, penalties, self._tolerance)
+        fits = self._principal(best)
+        trusted = (best.standard.counts.min(axis=1) > len(fits.loadings[0])) & (best.doubt > _DOUBT)
+        if self.given.is_hard and not is_jackknife:
+            starts = generic_vectors((_RIVALS, *self._start.shape), self.runtime.dtype)
+            starts[:, len(fits.loadings[0]) :] = 0
+            for start in starts:
+                lane.check()
+                rival = self._search(self._z, counts, start, best.penalty, LOOSE)
+                trusted &= ~(rival.loss < best.loss * (1 - 10 * self._tolerance))
+        else:
+            nearness = np.square(fits.loadings @ self.fitted.loadings).sum(axis=2).min(axis=1)
+            trusted &= nearness > _LEAST_COSINE**2
+        return fits._replace(certified=fits.certified & trusted)
 
     def _search(
-        self, z: Array, counts: Any, real: int, penalty: float | None, strict: bool
-    ) -> Fits:
+        self, z: Array, counts: Any, start: np.ndarray, penalties: Any, tolerance: float
+    ) -> ResampledFit:
+        """As many resamples as there are `penalties`."""
+        real, dtype = len(penalties), self.runtime.dtype
         limits = np.where(np.arange(self.size) < real, _SWEEPS, 0).astype(np.int32)
+        each = counts, np.resize(penalties, self.size).astype(dtype), limits
+        shared = z, *self._fixed, start, np.asarray(tolerance, dtype)
         options = {"centred": self._centred, "scale": self.fitted.scaled, "piece": self._piece}
-        settings = [-1 if penalty is None else penalty, self._tolerance if strict else 1e-4]
-        arguments = z, jax.device_put(counts), limits, np.array(settings, z.dtype), *self._fixed
-        found = self.runtime.call(_fit_batch, *arguments, **options)
-        found = jax.tree.map(lambda x: np.asarray(x)[:real].astype(np.float64), found)
-        return self._principal(found, strict)
+        found = self.runtime.call(_fit_batch, each, *shared, **options)
+        return jax.tree.map(lambda x: np.asarray(x)[:real].astype(np.float64), found)
 
-    def _principal(self, found: ResampledFit, strict: bool) -> Fits:
+    def _principal(self, found: ResampledFit) -> Fits:
         """The plain PCA of each complete fitted table, from its axes and its scores' moments."""
         standard, look, k = found.standard, found.look, self.fitted.loadings.shape[1]
         free = k + self._centred
@@ -141,10 +160,6 @@ class WeightedResampler:
             means = size * turn.mT @ triangle @ own
         held = np.clip(1 - look.residuals.sum(axis=1) / standard.squares.sum(axis=1), 0, 1)
         good &= (standard.sound > 0) & (values[:, -1] > 1e-6 * values[:, 0])
-        if strict:
-            near = np.square(loadings @ self.fitted.loadings).sum(axis=2).min(axis=1)
-            good &= (standard.counts.min(axis=1) > k) & (found.doubt > _DOUBT)
-            good &= near > _LEAST_COSINE**2
         return Fits(
             singular_values=size * np.sqrt(values * self._row_weight),
             explained=held[:, None] * values / values.sum(axis=1, keepdims=True),
@@ -157,25 +172,21 @@ class WeightedResampler:
 
 
 def _fit_batch(
+    each: tuple,
     z: Array,
-    counts: Array,
-    limits: Array,
-    settings: Array,
     weights: Array | None,
     row_weights: Array,
     member: Array | None,
     start: Array,
+    tolerance: Array,
     *,
     piece: int,
     **options: Any,
 ) -> ResampledFit:
-    present = ~jnp.isnan(z) if weights is None else ~jnp.isnan(z) & (weights > 0)
-    w = jnp.where(present, 1 if weights is None else weights, 0).astype(z.dtype)
-    gaps = None if weights is None else 1 - present.astype(z.dtype)
-    cells = Cells(jnp.where(present, z, 0), w, gaps, row_weights)
+    cells = Cells.of(z, weights, row_weights)
 
-    def one(counts: Array, limit: Array) -> ResampledFit:
+    def one(counts: Array, penalty: Array, limit: Array) -> ResampledFit:
         counts = counts.astype(z.dtype).reshape(row_weights.shape)
-        return resampled_als(cells, counts, start, *settings, limit, member, **options)
+        return resampled_als(cells, counts, start, penalty, tolerance, limit, member, **options)
 
-    return in_pieces(jax.vmap(one), piece, counts, limits)
+    return in_pieces(jax.vmap(one), piece, *each)

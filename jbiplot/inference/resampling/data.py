@@ -61,6 +61,12 @@ class Data:
     def cell_weights(self) -> np.ndarray | None:
         return None if self.weights is None else np.ascontiguousarray(self.weights.cells)
 
+    def observed(self) -> np.ndarray:
+        """(n, p): the cells' weights, and 0 at the gaps."""
+        return np.where(
+            np.isnan(self.cells), 0.0, 1 if self.cell_weights is None else self.cell_weights
+        )
+
     def drawn(self, counts: np.ndarray) -> Samples:
         """The tables that have each row as often as `counts` (b, n) say."""
         (b, n), sizes = counts.shape, counts.sum(axis=1)

@@ -124,7 +124,7 @@ def _identity(fit: Biplot, data: Data, design: Design, *options: Any) -> tuple[s
     model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
     source = design.runs["draws"][0]
     arrays = source.arrays if isinstance(source, Counts) else ()
-    drawn = scheme.words, scheme.seed, design.count, *arrays
+    drawn = scheme.words, scheme.seed, design.replicates, *arrays
     return (
         digest(data.table, data.weights, data.row_weights),
         digest(*model, weighting and weighting.given_penalty, *drawn, *options),

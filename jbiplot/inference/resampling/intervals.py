@@ -107,8 +107,10 @@ def ends(boot: Bootstrap, statistic: Statistic, level: float, method: str) -> np
         z = bias + ndtri(tails)
         z = bias + z / np.maximum(1 - acceleration * z, 1e-3)
         # The bias is estimated from the replicates too, and enters twice.
-        tails, from_bias = ndtr(z), 4 * np.exp(bias**2 - z**2) * below * (1 - below)
-    error = np.sqrt((tails * (1 - tails) + from_bias) / count)
+        tails, slope = ndtr(z), 2 * np.exp((bias**2 - z**2) / 2)
+        shared = np.minimum(tails, below) - tails * below
+        from_bias = slope * (slope * below * (1 - below) - 2 * shared)
+    error = np.sqrt(abs(tails * (1 - tails) + from_bias) / count)
 
     def quantile(share: np.ndarray) -> np.ndarray:
         place = np.clip(share, 0, 1) * (count - 1)

@@ -42,7 +42,7 @@ def digest(*parts: Any) -> str:
         if isinstance(part, Table):
             state.update(repr(part.shape).encode())
             for _, chunk in part.chunks():
-                state.update(np.ascontiguousarray(chunk, np.float64))
+                state.update(np.ascontiguousarray(chunk, np.float64).data)
         else:
             state.update(repr(part).encode())
     return state.hexdigest()
@@ -69,7 +69,7 @@ class Job:
         self.places = dict(zip(design.runs, map(slice, ends, ends[1:]), strict=False))
         self.first, self.total = ends[-2:]
         own = reference.own
-        kept = min(design.count, max(int(room // own.loadings.nbytes), 100))
+        kept = min(design.replicates, max(int(room // own.loadings.nbytes), 100))
         arrays: dict[str, Any] = {}
         for field in fields(own):
             length = self.first + kept if field.name == "loadings" else self.total
@@ -78,7 +78,7 @@ class Job:
         self.found = Replicates(**arrays)
         k, d = own.loadings.shape[1:]
         p = d if reference.basis is None else len(reference.basis)
-        self.running = None if kept == design.count else np.zeros((p, k, k))
+        self.running = None if kept == design.replicates else np.zeros((p, k, k))
 
     def run(self, runtime: Runtime, path: Path | None, identity: tuple[str, str]) -> None:
         if path is not None:

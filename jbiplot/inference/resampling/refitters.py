@@ -23,6 +23,8 @@ Batch = tuple[Source, np.ndarray]
 """A source of resamples, and the numbers of some of them."""
 
 _STACK_CELLS = 2**22
+_FEW_ROWS = 60
+_FEW_SEARCHES = 200
 
 
 def stack_size(shape: tuple[int, ...]) -> int:
@@ -88,7 +90,7 @@ class Stacked:
         return refit(self.fit, self._table(samples), *given, hold, **self.changes)
 
     def _partial(self, samples: Samples) -> Biplot:
-        """The drawn rows keep their scores, and the columns are placed on those as supplementary."""
+        """The drawn rows keep their scores, and the columns are placed as supplementary ones."""
         fit, rows = self.fit, samples.rows
         weights, w = samples.weights, np.ones(rows.shape)
         w = w if samples.row_weights is None else samples.row_weights
@@ -177,7 +179,7 @@ def _patch(batches: list[Fits], new: Fits) -> None:
     for fits in batches:
         redo = np.flatnonzero(~fits.certified)
         for whole, part in zip(fits, new, strict=True):
-            if whole is not None:
+            if whole is not None and part is not None:
                 whole[redo] = part[start : start + len(redo)]
         start += len(redo)
 
@@ -199,7 +201,7 @@ def choose_refitter(
     fitted = Fitted(t.center, t.scaled, t.row_offset, t.offset, t.scale, total, loadings)
     if weighting is None:
         cells = data.table.cells
-        found = Resampler(cells, data.row_weights, codes, fitted, runtime, design.count, room)
+        found = Resampler(cells, data.row_weights, codes, fitted, runtime, design.replicates, room)
         if found.basis is not None:
             data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
             fit = replace(fit, transform=replace(t, center=found.fitted.center))
@@ -208,11 +210,15 @@ def choose_refitter(
     n, p = data.table.shape
     # The penalty of a wide table is chosen along its columns, which the counts do not run along.
     by_rows = n >= p or weighting.given_penalty is not None or not weighting.gaps
-    # Where starts disagreed on the table itself, the search from its fit cannot be trusted.
-    one_minimum = fit.converged and 2 * weighting.recurrences > weighting.starts
     is_simple = t.center in ("columns", "none") and fit.robust_weights is None
-    if not (is_simple and by_rows and one_minimum and n * p <= MOST_CELLS):
+    if not (is_simple and by_rows and n * p <= MOST_CELLS and fit.converged):
+        return alone
+    # Where minima compete, a full search is worth its cost if they are close or resamples are few.
+    is_hard = weighting.starts > 1 or data.active.sum() < _FEW_ROWS
+    if is_hard and (
+        2 * weighting.recurrences <= weighting.starts or design.replicates <= _FEW_SEARCHES
+    ):
         return alone
     parts = data.cell_weights, data.row_weights, codes, weighting.baseline.offset
-    given = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty)
+    given = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty, is_hard)
     return Shared(WeightedResampler(given, fitted, runtime), alone)

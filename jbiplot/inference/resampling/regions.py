@@ -110,7 +110,7 @@ def _for_bias(boot: Bootstrap, bias: Ellipsoid, level: float) -> np.ndarray:
 def _slack(boot: Bootstrap, side: str, scaling: Any, shown: np.ndarray, basis: Any) -> Any:
     """1 / v, for the degrees of freedom v with which each marker's variance is known.
 
-    With the skewness b and the kurtosis m of its influence values, v = k (k + 1) n / max(m - k, 2 b).
+    v = k (k + 1) n / max(m - k, 2 b), with its influence values' kurtosis m and skewness b.
     """
     units, k, left_out = boot.scheme.units, shown.shape[1], boot.left_out
     if left_out is None:

@@ -175,7 +175,8 @@ def _limits(boot: Bootstrap, level: float) -> list[str]:
 def to_frame(boot: Bootstrap, part: str, level: float) -> pd.DataFrame:
     import pandas as pd
 
-    fit, columns = boot.fit, {}
+    fit = boot.fit
+    columns: dict[str, np.ndarray] = {}
 
     def add(titles: list[str], name: str) -> None:
         found = np.array([boot.estimate(name), *boot.interval(name, level)])
@@ -195,7 +196,7 @@ def to_frame(boot: Bootstrap, part: str, level: float) -> pd.DataFrame:
 
 def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
     def plain(values: Any) -> Any:
-        return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+        return np.ma.masked_invalid(values).tolist()
 
     def region(found: Any) -> dict[str, Any]:
         return {name: plain(getattr(found, name)) for name in ("center", "matrix", "radius")}

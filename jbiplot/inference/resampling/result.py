@@ -174,8 +174,8 @@ class Bootstrap:
         statistic = self.statistic(name, **where)
         if name not in intervals.OF_AXES and self.running is not None:
             raise InputError(
-                f"Only {len(self.draws.loadings):,} of the {self.replicates:,} replicates' loadings "
-                "were kept. Regions and intervals work without the rest; to keep all, pass "
+                f"Only {len(self.draws.loadings):,} of the {self.replicates:,} replicates' "
+                "loadings were kept. Regions and intervals need no more; to keep all, pass "
                 f"memory={self.replicates * self.reference.own.loadings.nbytes:_}."
             )
         pieces = [x.of(self, self.draws) for x in statistic.pieces(self.replicates)]
@@ -192,7 +192,8 @@ class Bootstrap:
 
         Args:
             name: "singular_values", "eigenvalues" or "explained" (rank,); "loadings" or
-                "column_markers" (p, rank); the arrows' "lengths" (p,) or "angles" (p, p), in degrees.
+                "column_markers" (p, rank); the arrows' "lengths" (p,) or their "angles"
+                (p, p), in degrees.
             level: The confidence level.
             method: "percentile" or "bca"; the jackknife has only "t".
             where: `scaling`, `dims` and `columns`.
@@ -202,7 +203,7 @@ class Bootstrap:
     def monte_carlo_error(
         self, name: str, level: float = 0.95, method: str | None = None, **where: Any
     ) -> Interval:
-        """The standard errors of `interval`'s ends over seeds: what more replicates would remove."""
+        """The standard errors of `interval`'s ends over seeds, which more replicates reduce."""
         return Interval(*self._ends(name, level, method, where)[2:])
 
     def standard_error(self, name: str, **where: Any) -> np.ndarray:

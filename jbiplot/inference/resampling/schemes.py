@@ -50,7 +50,7 @@ class Design(NamedTuple):
     """Sources of tables, and how many of each are fitted. The "draws" come last."""
 
     @property
-    def count(self) -> int:
+    def replicates(self) -> int:
         return self.runs["draws"][1]
 
 
@@ -89,12 +89,13 @@ def make_design(fit: Biplot, data: Data, request: Request, partial: bool) -> Des
     words = f"resamples of {layout.words}"
     if request.indices is not None:
         source = listed = Listed(n, _checked_indices(request.indices, n, request.replicates))
-        count, seed, words = len(listed.indices), None, f"given {words}"
+        count, words = len(listed.indices), f"given {words}"
     parts, part_strata = _jackknife_parts(strata, count, in_blocks)
     # A unit is lost to each stratum's mean. The regions' radius already makes up for one row.
     are_rows = not in_blocks and request.clusters is None
     inflation = (len(strata) - are_rows) / (len(strata) - strata.max() - 1)
-    scheme = Scheme(name, words, seed, len(strata), float(inflation), part_strata)
+    used = seed if request.indices is None else None
+    scheme = Scheme(name, words, used, len(strata), float(inflation), part_strata)
     runs["jackknife"] = LeftOut(n, np.append(parts, -1)[layout.part]), len(part_strata)
     return Design(scheme, runs | {"draws": (source, count)})
 
@@ -209,7 +210,7 @@ def _codes(
 def _jackknife_parts(strata: np.ndarray, count: int, in_order: bool) -> tuple[np.ndarray, ...]:
     """Each unit's part, and the parts' strata. Units share parts once there are too many."""
     units = len(strata)
-    if units <= max(100, count // 2):
+    if units <= max(100, count // 8):
         return np.arange(units), strata
     parts = np.arange(units) * _JACKKNIFE_PARTS // units
     if not in_order:

@@ -23,7 +23,7 @@ class Simulated:
 
     def __init__(self, fit: Biplot, data: Data, seed: int, normal: bool) -> None:
         self.data, self.seed, scale = data, seed, fit.transform.scale
-        w = np.where(np.isnan(data.cells), 0.0, 1 if data.weights is None else data.cell_weights)
+        w = data.observed()
         w *= (scale > 0) * (1 if data.row_weights is None else data.row_weights[:, None])
         self._spread = divide(scale, np.sqrt(w))
         self._fitted = np.where(w > 0, fit.reconstruct(), data.cells)
@@ -60,7 +60,7 @@ class Thinned:
 
     def __init__(self, fit: Biplot, data: Data) -> None:
         self.data, self._least = data, fit.rank + 1
-        self._gaps = np.isnan(data.cells) | (data.cell_weights == 0)
+        self._gaps = data.observed() == 0
 
     def samples(self, numbers: np.ndarray) -> Samples:
         active = np.flatnonzero(self.data.active)

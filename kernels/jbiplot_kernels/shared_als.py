@@ -12,22 +12,32 @@ from jax import Array, lax
 
 from . import als, anderson, penalty
 from .centering import Moments, column_transform
-from .elimination import packed_products, solve, unpacked
+from .elimination import packed_products, solve_packed, unpacked
 from .numerics import highest_precision, reciprocal
 from .replicates import MOST_CANCELLATION
 
 
 class Cells(NamedTuple):
-    """A table in tiles of rows, (tiles, m, p), centred and scaled as in its fit."""
+    """A table z in tiles of rows, (tiles, m, p), centred and scaled as in its fit."""
 
-    z: Array
-    """0 at the gaps."""
     w: Array
     """0 at the gaps."""
-    gaps: Array | None
-    """1 at the gaps. None stands for 1 - w."""
+    wz: Array
+    wzz: Array
+    plain: tuple[Array, Array, Array] | None
+    """If there are cell weights: the same three with weights of 1."""
     row_weights: Array
     """(tiles, m): 0 beyond the last row."""
+
+    @classmethod
+    def of(cls, z: Array, weights: Array | None, row_weights: Array) -> "Cells":
+        """NaN or a weight of 0 marks a gap."""
+        present = ~jnp.isnan(z) if weights is None else ~jnp.isnan(z) & (weights > 0)
+        z = jnp.where(present, z, 0)
+        plain = present.astype(z.dtype), z, z * z
+        if weights is None:
+            return cls(*plain, None, row_weights)
+        return cls(*(weights * x for x in plain), plain, row_weights)  # type: ignore[call-arg, arg-type]
 
 
 class Standard(NamedTuple):
@@ -59,6 +69,10 @@ class ResampledFit(NamedTuple):
     standard: Standard
     look: Look
     converged: Array
+    loss: Array
+    """With the gaps' penalty."""
+    penalty: Array
+    sweeps: Array
     doubt: Array
     """How near a penalty's choice came to another, in steps of the grid."""
     group_sums: Array | None
@@ -80,11 +94,11 @@ def _over_rows(weights: Array, cells: Array) -> Array:
 
 def _standardize(cells: Cells, counts: Array, centred: bool, scale: bool) -> Standard:
     weights, drawn = counts * cells.row_weights, counts * (cells.row_weights > 0)
-    present = cells.w if cells.gaps is None else 1 - cells.gaps
-    observed = _over_rows(drawn, present)
+    plain = cells.plain or cells[:3]
+    observed = _over_rows(drawn, plain[0])
 
-    def columns(w: Array, scale: bool) -> tuple[Any, Array]:
-        mass, first, raw = (_over_rows(weights, w * cells.z**power) for power in range(3))
+    def columns(powers: tuple, scale: bool) -> tuple[Any, Array]:
+        mass, first, raw = (_over_rows(weights, power) for power in powers)
         drift = first * reciprocal(mass)
         moments = Moments(drift, jnp.maximum(raw - first * drift, 0))
         found = column_transform(
@@ -92,7 +106,10 @@ def _standardize(cells: Cells, counts: Array, centred: bool, scale: bool) -> Sta
         )
         return found, (raw <= MOST_CANCELLATION * (moments.squares if centred else raw)).all()
 
-    (found, sound), (spread, even) = columns(cells.w, False), columns(present, scale)
+    (found, sound), (spread, even) = (
+        columns(cells[:3], False),
+        columns(plain if scale else cells[:3], scale),
+    )
     factor = reciprocal(spread.scale)
     return Standard(
         drift=found.offset,
@@ -117,12 +134,14 @@ def _factors(tile: Cells, standard: Standard, axes: Array, pull: Array, centred:
     if centred:
         products = als.stacked(products, axes[:rank] * axes[rank])
         on_cells = products.at[pairs:].add(scaled * standard.drift)
-    if tile.gaps is None:
-        sums = (on_cells - pull * products) @ tile.w.T + pull * products.sum(axis=1)[:, None]
+    # A gap's weight is pull (1 - present), so only the cells that are there need a product.
+    if tile.plain is None:
+        sums = (on_cells - pull * products) @ tile.w.T
     else:
-        sums = on_cells @ tile.w.T + pull * products @ tile.gaps.T
-    right = scaled @ tile.z.T
-    scores = solve(unpacked(sums[:pairs]), right - sums[pairs:] if centred else right)
+        sums = on_cells @ tile.w.T - pull * products @ tile.plain[0].T
+    sums += pull * products.sum(axis=1)[:, None]
+    right = scaled @ tile.wz.T
+    scores = solve_packed(sums, right - sums[pairs:] if centred else right)
     return als.stacked(scores, jnp.ones_like(scores[0]) if centred else None)
 
 
@@ -139,16 +158,16 @@ def _summed(function: Any, *tiled: Any) -> Any:
 def _sweep(
     cells: Cells, counts: Array, standard: Standard, axes: Array, pull: Array, centred: bool
 ) -> tuple[als.Sums, Look]:
-    """`als.axis_sums` over all rows. `cells.z` is already multiplied by its weights."""
+    """`als.axis_sums` over all rows."""
 
     def of_tile(tile: Cells, counts: Array) -> tuple:
         factors, weights = _factors(tile, standard, axes, pull, centred), counts * tile.row_weights
         packed = packed_products(factors) * weights
-        at_gaps = None if tile.gaps is None else packed @ tile.gaps
-        return packed @ tile.w, at_gaps, packed.sum(axis=1), (factors * weights) @ tile.z
+        present = None if tile.plain is None else packed @ tile.plain[0]
+        return packed @ tile.w, present, packed.sum(axis=1), (factors * weights) @ tile.wz
 
-    observed, at_gaps, moments, right = _summed(of_tile, cells, counts)
-    at_gaps = moments[:, None] - observed if at_gaps is None else at_gaps
+    observed, present, moments, right = _summed(of_tile, cells, counts)
+    at_gaps = moments[:, None] - (observed if present is None else present)
     right = (right - centred * standard.drift * observed[-len(axes) :]) * standard.factor
     fitted = (unpacked(observed) * axes).sum(axis=1)
     residuals = standard.squares - (axes * (2 * right - fitted)).sum(axis=0)
@@ -162,7 +181,7 @@ def resampled_als(
     start: Array,
     given_penalty: Array,
     tolerance: Array,
-    limit: Array,
+    limit: Array | int,
     member: Array | None = None,
     *,
     centred: bool,
@@ -174,7 +193,8 @@ def resampled_als(
     sweeps. `member` (tiles, m, groups) asks for each group's weighted sums of [scores; 1].
     """
     standard, rank = _standardize(cells, counts, centred, scale), len(start) - centred
-    cells = cells._replace(z=cells.z * cells.w)
+    # The sweeps cut only these into tiles.
+    cells = cells._replace(wzz=None, plain=cells.plain and cells.plain[:1])  # type: ignore[arg-type]
     across, total = als.Across(jnp.ones_like(start[0])), standard.squares.sum()
     has_gaps = standard.counts.min() < standard.rows
 
@@ -192,17 +212,22 @@ def resampled_als(
             penalty.suggested_step(evidence, rank, False, centred),
             search.converged & tuning,
         )
-        new = penalty.on_grid(step)
-        chosen = _State(
-            search=anderson.start_search(search.axes),
+        new = jnp.where(choose, penalty.on_grid(step), state.penalty)
+        # Under an unchanged penalty the search goes on with its history, to the full tolerance.
+        searches = (
+            anderson.start_search(search.axes),
+            search._replace(converged=search.converged & ~tuning),
+        )
+        return _State(
+            search=jax.tree.map(lambda a, b: jnp.where(new != state.penalty, a, b), *searches),
             look=look,
             penalty=new,
-            rounds=jnp.where(penalty.is_far(new, state.penalty), state.rounds - 1, 0),
-            doubt=jnp.minimum(state.doubt, 0.5 - abs(step - step.round())),
+            rounds=jnp.where(
+                choose, (state.rounds - 1) * penalty.is_far(new, state.penalty), state.rounds
+            ),
+            doubt=jnp.minimum(state.doubt, jnp.where(choose, 0.5 - abs(step - step.round()), 1)),
             limit=state.limit - 1,
         )
-        going = state._replace(search=search, look=look, limit=state.limit - 1)
-        return jax.tree.map(lambda a, b: jnp.where(choose, a, b), chosen, going)
 
     automatic = (given_penalty < 0) & has_gaps
     state = _State(
@@ -211,7 +236,7 @@ def resampled_als(
         penalty=jnp.where(automatic, penalty.FIRST_GUESS, jnp.maximum(given_penalty, 0)),
         rounds=automatic * jnp.int32(penalty.MOST_ROUNDS),
         doubt=jnp.ones_like(total),
-        limit=limit,
+        limit=jnp.asarray(limit),
     )
     state = lax.while_loop(lambda x: ~x.search.converged & (x.limit > 0), once, state)
 
@@ -221,4 +246,6 @@ def resampled_als(
         return als.stacked(scores * weights, weights) @ member
 
     groups = None if member is None else _summed(by_group, cells, member, counts)
-    return ResampledFit(standard, state.look, state.search.converged, state.doubt, groups)
+    search, sweeps = state.search, limit - state.limit
+    outcome = search.converged, search.loss, state.penalty, sweeps, state.doubt
+    return ResampledFit(standard, state.look, *outcome, groups)
