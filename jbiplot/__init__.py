@@ -10,8 +10,8 @@ from .inference import (
     parallel_analysis,
     permutation_test,
 )
-from .methods import pca
-from .results import Biplot, load
+from .methods import confidence_ellipsoid, data_ellipsoid, pca, ridge
+from .results import Biplot, DataEllipsoid, Ellipsoid, Ridge, load, osculation
 from .tables import ConvergenceError, DataWarning, InputError
 from .tables.delimited import read_csv
 
@@ -22,15 +22,22 @@ __all__ = [
     "Biplot",
     "Bootstrap",
     "ConvergenceError",
+    "DataEllipsoid",
     "DataWarning",
+    "Ellipsoid",
     "InputError",
     "RankChoice",
+    "Ridge",
     "bootstrap",
     "choose_rank",
+    "confidence_ellipsoid",
+    "data_ellipsoid",
     "datasets",
     "load",
+    "osculation",
     "parallel_analysis",
     "pca",
     "permutation_test",
     "read_csv",
+    "ridge",
 ]

@@ -11,7 +11,7 @@ from ..tables.delimited import read_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES = ("airquality", "iris", "usarrests", "wine")
+NAMES = ("airquality", "galton", "iris", "longley", "stars", "usarrests", "wine")
 
 
 def path(name: str) -> Path:
@@ -22,6 +22,21 @@ def path(name: str) -> Path:
 def airquality() -> pd.DataFrame:
     """Four daily readings in New York in 1973, with 44 missing cells (Chambers et al. 1983)."""
     return read_csv(path("airquality"))
+
+
+def galton() -> pd.DataFrame:
+    """The heights in inches of 928 adult children and their mid-parents (Galton 1886)."""
+    return read_csv(path("galton"))
+
+
+def longley() -> pd.DataFrame:
+    """`Employed` and six collinear economic series for 16 years (Longley 1967)."""
+    return read_csv(path("longley"))
+
+
+def stars() -> pd.DataFrame:
+    """Temperature and light of 47 stars in CYG OB1, four of them giants (Rousseeuw and Leroy 1987)."""
+    return read_csv(path("stars"))
 
 
 def iris() -> pd.DataFrame:

@@ -31,7 +31,7 @@ def decompose(
     with runtime.running():
         if table.is_stack and stack.fits_in_kernel(table.shape):
             fit, exact = stack.decompose_stack(table.cells, weights, runtime, **options)
-            _check_members(table, np.asarray(fit.svd.status))
+            check_members(table, np.asarray(fit.svd.status))
             return fit, np.array(["gram", "exact"])[exact.astype(np.intp)]
         try:
             if not table.is_stack:
@@ -92,7 +92,7 @@ def _finite(table: Table, values: np.ndarray, squares: np.ndarray) -> tuple[np.n
     return values.astype(np.float64, copy=False), squares.astype(np.float64, copy=False)
 
 
-def _check_members(table: Table, status: np.ndarray) -> None:
+def check_members(table: Table, status: np.ndarray) -> None:
     if (status == Status.INVALID).any():
         raise table.invalid()
     if status.any():

@@ -40,7 +40,7 @@ def decompose_table(
     view = open_view(cells, runtime, center, pass_axis(cells, rank))
     row_offset = view.rows.offset
     together = view.axis == 0 and runtime.dtype == np.float64 and starts_with_gram(view, rank)
-    columns, gram = _standardize(view, weights, center, scale, together)
+    columns, gram = standardize_view(view, weights, center, scale, together)
 
     total = columns.squares.sum()
     norm, factor = np.sqrt(total) or 1.0, reciprocal(columns.scale)
@@ -77,7 +77,7 @@ def decompose_table(
     return fit, route
 
 
-def _standardize(
+def standardize_view(
     view: View, weights: np.ndarray | None, center: Center, scale: bool, with_gram: bool
 ) -> tuple[ColumnTransform, np.ndarray | None]:
     """The column transform and, from the same pass if asked, the transformed Gram matrix."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -25,11 +26,26 @@ def decompose_stack(
     cells: Any, weights: np.ndarray | None, runtime: Runtime, **options: Any
 ) -> tuple[Components, np.ndarray]:
     """The components of every member, and which of them took the exact route."""
-    fit = _run(Blocks(cells, runtime), weights, exact=False, **options)
-    redo = np.asarray(fit.svd.status) == Status.UNCERTIFIED
-    if redo.any() and not (fit.svd.status == Status.INVALID).any():
+    return certified_members(fit_members, cells, weights, runtime, **options)
+
+
+def certified_members(
+    step: Callable, cells: Any, along: Any, runtime: Runtime, **options: Any
+) -> tuple[Any, np.ndarray]:
+    """The results of `step`, which are `Components` or start with them, and which were redone."""
+
+    def run(blocks: Blocks, along: Any, exact: bool) -> Any:
+        label, tile = "exact fits" if exact else "fitting", members_per_tile(blocks)
+        static = {"exact": exact, "dtype": runtime.dtype, "wide": runtime.wide, **options}
+        return sweep(step, [blocks], tile, label, along=along, lapack=exact, **static)[1]
+
+    along = jax.tree.map(lambda x: np.asarray(x, runtime.wide), along)
+    fit = run(Blocks(cells, runtime), along, False)
+    status = (fit if isinstance(fit, Components) else fit[0]).svd.status
+    redo = np.asarray(status) == Status.UNCERTIFIED
+    if redo.any() and not (status == Status.INVALID).any():
         blocks = Blocks(cells, runtime, chosen=np.flatnonzero(redo))
-        exact = _run(blocks, None if weights is None else weights[redo], exact=True, **options)
+        exact = run(blocks, jax.tree.map(lambda x: x[redo], along), True)
         for whole, part in zip(jax.tree.leaves(fit), jax.tree.leaves(exact), strict=True):
             whole[redo] = part
     return fit, redo
@@ -39,22 +55,6 @@ def members_per_tile(blocks: Blocks) -> int:
     """As many as keep their Gram matrices in cache, but enough to share each step's overhead."""
     by_gram = 2**17 // (8 * min(blocks.layout.item) ** 2)
     return max(1, min(512, max(4, by_gram // 8 * 8), 2**21 // blocks.item_bytes))
-
-
-def _run(blocks: Blocks, weights: np.ndarray | None, exact: bool, **options: Any) -> Components:
-    runtime = blocks.runtime
-    return sweep(
-        fit_members,
-        [blocks],
-        members_per_tile(blocks),
-        "exact fits" if exact else "fitting",
-        along=None if weights is None else np.asarray(weights, runtime.wide),
-        lapack=exact,
-        exact=exact,
-        dtype=runtime.dtype,
-        wide=runtime.wide,
-        **options,
-    )[1]
 
 
 def fit_members(

@@ -94,9 +94,12 @@ def project_lines(tile: Tile) -> tuple[Array, tuple]:
     return (weights * coordinates * coordinates).sum(axis=1), (coordinates.T, squares)
 
 
+def combine_lines(tile: Tile) -> tuple[Array, None]:
+    return tiles.times(tile.z.T, tile.long.extra.T, not tile.by_column), None
+
+
 def project_across(tile: Tile) -> tuple[tuple, None]:
-    coordinates = tiles.times(tile.z.T, tile.long.extra.T, not tile.by_column)
-    return (coordinates, _squares_across(tile)), None
+    return (combine_lines(tile)[0], _squares_across(tile)), None
 
 
 def other_axes(tile: Tile) -> tuple[tuple, Array]:

@@ -84,7 +84,7 @@ class View:
         """
         if axis == self.axis:
             view = self.having(1 - axis, extra=weights)
-            return view._run(steps.moments_of_lines, "means", self._tile(8))[1], None
+            return view.run(steps.moments_of_lines, "means", self._tile(8))[1], None
         total = self.blocks.count if weights is None else weights.sum()
         view = self if weights is None else self.having(self.axis, factor=np.sqrt(weights))
 
@@ -100,7 +100,7 @@ class View:
     def normal_product(self, block: Any) -> np.ndarray:
         """block Z'Z for row vectors (b, d)."""
         view = self.having(1 - self.axis, extra=block)
-        return view._run(steps.normal_product, "iterating", self._tile(16), block.dtype)[0]
+        return view.run(steps.normal_product, "iterating", self._tile(16), block.dtype)[0]
 
     def triangle(self) -> np.ndarray:
         """R (d, d) of Z = QR."""
@@ -109,7 +109,7 @@ class View:
         tile = power_of_two(max(2**16 // self.d, min(4 * self.d, 2 * old.count - 1)))
         view = replace(self, blocks=Blocks(old.cells, old.runtime, old.axis, at_least=tile))
         carry = np.zeros((self.d, self.d), dtype)
-        return view._run(steps.triangle, "exact route", tile, dtype, carry=carry, lapack=True)[0]
+        return view.run(steps.triangle, "exact route", tile, dtype, carry=carry, lapack=True)[0]
 
     def scores(
         self, loadings: np.ndarray, weights: np.ndarray | None = None
@@ -117,23 +117,28 @@ class View:
         """Z V, each row's sum of squares, and the lengths of Z V's columns under `weights`."""
         if self.axis == 0:
             view = self.having(0, extra=weights).having(1, extra=loadings.T)
-            totals, (scores, squares) = view._run(steps.project_lines, "scores", self._tile(8))
+            totals, (scores, squares) = view.run(steps.project_lines, "scores", self._tile(8))
             return scores, squares, np.sqrt(totals)
         view = self.having(1, extra=loadings)
-        (scores, squares), _ = view._run(steps.project_across, "scores", self._tile(8))
+        (scores, squares), _ = view.run(steps.project_across, "scores", self._tile(8))
         totals = (np.square(scores) * (1 if weights is None else weights)).sum(axis=1)
         return scores.T.copy(), squares, np.sqrt(totals)
+
+    def across(self, values: np.ndarray) -> np.ndarray:
+        """`values` (m, lines) times the lines: (m, d)."""
+        view = self.having(self.axis, extra=values.T)
+        return view.run(steps.combine_lines, "products", self._tile(16))[0]
 
     def other_axes(self, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Z'U from `axes` = U' (k, n), each row's sum of squares, and Z'U's column lengths."""
         view = self.having(0, extra=axes)
-        (totals, squares), products = view._run(steps.other_axes, "loadings", self._tile(8))
+        (totals, squares), products = view.run(steps.other_axes, "loadings", self._tile(8))
         return products, squares, np.sqrt(totals)
 
     def unexplained(self, axes: np.ndarray) -> np.ndarray:
         """The sum of squares outside the span of `axes` (k, d)."""
         view = self.having(1 - self.axis, extra=axes)
-        return view._run(steps.residual_squares, "residuals", self._tile(16))[0]
+        return view.run(steps.residual_squares, "residuals", self._tile(16))[0]
 
     def typical_line(self, weights: np.ndarray | None) -> np.ndarray:
         """The median of a few lines: a cell of each column, so that constants cancel exactly."""
@@ -157,7 +162,7 @@ class View:
         static = {"kernel": kernel, "axis": self.axis, "wide": wide, "dtype": dtype or wide}
         return long, short, static | {"by_column": self.blocks.layout.by_column}
 
-    def _run(
+    def run(
         self, kernel: Callable, label: str, tile: int, dtype: Any = None, **options: Any
     ) -> tuple[Any, Any]:
         long, short, static = self.arguments(kernel, dtype)
@@ -172,13 +177,13 @@ class View:
         if gram:
             sums, cross = self._gram(wide)
             return sums, cross.diagonal().copy(), cross
-        sums, squares = self._run(steps.sums, "means", self._tile(16))[0]
+        sums, squares = self.run(steps.sums, "means", self._tile(16))[0]
         return sums, squares, None
 
     def _gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         d, panels = self.d, gram_panels(self.d)
         tile = 256 if d < 256 else max(128, power_of_two(d / 6))
-        sums, parts = self._run(steps.gram, "cross-products", tile, dtype, sums_bytes=4 * d * d)[0]
+        sums, parts = self.run(steps.gram, "cross-products", tile, dtype, sums_bytes=4 * d * d)[0]
         gram = np.empty((d, d), dtype)
         for (start, stop), part in zip(panels, parts, strict=True):
             gram[start:stop, start:] = part.T

@@ -2,12 +2,11 @@
 
 from .axes import AxisTest, parallel_analysis, permutation_test
 from .rank import RankChoice, choose_rank
-from .resampling import Bootstrap, Interval, bootstrap
+from .resampling import Bootstrap, bootstrap
 
 __all__ = [
     "AxisTest",
     "Bootstrap",
-    "Interval",
     "RankChoice",
     "bootstrap",
     "choose_rank",

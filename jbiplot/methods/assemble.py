@@ -29,7 +29,7 @@ def biplot(
 ) -> Biplot:
     """`asked` is the rank that the user wanted."""
     svd, rank = found.svd, options.rank
-    null = _null_axes(table, found, row_weights, runtime)
+    null = null_axes(table, found, row_weights, runtime)
     notes = _check_variation(table, null.all(axis=-1), np.asarray(found.scale))
     if options.scale and not table.is_stack:
         rank = min(rank, int(np.count_nonzero(found.scale)))
@@ -110,11 +110,11 @@ def _kept(array: Any) -> Any:
     return None if array is None else frozen(np.asarray(array, np.float64))
 
 
-def _where(table: Table, members: Any) -> str:
+def in_members(table: Table, members: Any) -> str:
     return f" in {named('table', np.flatnonzero(members))} of the stack" if table.is_stack else ""
 
 
-def _null_axes(
+def null_axes(
     table: Table, found: Components, row_weights: np.ndarray | None, runtime: Runtime
 ) -> np.ndarray:
     """Axes within the rounding of the arithmetic, or of the stored cells that they load on."""
@@ -138,11 +138,11 @@ def _check_variation(table: Table, empty: Any, scale: np.ndarray) -> list[str]:
     if empty.any():
         if not table.is_stack:
             raise InputError("The table does not vary: centring leaves nothing but rounding error.")
-        notes.append(f"Nothing varies{_where(table, empty)}.")
+        notes.append(f"Nothing varies{in_members(table, empty)}.")
     if not scale.all():
         constant = np.atleast_2d(scale == 0)
         names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
-        where = _where(table, constant.any(axis=1))
+        where = in_members(table, constant.any(axis=1))
         notes.append(f"Constant {names}{where}: left out, with an arrow of length 0.")
     for note in notes:
         warn(note)
@@ -154,12 +154,12 @@ def _check_convergence(table: Table, found: WeightedComponents, options: Options
     notes = []
     if found.diverges.any():
         notes.append(
-            f"The fit diverges{_where(table, found.diverges)}: least squares has no minimum, and "
+            f"The fit diverges{in_members(table, found.diverges)}: least squares has no minimum, and "
             "fitted values at the gaps grow without bound. Use the default penalty or a lower rank."
         )
     if (stalled := ~found.converged & ~found.diverges).any():
         notes.append(
-            f"The fit did not converge{_where(table, stalled)}. Try a lower rank, a larger "
+            f"The fit did not converge{in_members(table, stalled)}. Try a lower rank, a larger "
             "penalty, or weights that span fewer orders of magnitude."
         )
     if notes and options.penalty is None:

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from ..results import Biplot
-from ..results.ellipsoid import group_ellipses
 from ..results.incomplete import DISTRUSTED
+from ..results.radii import group_ellipses
 from ..tables.align import is_unnamed, positions_of
 from ..tables.errors import listing, warn
 from ..tables.groups import Groups, as_groups

@@ -1,91 +1,349 @@
-"""Ellipsoids, and those that summarise groups of points."""
+"""Ellipsoids of any dimension: proper, flat or unbounded, and many at once."""
 
 from __future__ import annotations
 
+import math
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..engine import axis_signs
+from ..tables import InputError, Names
+from ..tables.align import positions_of
+from ..tables.convert import as_numbers
+from ..tables.errors import counted
+from ..tables.table import pick
+from . import storage
 from .records import divide, per_table
 
+if TYPE_CHECKING:
+    from ..plot import Display
 
-@dataclass(frozen=True, eq=False)
+_EPS = float(np.finfo(float).eps)
+
+
+class PrincipalAxes(NamedTuple):
+    lengths: np.ndarray
+    """(..., k): half of each, decreasing; 0 where the ellipsoid is flat and inf where unbounded."""
+    directions: np.ndarray
+    """(..., k, k): a unit row for each."""
+
+
+class Interval(NamedTuple):
+    low: np.ndarray
+    high: np.ndarray
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False, repr=False)
 class Ellipsoid:
-    """The points x with (x - center)' matrix^-1 (x - center) <= radius^2; may hold many."""
+    """The points x with (x - center)' matrix^-1 (x - center) <= radius^2.
 
-    center: np.ndarray
-    matrix: np.ndarray
-    radius: Any
-
-    def contains(self, points: Any) -> np.ndarray:
-        """Whether `points` (..., k) lie inside. A flat ellipsoid holds only points in its plane."""
-        return self.squared_distances(points) <= np.square(self.radius)
-
-    def squared_distances(self, points: Any) -> np.ndarray:
-        """Mahalanobis's, from the centre."""
-        values, vectors = np.linalg.eigh(self.matrix)
-        offsets = ((np.asarray(points) - self.center)[..., None] * vectors).sum(axis=-2)
-        rounding = 1e-12 * abs(self.center).max(axis=-1, keepdims=True)
-        values = np.maximum(values, 1e-15 * values[..., -1:] + rounding**2)
-        distances = np.where((values == 0) & (offsets != 0), np.inf, divide(offsets**2, values))
-        return distances.sum(axis=-1)
-
-    def __len__(self) -> int:
-        return len(self.center[..., 0])
-
-    def __getitem__(self, index: Any) -> Ellipsoid:
-        radius = np.broadcast_to(self.radius, self.center.shape[:-1])
-        return Ellipsoid(self.center[index], self.matrix[index], radius[index])
-
-    def boundary(self, count: int = 181) -> np.ndarray:
-        """(..., count, 2): a closed outline, for ellipses in the plane."""
-        values, vectors = np.linalg.eigh(self.matrix)
-        angles = np.linspace(0, 2 * np.pi, count) % (2 * np.pi)
-        circle = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-        half_axes = np.sqrt(np.maximum(values, 0)) * per_table(self.radius)
-        return self.center[..., None, :] + (circle * half_axes[..., None, :]) @ vectors.mT
-
-
-def hotelling(level: float, k: int, freedom: np.ndarray) -> np.ndarray:
-    """The `level` quantile of Hotelling's T^2 in k dimensions: kv / (v - k + 1) times F's."""
-    if k == 2:
-        return freedom * np.expm1(-2 * np.log1p(-level) / (freedom - 1))
-    from scipy.special import betaincinv
-
-    share = betaincinv(k / 2, (freedom - k + 1) / 2, level)
-    return freedom * share / (1 - share)
-
-
-def group_ellipses(
-    xy: np.ndarray,
-    codes: np.ndarray,
-    count: int,
-    weights: np.ndarray | None,
-    level: float,
-    kind: str,
-) -> tuple[Ellipsoid, np.ndarray]:
-    """An ellipse for each of `count` groups of points xy (2, n), and whether it exists.
-
-    A "data" ellipse holds `level` of a normal population with the group's mean and covariance. A
-    "confidence" ellipse is Hotelling's region for the mean. Weights act through Kish's sample size.
+    A singular `matrix` makes it flat. It extends without end along the columns of `unbounded`.
+    Leading axes hold many ellipsoids, against which points broadcast. `dims` are names or positions.
     """
 
-    def total(values: Any) -> np.ndarray:
-        return np.bincount(codes, values * w, count)
+    center: np.ndarray
+    """(..., k)"""
+    matrix: np.ndarray
+    """(..., k, k)"""
+    radius: Any = 1.0
+    """(...): NaN for an empty slice."""
+    unbounded: np.ndarray | None = None
+    """(..., k, any number), kept as the projector onto their span."""
+    names: Names | None = None
 
-    w = np.ones(len(codes)) if weights is None else weights / weights.max()
-    mass = total(1)
-    size = divide(mass**2, total(w))
-    center = np.stack([divide(total(x), mass) for x in xy])
-    x, y = xy - center[:, codes]
-    xx, cross, yy = (divide(total(v) * size, mass * (size - 1)) for v in (x * x, x * y, y * y))
-    correlation = divide(cross, np.sqrt(xx) * np.sqrt(yy))
-    exists = (size > 2.5) & (xx > 0) & (yy > 0) & (abs(correlation) < 1 - 1e-12)
-    size = np.maximum(size, 2.5)
-    if kind == "data":
-        squared = np.full(count, -2 * np.log1p(-level))
-    else:
-        squared = hotelling(level, 2, size - 1) / size
-    matrix = np.array([[xx, cross], [cross, yy]]).transpose(2, 0, 1)
-    return Ellipsoid(center.T, matrix, np.sqrt(squared)), exists
+    def __post_init__(self) -> None:
+        center, matrix, radius = (
+            _numbers(getattr(self, name), name) for name in ("center", "matrix", "radius")
+        )
+        k = center.shape[-1] if center.ndim else 0
+        if not k or matrix.shape[-2:] != (k, k):
+            raise InputError(
+                f"An ellipsoid needs a center (..., k) and a matrix (..., k, k), but their shapes "
+                f"are {center.shape} and {matrix.shape}."
+            )
+        if not np.isfinite(matrix).all() or np.isinf(center).any():
+            raise InputError("An ellipsoid's center and matrix must be finite; see unbounded=.")
+        if (radius < 0).any() or np.isinf(radius).any():
+            raise InputError(f"radius must be finite and not negative, not {self.radius!r}.")
+        if self.names is not None and len(self.names) != k:
+            raise InputError(f"There are {counted(len(self.names), 'name')} for {k} dimensions.")
+        endless = None if self.unbounded is None else _projector(self.unbounded, k)
+        shapes = center.shape[:-1], matrix.shape[:-2], radius.shape, np.shape(endless)[:-2]
+        many = _broadcast(shapes, "The leading axes of center, matrix and radius")
+        checked = {
+            "center": np.broadcast_to(center, (*many, k)),
+            "matrix": np.broadcast_to(matrix, (*many, k, k)),
+            "radius": np.broadcast_to(radius, many) if many else float(radius),
+            "unbounded": None if endless is None else np.broadcast_to(endless, (*many, k, k)),
+            "names": self.names if isinstance(self.names, range | None) else tuple(self.names),
+        }
+        self.__dict__.update(checked)
+
+    @staticmethod
+    def from_precision(
+        center: Any, precision: Any, radius: Any = 1.0, names: Any = None
+    ) -> Ellipsoid:
+        """The x with (x - center)' precision (x - center) <= radius^2; unbounded if singular."""
+        return Ellipsoid(center, precision, 1, None, names).dual().resized(radius)
+
+    @property
+    def dimension(self) -> int:
+        return self.center.shape[-1]
+
+    @property
+    def signature(self) -> np.ndarray:
+        """(..., 3): the numbers of proper, flat and unbounded dimensions."""
+        values = self._balanced[1]
+        kinds = (values > 0) & (values < np.inf), values == 0, values == np.inf
+        return np.stack([kind.sum(axis=-1) for kind in kinds], axis=-1)
+
+    @property
+    def volume(self) -> Any:
+        """Its length, area or volume: 0 if it is flat or empty, and otherwise inf if unbounded."""
+        (units, values, _), k = self._balanced, self.dimension
+        solid = (values > 0).all(axis=-1) & (np.asarray(self.radius) > 0)
+        sides = np.where(solid[..., None], units * np.sqrt(values), 1)
+        logs = np.log(sides).sum(axis=-1) + k * np.log(np.where(solid, self.radius, 1))
+        with np.errstate(over="ignore"):
+            return solid * np.exp(logs + k / 2 * math.log(math.pi) - math.lgamma(k / 2 + 1))
+
+    def resized(self, radius: Any) -> Ellipsoid:
+        return Ellipsoid(self.center, self.matrix, radius, self.unbounded, self.names)
+
+    def contains(self, points: Any) -> np.ndarray:
+        """Whether `points` (..., k) lie inside or on it."""
+        return self.squared_distances(points) <= np.square(self.radius) * (1 + 1e-12)
+
+    def squared_distances(self, points: Any) -> np.ndarray:
+        """Mahalanobis's, from the centre; inf for a point off a flat ellipsoid's plane."""
+        points, (units, values, vectors) = _numbers(points, "points"), self._balanced
+        if points.ndim and points.shape[-1] != self.dimension:
+            raise InputError(
+                f"points needs {self.dimension} coordinates on its last axis, but its shape is "
+                f"{points.shape}."
+            )
+        _broadcast((points.shape[:-1], self.center.shape[:-1]), "The points and the ellipsoids")
+        moves = (points - self.center) / units
+        many = vectors.ndim > 2
+        along = (moves[..., None, :] @ vectors)[..., 0, :] if many else moves @ vectors
+        squares = np.square(along * (values < np.inf))
+        if values.all():
+            return (squares / values).sum(axis=-1)
+        # Off the plane by no more than rounding is on it.
+        spread = np.where(self.matrix.diagonal(axis1=-2, axis2=-1) > 0, 1e-7, 0)
+        slack = (spread * (1 + abs(moves)) + 1e-12 * abs(self.center) / units)[..., None, :]
+        off = (values == 0) & (abs(along) > (slack @ abs(vectors))[..., 0, :])
+        return np.where(off, np.inf, divide(squares, values)).sum(axis=-1)
+
+    def principal_axes(self) -> PrincipalAxes:
+        values, vectors = _eigen(self.matrix, self.unbounded, exact_zeros=False)
+        solid = np.arange(self.dimension) < self.dimension - self.signature[..., 1:2]
+        radius = per_table(self.radius)
+        lengths = np.sqrt(np.where(solid, values, 0)) * np.where(values == np.inf, 1, radius)
+        return PrincipalAxes(lengths, (vectors * axis_signs(vectors)).mT)
+
+    def conjugate_axes(self, first: Any = None) -> np.ndarray:
+        """(..., k, k): rows that reach the surface, each parallel to the tangents at the others.
+
+        The `first` points in a direction of your choice. By default they are the columns of the
+        Cholesky factor, so that the first is the regression line on the first coordinate.
+        """
+        units, values, vectors = self._balanced
+        if np.isinf(values).any():
+            raise InputError("An unbounded ellipsoid has no conjugate axes. Slice it first.")
+        root = units[..., None] * vectors * np.sqrt(values)[..., None, :]
+        basis = root.mT
+        if first is not None:
+            first = _numbers(first, "first")
+            if not first.any() or np.isinf(self.squared_distances(self.center + first)).any():
+                raise InputError("first must be a direction that is not 0, within the ellipsoid.")
+            white = divide(((first / units)[..., None] * vectors).sum(axis=-2), np.sqrt(values))
+            basis = np.concatenate([white[..., None], basis], axis=-1)
+        turn, triangle = np.linalg.qr(basis)
+        signs = np.where(triangle.diagonal(axis1=-2, axis2=-1) < 0, -1, 1)
+        return (root @ turn).mT * signs[..., None] * per_table(self.radius, 2)
+
+    def dual(self) -> Ellipsoid:
+        """The same axes with reciprocal lengths: flat becomes unbounded, and unbounded flat."""
+        units, values, vectors = self._balanced
+        if (np.asarray(self.radius) == 0).any():
+            raise InputError("An ellipsoid of radius 0 has no dual.")
+        vectors = vectors / units[..., None]
+        matrix = vectors * divide(1, values)[..., None, :] @ vectors.mT
+        endless = None if values.all() else vectors * (values == 0)[..., None, :]
+        return Ellipsoid(self.center, matrix, 1 / self.radius, endless, self.names)
+
+    def image(self, linear: Any, shift: Any = 0, names: Any = None) -> Ellipsoid:
+        """The points linear @ x + shift, for a matrix (..., m, k)."""
+        linear = np.atleast_2d(_numbers(linear, "linear"))
+        if linear.shape[-1] != self.dimension:
+            raise InputError(
+                f"linear needs {self.dimension} columns, but its shape is {linear.shape}."
+            )
+        center, endless = (linear @ self.center[..., None])[..., 0] + shift, None
+        if self.unbounded is not None:
+            endless = linear @ self.unbounded
+            endless *= abs(endless) > 1e-10 * abs(linear).max(axis=-1, keepdims=True)
+        return Ellipsoid(center, linear @ self.matrix @ linear.mT, self.radius, endless, names)
+
+    def shadow(self, dims: Any) -> Ellipsoid:
+        """Its projection onto some coordinates: the marginal ellipsoid."""
+        chosen = self.positions(dims)
+        names = None if self.names is None else pick(self.names, chosen)
+        return self.image(np.eye(self.dimension)[chosen], names=names)
+
+    def bounds(self) -> Interval:
+        """(..., k) each: its shadows on single coordinates."""
+        half = np.sqrt(abs(self.matrix.diagonal(axis1=-2, axis2=-1))) * per_table(self.radius)
+        if self.unbounded is not None:
+            half = np.where(abs(self.unbounded).max(axis=-1) > 1e-10, np.inf, half)
+        return Interval(self.center - half, self.center + half)
+
+    def slice(self, dims: Any, at: Any = None) -> Ellipsoid:
+        """Its section in `dims`, with the other coordinates `at` given values or at the centre."""
+        chosen = self.positions(dims)
+        section = self.resized(1).dual().shadow(chosen).dual().resized(self.radius)
+        if at is None:
+            return section
+        others, at = np.delete(np.arange(self.dimension), chosen), np.atleast_1d(_numbers(at, "at"))
+        if at.shape[-1] != len(others):
+            raise InputError(f"at needs a value for each of the {len(others)} other dimensions.")
+        left = np.square(self.radius) - self.shadow(others).squared_distances(at)
+        radius = np.sqrt(np.where(left < -1e-12 * np.square(self.radius), np.nan, abs(left)))
+
+        # The nearest point with those coordinates, where moves along unbounded directions are free.
+        units, values, vectors = self._balanced
+        finite = vectors * np.where(values < np.inf, values, 0)[..., None, :] @ vectors.mT
+        reach = np.concatenate(
+            [finite[..., others], vectors * (values == np.inf)[..., None, :]], -1
+        )
+        system = np.zeros((*reach.shape[:-2], reach.shape[-1], reach.shape[-1]))
+        system[..., : len(others), :] = system.mT[..., : len(others), :] = reach[..., others, :]
+        solve = reach[..., chosen, :] @ np.linalg.pinv(system, 1e-13)[..., : len(others)]
+        moves = solve @ ((at - self.center[..., others]) / units[..., others])[..., None]
+        center = section.center + moves[..., 0] * units[..., chosen]
+        return Ellipsoid(center, section.matrix, radius, section.unbounded, section.names)
+
+    def boundary(self, count: int = 181) -> np.ndarray:
+        """(..., count, 2), a closed outline; in three dimensions, a grid (..., count, count, 3)."""
+        if self.dimension not in (2, 3) or self.unbounded is not None:
+            raise InputError(
+                "Only a bounded ellipsoid in 2 or 3 dimensions has an outline. Take a shadow or a "
+                "slice of this one."
+            )
+        angles = np.linspace(0, 2 * np.pi, count) % (2 * np.pi)
+        sphere = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+        units, values, vectors = self._balanced
+        axes = (units[..., None] * vectors * np.sqrt(values)[..., None, :]).mT
+        axes = axes * per_table(self.radius, 2)
+        if self.dimension == 2:
+            return self.center[..., None, :] + sphere @ axes
+        polar = np.linspace(0, np.pi, count)[:, None, None]
+        sphere = np.concatenate(
+            [np.cos(polar) + 0 * sphere[:, :1], np.sin(polar) * sphere], axis=-1
+        )
+        return self.center[..., None, None, :] + sphere @ axes[..., None, :, :]
+
+    def positions(self, dims: Any) -> np.ndarray:
+        names = range(self.dimension) if self.names is None else self.names
+        if not len(chosen := positions_of(dims, names, "dimension")):
+            raise InputError("dims names no dimension.")
+        return chosen
+
+    def plot(self, ax: Any = None, dims: Any = None, **look: Any) -> Display:
+        """Draw its shadow in 2 or 3 `dims`. `jbiplot.plot.ellipsoids` has the options."""
+        from .. import plot
+
+        return plot.ellipsoids(self, ax, dims, **look)
+
+    def save(self, path: str | os.PathLike) -> None:
+        storage.save(self, path)
+
+    @cached_property
+    def _balanced(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each coordinate's unit, and the eigenpairs in those units, which lose no small axis."""
+        diagonal = self.matrix.diagonal(axis1=-2, axis2=-1)
+        units = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        if self.unbounded is not None:
+            # What the matrix holds along those directions means nothing, and may be rounding.
+            units = np.where(self.unbounded.diagonal(axis1=-2, axis2=-1) > 1 - 1e-12, 1, units)
+        matrix = self.matrix / units[..., None] / units[..., None, :]
+        if abs(matrix - matrix.mT).max(initial=0) > 1e-7:
+            raise InputError("An ellipsoid's matrix must be symmetric.")
+        endless = self.unbounded
+        if endless is not None:
+            endless = _projector(
+                endless * (abs(endless) > 1e-14) / units[..., None], self.dimension
+            )
+        return units, *_eigen(matrix, endless, exact_zeros=True)
+
+    def __len__(self) -> int:
+        if self.center.ndim == 1:
+            raise TypeError("This is one ellipsoid, not many.")
+        return len(self.center)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Ellipsoid]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Ellipsoid:
+        len(self)
+        endless = None if self.unbounded is None else self.unbounded[index]
+        parts = self.center[index], self.matrix[index], self.radius[index], endless
+        return Ellipsoid(*parts, self.names)
+
+    def __repr__(self) -> str:
+        name, size = type(self).__name__, counted(self.dimension, "dimension")
+        if self.center.ndim > 1:
+            return f"<{name}: {' x '.join(map(str, self.center.shape[:-1]))} of them, in {size}>"
+        _, flat, endless = self.signature
+        kinds = f", {flat} flat" * int(flat > 0) + f", {endless} unbounded" * int(endless > 0)
+        center = np.array2string(self.center, precision=4, threshold=8, max_line_width=200)
+        return f"<{name}: {size}{kinds}, center {center}, radius {self.radius:.4g}>"
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    return as_numbers(values, what).astype(np.float64, copy=False)
+
+
+def _broadcast(shapes: tuple, what: str) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise InputError(f"{what} do not broadcast: {', '.join(map(str, shapes))}.") from None
+
+
+def _projector(columns: Any, k: int) -> np.ndarray | None:
+    """Onto the span of `columns` (..., k, m) or of one vector; None if that is nothing."""
+    columns = _numbers(columns, "unbounded")
+    columns = columns[:, None] if columns.ndim == 1 else columns
+    if columns.shape[-2:-1] != (k,) or not np.isfinite(columns).all():
+        raise InputError(f"unbounded needs finite directions as its columns, in {k} rows.")
+    if not columns.any():
+        return None
+    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    basis *= (sizes > 1e-11 * sizes[..., :1])[..., None, :]
+    return basis @ basis.mT
+
+
+def _eigen(matrix: np.ndarray, endless: Any, exact_zeros: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, decreasing from inf for the directions of the projector `endless`; columns."""
+    k = matrix.shape[-1]
+    size = abs(matrix).max(axis=(-2, -1))[..., None]
+    lift = 2 * k * np.where(size > 0, size, 1)
+    if endless is not None:
+        rest = np.eye(k) - endless
+        matrix = rest @ matrix @ rest + lift[..., None] * endless
+    values, vectors = np.linalg.eigh(matrix)
+    if (values < -1e-7 * lift).any():
+        raise InputError("An ellipsoid's matrix must be positive semi-definite, and this is not.")
+    values = np.where(values > exact_zeros * 16 * _EPS * lift, values, 0)
+    return np.where(values > 0.75 * lift, np.inf, values)[..., ::-1], vectors[..., ::-1]

@@ -111,7 +111,7 @@ def new_rows(data: Any, columns: Names) -> Table:
     return table
 
 
-def new_columns(data: Any, rows: Names) -> Table:
+def new_columns(data: Any, rows: Names, what: str = "The new table") -> Table:
     """Columns to add to a fit, in the order of its rows."""
     if hasattr(data, "to_frame"):
         data = data.to_frame()
@@ -119,9 +119,9 @@ def new_columns(data: Any, rows: Names) -> Table:
         import pandas as pd
 
         positions = pd.Series(np.arange(len(data)), data.index)
-        data = data.iloc[per_row(positions, rows, "The new table").to_numpy()]
+        data = data.iloc[per_row(positions, rows, what).to_numpy()]
     elif not hasattr(data, "columns") and not isinstance(data, Table):
-        data = as_numbers(data, "The new table")
+        data = as_numbers(data, what)
         data = data[:, None] if data.ndim == 1 else data
     table = as_table(data)
     if table.shape[-2] != len(rows):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +41,23 @@ def as_cell_weights(values: Any, table: Table) -> Table:
         else np.broadcast_to(weights.cells, table.shape)
     )
     return replace(table, cells=cells)
+
+
+@contextlib.contextmanager
+def complete(table: Table, what: str, scan: bool = False) -> Iterator[None]:
+    """Work that has no use for gaps. Unless it notices them itself, the table needs a `scan`."""
+    try:
+        if scan and table.find(lambda cells: ~np.isfinite(cells)):
+            raise table.invalid()
+        yield
+    except InputError:
+        if not (found := table.find(lambda cells: ~np.isfinite(cells))):
+            raise
+        value = "missing" if np.isnan(found[1]) else found[1]
+        raise InputError(
+            f"{what} needs a complete table, but the cell at {table.place(found[0])} is {value}. "
+            "Drop that row or column, or fill the gaps, as jb.pca(X).impute() does."
+        ) from None
 
 
 def has_early_gap(table: Table) -> bool:

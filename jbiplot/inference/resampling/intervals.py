@@ -18,11 +18,6 @@ OF_COLUMNS = ("loadings", "column_markers", "lengths", "angles")
 ALIASES = {"shares": "explained", "arrow_lengths": "lengths"}
 
 
-class Interval(NamedTuple):
-    low: np.ndarray
-    high: np.ndarray
-
-
 class Statistic(NamedTuple):
     name: str
     scaling: Any

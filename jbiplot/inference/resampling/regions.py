@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...engine.resample import marker_moments
-from ...results.ellipsoid import Ellipsoid, hotelling
+from ...results.ellipsoid import Ellipsoid
 from ...results.incomplete import gap_share
+from ...results.radii import hotelling
 from ...results.records import divide
 from ...results.scaling import parse_scaling
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...results import Biplot, storage
-from ...results.ellipsoid import Ellipsoid
+from ...results.ellipsoid import Ellipsoid, Interval
 from ...results.records import frozen
 from ...results.scaling import Scaling, parse_scaling
 from ...results.summary import Text
@@ -19,7 +19,7 @@ from ...tables import InputError
 from ...tables.align import positions_of
 from ...tables.arguments import choice, probability
 from . import intervals, regions, report
-from .intervals import Interval, Statistic
+from .intervals import Statistic
 from .replicates import Reference, Replicates, matched_axes
 from .schemes import Scheme
 

@@ -1,0 +1,350 @@
+"""A ridge trace. Everything in it follows from one decomposition, when it is first read."""
+
+from __future__ import annotations
+
+import operator
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..tables import InputError, Names
+from ..tables.align import positions_of
+from ..tables.arguments import choice, flag, is_number, probability
+from ..tables.coverage import complete
+from ..tables.model import Model, new_predictors
+from ..tables.table import pick
+from . import ridge_report, shrinkage, storage
+from .covariances import covariances
+from .ellipsoid import Ellipsoid
+from .radii import f_radius
+from .records import divide, frozen, map_arrays, per_table
+from .shrinkage import Decomposition
+from .summary import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..plot import Display
+
+
+class Precision(NamedTuple):
+    """For each penalty: sizes of `scaled_cov` within the predictors' span, and of the shrinkage."""
+
+    log_det: np.ndarray
+    trace: np.ndarray
+    max_eig: np.ndarray
+    norm_beta: np.ndarray
+    """The length of `scaled_coef`, over its largest."""
+    norm_diff: np.ndarray
+    """The root mean square of its distance from least squares."""
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeSource:
+    model: Model
+    row_weights: np.ndarray | None
+    how: dict[str, Any]
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False, repr=False)
+class Ridge:
+    """Minimises sum w (y - a - z'b)^2 + penalty |b|^2, for centred and scaled predictors z.
+
+    A stack adds a leading axis to every array, and several responses one after that. `fit[i]`
+    takes one entry of the first.
+    """
+
+    parts: Decomposition
+    penalties: np.ndarray
+    scaled: bool
+    column_names: Names
+    response_names: tuple
+    is_stack: bool
+    given_noise: float | None = None
+    notes: tuple[str, ...] = ()
+    saved_loo: np.ndarray | None = None
+    source: RidgeSource | None = field(default=None, metadata={"stored": False})
+
+    @cached_property
+    def principal_coef(self) -> np.ndarray:
+        """(penalties, r): `scaled_coef` on the predictors' principal axes."""
+        return frozen(self._gains * self.parts.effects[..., None, :])
+
+    @cached_property
+    def scaled_coef(self) -> np.ndarray:
+        """(penalties, p)"""
+        return frozen(self.principal_coef @ self.parts.axes.mT)
+
+    @cached_property
+    def coef(self) -> np.ndarray:
+        """(penalties, p), in the data's units."""
+        return frozen(self.scaled_coef * self.parts.factor[..., None, :])
+
+    @cached_property
+    def intercept(self) -> np.ndarray:
+        return frozen(
+            per_table(self.parts.mean) - (self.coef @ self.parts.offset[..., None])[..., 0]
+        )
+
+    @property
+    def scaled_cov(self) -> Any:
+        """(penalties, p, p): the sandwich covariance. If large, it is formed as it is indexed."""
+        return covariances(self.parts.axes, self.principal_variances)
+
+    @property
+    def cov(self) -> Any:
+        return covariances(self.parts.axes * self.parts.factor[..., None], self.principal_variances)
+
+    @cached_property
+    def principal_variances(self) -> np.ndarray:
+        """(penalties, r): the eigenvalues of `scaled_cov`."""
+        return frozen(per_table(self.noise_variance, 2) * np.square(self._gains))
+
+    @cached_property
+    def standard_errors(self) -> np.ndarray:
+        """(penalties, p): of `coef`."""
+        variances = self.principal_variances @ np.square(self.parts.axes).mT
+        return frozen(np.sqrt(variances) * self.parts.factor[..., None, :])
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """(r,): of the scaled predictors; 0 for each exact dependence among them."""
+        return self.parts.singular_values
+
+    @property
+    def loadings(self) -> np.ndarray:
+        """(p, r): their principal axes."""
+        return self.parts.axes
+
+    @cached_property
+    def df(self) -> np.ndarray:
+        """(penalties,): the trace of the hat matrix, without the intercept."""
+        return frozen(np.einsum("...lr,...r->...l", self._gains, self.singular_values))
+
+    @cached_property
+    def rss(self) -> np.ndarray:
+        return frozen(self.parts.rss(self.penalties, self._inverses))
+
+    @cached_property
+    def gcv(self) -> np.ndarray:
+        """(penalties,): rss / (n - df)^2, as in R's genridge and MASS."""
+        return frozen(self.rss / np.square(per_table(self.parts.rows) - self.df))
+
+    @cached_property
+    def loo(self) -> np.ndarray:
+        """(penalties,): the mean squared leave-one-out error at fixed scaling. It reads the data."""
+        if self.saved_loo is not None:
+            return self.saved_loo
+        return frozen(shrinkage.left_out(self, self.source))
+
+    @cached_property
+    def noise_variance(self) -> Any:
+        """From the least-squares residuals, or if there are none from those of the best penalty."""
+        found = (
+            shrinkage.noise_variance(self.parts) if self.given_noise is None else self.given_noise
+        )
+        return frozen(np.broadcast_to(found, np.shape(self.parts.residual)))
+
+    @property
+    def hkb(self) -> Any:
+        """The penalty that Hoerl, Kennard and Baldwin suggest."""
+        return self._suggested(np.square(self.parts.least_squares).sum(axis=-1))
+
+    @property
+    def lw(self) -> Any:
+        """Lawless and Wang's."""
+        spread = self.parts.squares.sum(axis=-1) / np.count_nonzero(self.parts.squares, axis=-1)
+        return self._suggested(np.square(self.parts.effects).sum(axis=-1) / spread)
+
+    def best(self, by: str = "gcv") -> Any:
+        """The position of the penalty with the least "gcv" or "loo"."""
+        if choice(by, "by", ("gcv", "loo")) == "loo":
+            return frozen(np.asarray(self.loo.argmin(axis=-1)))
+        # Without the intercept's degree of freedom, an exact fit would always have a gcv of 0.
+        exact = per_table(self.parts.freedom) < 1
+        scores = (
+            np.where(exact, self.parts.fair_gcv(self.penalties), self.gcv)
+            if exact.any()
+            else self.gcv
+        )
+        return frozen(np.asarray(scores.argmin(axis=-1)))
+
+    def vif(self, kind: str = "marquardt") -> np.ndarray:
+        """(penalties, p): variance inflation factors.
+
+        Marquardt's compare each variance with that under orthogonal predictors. Those of "genridge"
+        are the diagonal of the inverse of the coefficients' correlation matrix.
+        """
+        squares, variances = np.square(self.parts.axes).mT, np.square(self._gains)
+        tangled = self.parts.tangled[..., None, :]
+        if choice(kind, "kind", ("marquardt", "genridge")) == "genridge":
+            return np.where(
+                tangled, np.inf, (variances @ squares) * (divide(1, variances) @ squares)
+            )
+        found = variances @ squares * self.parts.squares[..., None, :]
+        return np.where(tangled & (self.penalties == 0)[..., None], np.inf, found)
+
+    @cached_property
+    def precision(self) -> Precision:
+        variances, real = self.principal_variances, (self.singular_values > 0)[..., None, :]
+        with np.errstate(divide="ignore"):
+            log_det = np.log(np.where(real, variances, 1)).sum(axis=-1)
+        lengths = np.linalg.norm(self.principal_coef, axis=-1)
+        bias = np.linalg.norm(self.principal_coef - self.parts.least_squares[..., None, :], axis=-1)
+        sizes = log_det, variances.sum(axis=-1), variances.max(axis=-1)
+        relative = divide(lengths, lengths.max(axis=-1, keepdims=True))
+        return Precision(*sizes, relative, bias / np.sqrt(len(self.column_names)))
+
+    def predict(self, new_rows: Any) -> np.ndarray:
+        """(penalties, rows). Columns are matched by name, and coded by the fit's formula."""
+        table = new_predictors(
+            new_rows, self.column_names, self.source and self.source.model.coding
+        )
+        if table.is_stack and (not self.is_stack or table.shape[0] != len(self.penalties)):
+            raise InputError("The new stack needs one table for each member of the fit.")
+        with complete(table, "A prediction", scan=True):
+            x = np.asarray(table.cells, np.float64)
+        x = x[:, None] if table.is_stack and self.penalties.ndim == 3 else x
+        return per_table(self.parts.mean, 2) + self.coef @ (x - self.parts.offset[..., None, :]).mT
+
+    def coordinates(self, dims: Any, space: str) -> tuple[np.ndarray, Names]:
+        """The map (k, r) from `principal_coef` to some "scaled", "data" or "principal" ones."""
+        axes, names = self.parts.axes, self.column_names
+        if choice(space, "space", ("scaled", "data", "principal")) == "principal":
+            names = tuple(f"PC{i + 1}" for i in range(axes.shape[-1]))
+            axes = np.eye(len(names))
+        elif space == "data":
+            axes = axes * self.parts.factor[..., None]
+        chosen = positions_of(slice(None) if dims is None else dims, names, "dimension")
+        if not len(chosen):
+            raise InputError("dims names no dimension.")
+        return axes[..., chosen, :], pick(names, chosen)
+
+    def ellipsoids(
+        self,
+        dims: Any = None,
+        level: float | None = None,
+        radius: Any = None,
+        space: str = "scaled",
+    ) -> Ellipsoid:
+        """The covariance ellipsoid of some coefficients for each penalty, by default of radius 1.
+
+        With a `level` it is a confidence region for the coefficients' expectation, which is biased.
+        """
+        linear, names = self.coordinates(dims, space)
+        if self.penalties.size * len(names) ** 2 > 2**28:
+            raise InputError(
+                f"{len(names):,} dimensions at every penalty take over 2 GB. Choose dims."
+            )
+        matrix = np.asarray(covariances(linear, self.principal_variances))
+        size = self.radius_for(len(names), level, radius)
+        return Ellipsoid(self.principal_coef @ linear.mT, matrix, size, None, names)
+
+    def radius_for(self, k: int, level: float | None, radius: Any) -> Any:
+        if level is None:
+            if radius is not None and not (is_number(radius) and radius > 0):
+                raise InputError(f"radius must be a positive number, not {radius!r}.")
+            return 1.0 if radius is None else radius
+        if radius is not None:
+            raise InputError("Give a level or a radius, not both.")
+        freedom = np.maximum(self.parts.freedom, 0) + (self.parts.freedom < 1) * (
+            self.parts.rows - 1
+        )
+        freedom = freedom if self.given_noise is None else 1e9 + 0 * freedom
+        return per_table(f_radius(probability(level, "level"), k, freedom))
+
+    def summary(self) -> Text:
+        return Text(ridge_report.as_text(self))
+
+    def to_frame(self, scaled: bool = False) -> pd.DataFrame:
+        """A row for each penalty, with its df, gcv, intercept and coefficients."""
+        return ridge_report.to_frame(self, flag(scaled, "scaled"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain lists and numbers, under its attributes' names."""
+        return ridge_report.to_dict(self)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the trace and its `loo`, without the data, for `jb.load`."""
+        storage.save(self.detached(), path)
+
+    def detached(self) -> Ridge:
+        return replace(self, saved_loo=self.loo, source=None)
+
+    def plot(self, ax: Any = None, dims: Any = None, **options: Any) -> Display:
+        """Draw the ellipses of two coefficients, or the ellipsoids of three, along the trace."""
+        return self._draw("ridge_ellipses", ax, dims, **options)
+
+    def pairs(self, dims: Any = None, **options: Any) -> Display:
+        """Draw those ellipses for every pair of coefficients."""
+        return self._draw("ridge_pairs", dims, **options)
+
+    def biplot(self, ax: Any = None, dims: Any = None, **options: Any) -> Display:
+        """Draw them on the two smallest principal axes, with the predictors as arrows."""
+        return self._draw("ridge_biplot", ax, dims, **options)
+
+    def plot_trace(self, ax: Any = None, against: str = "penalty", **options: Any) -> Display:
+        """Draw each coefficient against the "penalty" or the "df"."""
+        return self._draw("ridge_trace", ax, against, **options)
+
+    def plot_precision(self, ax: Any = None, size: str = "log_det") -> Display:
+        """Draw the covariance's "log_det", "trace" or "max_eig" against the shrinkage."""
+        return self._draw("ridge_precision", ax, size)
+
+    def single(self, what: str) -> Ridge:
+        if self.penalties.ndim > 1:
+            raise InputError(f"{what} needs one table and one response, such as fit[0].")
+        return self
+
+    def _draw(self, name: str, *arguments: Any, **options: Any) -> Display:
+        from .. import plot
+
+        return getattr(plot, name)(self.single("A figure"), *arguments, **options)
+
+    @cached_property
+    def _inverses(self) -> np.ndarray:
+        return self.parts.inverses(self.penalties)
+
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        return self._inverses * self.singular_values[..., None, :]
+
+    def _suggested(self, size: np.ndarray) -> Any:
+        return frozen(divide(np.maximum(self.parts.rank - 2, 0) * self.noise_variance, size))
+
+    def __len__(self) -> int:
+        if self.penalties.ndim == 1:
+            raise TypeError("This is one trace; only a stack or several responses have members.")
+        return len(self.penalties)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Ridge:
+        """One table of a stack, or else one response, by position or name."""
+        count, source, names = len(self), self.source, self.response_names
+        if isinstance(index, str) and not self.is_stack:
+            index = positions_of(index, names, "response")[0]
+        i = range(count)[operator.index(index)]
+        names = names if self.is_stack else names[i : i + 1]
+        if source is not None:
+            model, weights = source.model, source.row_weights
+            if self.is_stack:
+                model = model._replace(
+                    predictors=model.predictors.member(i), responses=model.responses[i]
+                )
+                weights = None if weights is None else weights[i]
+            else:
+                model = model._replace(
+                    responses=model.responses[i : i + 1], names=names, several=False
+                )
+            source = RidgeSource(model, weights, source.how)
+        fit = map_arrays(lambda array: frozen(np.asarray(array[i])), self)
+        return replace(fit, response_names=names, is_stack=False, source=source)
+
+    def __repr__(self) -> str:
+        return f"<Ridge: {ridge_report.subject(self)}>"

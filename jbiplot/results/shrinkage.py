@@ -1,0 +1,176 @@
+"""The decomposition behind a ridge trace, and what it says about any penalties."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..engine import Runtime
+from ..engine.regression import Path, left_out_errors
+from ..tables import InputError
+from .records import divide, map_arrays, per_table
+from .storage import storable
+
+if TYPE_CHECKING:
+    from .ridge import Ridge, RidgeSource
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    """Z = U S V' for the weighted, centred and scaled predictors. Arrays may have leading axes."""
+
+    offset: np.ndarray
+    factor: np.ndarray
+    """(p,): 1 over each predictor's scale, and 0 for a constant one."""
+    squares: np.ndarray
+    """(p,): of Z's columns."""
+    singular_values: np.ndarray
+    axes: np.ndarray
+    """(p, r): V."""
+    rows: Any
+    """The number that have weight."""
+    mass: Any
+    mean: Any
+    """Of the response."""
+    effects: np.ndarray
+    """(r,): U'y, and 0 on null axes."""
+    residual: Any
+    """The sum of squares that least squares leaves."""
+    dtype: str
+
+    @property
+    def rank(self) -> Any:
+        return np.count_nonzero(self.singular_values, axis=-1)
+
+    @property
+    def freedom(self) -> Any:
+        """Of the least-squares residuals."""
+        return self.rows - 1 - self.rank
+
+    @property
+    def least_squares(self) -> np.ndarray:
+        """(r,): the shortest such coefficients, on the principal axes."""
+        return divide(self.effects, self.singular_values)
+
+    @property
+    def tangled(self) -> np.ndarray:
+        """(p,): which predictors take part in an exact dependence."""
+        inside = np.einsum("...pr,...r->...p", np.square(self.axes), self.singular_values > 0)
+        return (inside < 1 - 1e3 * np.finfo(self.dtype).eps) & (self.factor > 0)
+
+    def inverses(self, penalties: np.ndarray) -> np.ndarray:
+        """(penalties, r): 1 / (s^2 + penalty), and 0 on null axes."""
+        s = self.singular_values[..., None, :]
+        sums = np.where(s > 0, s * s, np.inf) + penalties[..., None]
+        return np.reciprocal(sums, out=sums)
+
+    def rss(self, penalties: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+        lost = inverses * penalties[..., None]
+        return per_table(self.residual) + np.einsum(
+            "...lr,...lr,...r->...l", lost, lost, self.effects**2
+        )
+
+    def fair_gcv(self, penalties: np.ndarray) -> np.ndarray:
+        """For a table that least squares fits exactly: rss / (n - 1 - df)^2, finite at 0 too."""
+        shares = self.inverses(penalties)
+        shares = divide(shares, shares.sum(axis=-1, keepdims=True))
+        return np.square(shares * self.effects[..., None, :]).sum(axis=-1)
+
+    def grid(self, count: int) -> np.ndarray:
+        """Penalties at even ratios, from next to no shrinkage to nearly all. The first is 0 if least
+        squares has one solution and leaves residuals."""
+        s = self.singular_values
+        top = np.where(self.rank > 0, s[..., 0], 1)
+        least = np.minimum(np.where(s > 0, s, np.inf).min(axis=-1), top)
+        low = np.maximum(least, 1e-6 * top) ** 2 / 100
+        grid = np.exp(np.linspace(np.log(low), np.log(10 * top * top), count, axis=-1))
+        grid[..., 0] *= (self.freedom < 1) | (self.rank < np.count_nonzero(self.factor, axis=-1))
+        return grid
+
+    def penalties_for(self, df: np.ndarray) -> np.ndarray:
+        """The penalties with these degrees of freedom, by bisection on their logarithms."""
+        s, rank = self.singular_values, per_table(self.rank)
+        logs = np.log(np.maximum(s[..., :1] ** 2, 1e-300)) - 128 + 0 * df
+        for step in 0.5 ** np.arange(-7, 48):
+            found = (self.inverses(np.exp(logs + step)) * s[..., None, :] ** 2).sum(axis=-1)
+            logs += step * (found > df)
+        return np.where(df >= rank, 0, np.exp(logs))
+
+
+def noise_variance(parts: Decomposition) -> np.ndarray:
+    """Where least squares leaves no residuals, those of the penalty with the least fair gcv serve.
+
+    Penalties that leave less than one residual degree of freedom are passed over.
+    """
+    usual = divide(parts.residual, np.maximum(parts.freedom, 0))
+    if np.all(parts.freedom >= 1):
+        return usual
+    grid = parts.grid(100)
+    inverses = parts.inverses(grid)
+    freedom = np.square(inverses * grid[..., None]).sum(axis=-1)
+    allowed = freedom >= np.minimum(1, freedom[..., -1:])
+    best = np.where(allowed, parts.fair_gcv(grid), np.inf).argmin(axis=-1, keepdims=True)
+    found = np.take_along_axis(divide(parts.rss(grid, inverses), freedom), best, axis=-1)
+    return np.where(parts.freedom >= 1, usual, found[..., 0])
+
+
+def centred_responses(y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """y (..., m, n) about its means, times the roots of the weights, over its sizes; those two."""
+    w = np.ones(y.shape[-1]) if weights is None else weights[..., None, :]
+    first = (
+        np.take_along_axis(y, w.argmax(axis=-1).reshape(*w.shape[:-1], 1), axis=-1)
+        if w.ndim > 1
+        else y[..., :1]
+    )
+    y = y - first
+    drift = (y if weights is None else y * w).sum(axis=-1, keepdims=True) / w.sum(
+        axis=-1, keepdims=True
+    )
+    y -= drift
+    y = y if weights is None else y * np.sqrt(w)
+    size = abs(y).max(axis=-1, keepdims=True)
+    y /= np.where(size > 0, size, 1)
+    return y, (first + drift)[..., 0], size[..., 0]
+
+
+def left_out(fit: Ridge, source: RidgeSource | None, penalties: slice = slice(None)) -> np.ndarray:
+    """The mean squared leave-one-out errors. The same pass checks that the data is the fit's."""
+    if source is None:
+        raise InputError("A loaded fit holds no data. Pass (X, y) as data=.")
+    (table, responses, _, several, _), weights = source.model, source.row_weights
+    first = (slice(None),) * fit.is_stack + (0,) * several
+    parts = map_arrays(lambda x: x[first], fit.parts)
+    y, mean, size = centred_responses(responses, weights)
+    effects = divide(fit.parts.effects.reshape(*size.shape, -1), size[..., None])
+
+    # The largest singular value is the unit, so that nothing overflows in single precision.
+    s, eps = parts.singular_values, np.finfo(parts.dtype).eps
+    top, chosen = np.maximum(s[..., :1], 1e-150), fit.penalties[first][..., penalties]
+    condition = divide(top, s).max(axis=-1)
+    path = Path(
+        to_left=parts.axes.mT * divide(top, s)[..., None],
+        effects=effects,
+        inverses=parts.inverses(chosen) * top[..., None] ** 2,
+        penalties=chosen / top**2,
+        saturated=np.where(parts.freedom < 1, 2, np.minimum(200 * eps * condition, 1e-4)),
+    )
+    weights = np.ones(table.shape[:-1]) if weights is None else weights
+    runtime = Runtime.choose(table.cells, **source.how)
+    found = left_out_errors(table, y, weights, (parts.offset, parts.factor / top), path, runtime)
+
+    level = 1 + np.sqrt(parts.mass) * np.linalg.norm(parts.offset * parts.factor / top, axis=-1)
+    allowed = per_table(np.sqrt(eps) / 100 + 100 * eps * level * condition)
+    same = (abs(found.lengths - (s > 0)) <= allowed).all()
+    same &= (
+        abs(found.effects - effects) <= (allowed * np.linalg.norm(y, axis=-1))[..., None]
+    ).all()
+    if not (
+        same
+        and (abs(mean - np.reshape(fit.parts.mean, mean.shape)) <= 1e-9 * (size + abs(mean))).all()
+    ):
+        raise InputError("The data is not what was fitted: it has changed since. Fit it again.")
+    errors = found.squares * size[..., None] ** 2 / per_table(parts.mass, 2)
+    return errors if several else errors[..., 0, :]
