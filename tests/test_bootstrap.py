@@ -234,7 +234,7 @@ def test_a_vanished_group_is_counted_and_leaves_the_others_alone():
     gone = (indices >= 2).all(axis=1)
     assert boot.degenerate["vanished_group"] == gone.sum() > 0
     assert_array_equal(np.isnan(boot.group_markers[:, :, 0]), np.c_[gone, 0 * gone])
-    assert np.isfinite(boot.group_regions().matrix).all()
+    assert_array_equal(np.isnan(boot.group_regions().radius), [True, False])
 
 
 def test_a_resample_that_cannot_be_fitted_is_nan_counted_and_named():

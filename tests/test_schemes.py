@@ -27,7 +27,7 @@ FIT = jb.pca(X)
 
 def counts_of(fit=FIT, count=4000, **options):
     request = Request(**dict.fromkeys(Request._fields) | {"seed": 0} | options)
-    source = make_design(fit, Data.of(fit, None, None, None, ""), request, False).runs["draws"][0]
+    source = make_design(Data.of(fit, None, None, None, ""), request, None).runs["draws"][0]
     return source.on_host(np.arange(count), Runtime.choose(X, None, None, False))
 
 
@@ -117,7 +117,7 @@ def test_simulated_errors_give_a_fixed_table_s_own_variability(scheme):
         ({"scheme": "wild"}, "scheme must be one of"),
         ({"scheme": "cluster"}, "needs clusters="),
         ({"scheme": "residual", "strata": [0] * 24}, "cannot be combined with strata"),
-        ({"scheme": "jackknife", "replicates": 9}, "takes no replicates"),
+        ({"scheme": "jackknife", "replicates": 9}, "takes no number of replicates"),
         ({"strata": [0] * 23}, "strata needs one value for each"),
         ({"strata": [None] + [1] * 23}, "no label for row 0"),
         ({"strata": range(24)}, "at least 2 rows in a stratum"),
@@ -271,3 +271,32 @@ def test_the_permutation_test_keeps_its_level():
     tables = np.random.default_rng(0).exponential(size=(150, 24, 5))
     p = [jb.permutation_test(jb.pca(x), 39, seed=i).p_values[0] for i, x in enumerate(tables)]
     assert stats.kstest(np.subtract(p, 1 / 80), "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize("kind", ["weights", "robust"])
+def test_uneven_or_robust_weights_make_no_axes_out_of_noise(kind):
+    rng, found = np.random.default_rng(0), 0
+    for seed in range(40):
+        weights = rng.exponential(size=(24, 1)) ** 2 * rng.uniform(0.9, 1.1, (24, 5))
+        options = {"robust": True} if kind == "robust" else {"weights": weights}
+        fit = jb.pca(rng.standard_normal((24, 5)), 1, scale=True, **options)
+        found += jb.permutation_test(fit, 39, seed).rank > 0
+    assert found <= stats.binom.ppf(0.995, 40, 0.05)
+
+
+def test_a_change_in_a_minor_or_constant_column_is_noticed():
+    x = X * [1e9, 1, 1, 1, 0]
+    with pytest.warns(jb.DataWarning):
+        plain, scaled = jb.pca(x), jb.pca(x, scale=True)
+    with pytest.raises(jb.InputError, match="not what was fitted"):
+        jb.bootstrap(plain, data=x * [1, 0, 1, 1, 1])
+    with pytest.raises(jb.InputError, match="row 3 differs"):
+        jb.bootstrap(scaled, data=x + np.eye(24, 5, 1) * (np.arange(5) == 4) * 1e4)
+
+
+def test_simulated_replicates_are_centred_on_the_fit():
+    fit = jb.pca(jb.datasets.wine().drop(columns="cultivar"), scale=True)
+    boot = jb.bootstrap(fit, 200, scheme="residual")
+    for name in "eigenvalues", "lengths":
+        moved = boot.values(name).mean(axis=0) - boot.estimate(name)
+        assert (abs(moved) < boot.standard_error(name)).all()

@@ -217,3 +217,34 @@ def test_the_command_line(tmp_path, capsys):
     assert boot.summary() in run(*options, "-o", figure, "--scree", tmp_path / "s.pdf")[1].out
     assert figure.stat().st_size > 20_000
     assert run("--clouds") == (1, ("", "error: --clouds needs --bootstrap N.\n"))
+
+
+def test_a_small_group_s_region_covers_its_mean():
+    groups, covered = np.arange(60) >= 4, []
+    for seed in range(300):
+        boot = jb.bootstrap(
+            jb.pca(population([16, 8, 1, 1, 1, 1], 60, seed)[0]), 300, groups=groups
+        )
+        covered.append(boot.group_regions()[0].contains([0, 0]))
+    assert np.mean(covered) > 0.92
+
+
+def test_what_the_replicates_cannot_tell_is_not_claimed():
+    fit = jb.pca(population(TIED, 200, 1)[0])
+    for options in {"partial": True, "replicates": 50}, {"scheme": "jackknife"}:
+        boot = jb.bootstrap(fit, **options)
+        assert np.isnan(boot.swap_rate).all()
+        assert "plane is determined" not in boot.summary()
+        assert boot.to_dict()["determined"] is (None if "partial" in options else False)
+    wide = jb.bootstrap(jb.pca(np.random.default_rng(0).standard_normal((20, 300))), 25)
+    assert "outside its own interval" in wide.summary()
+    assert "too few replicates" in wide.summary()
+    with pytest.warns(jb.DataWarning, match="BCa intervals are NaN"):
+        assert np.isnan(wide.interval("eigenvalues", method="bca").low[0])
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_results_scale_with_the_data(boot, unit):
+    scaled = jb.bootstrap(jb.pca(X * unit, 3), indices=INDICES)
+    assert_allclose(scaled.standard_error("eigenvalues") / unit**2, boot.eigenvalues.std(0, ddof=1))
+    assert_allclose(scaled.column_regions().radius, boot.column_regions().radius, rtol=1e-6)

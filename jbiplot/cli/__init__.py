@@ -10,6 +10,7 @@ import typer
 from .. import __version__
 from ..tables import ConvergenceError, InputError
 from .pca import pca
+from .ridge import ridge
 
 app = typer.Typer(
     add_completion=False,
@@ -18,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(pca)
+app.command()(ridge)
 
 
 @app.callback(invoke_without_command=True)

@@ -32,7 +32,7 @@ Encoding = Annotated[str, Option(help="The file's text encoding.")]
 Groups = Annotated[str | None, Option(metavar="COLUMN", help="Colour the points by this column.")]
 Output = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="FIGURE", help="Write the biplot: .png, .pdf, .svg."),
+    Option("--output", "-o", metavar="FIGURE", help="Write the figure: .png, .pdf, .svg."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, not as a summary.")]
 Save = Annotated[

@@ -56,7 +56,7 @@ class Study(NamedTuple):
         if self.permutations is None:
             given |= {"seed": self.seed, "level": self.level}
         unused = [name for name, value in given.items() if value is not None]
-        if unused and not self._resamples(design):
+        if unused and not self.resamples(design):
             raise InputError(f"--{unused[0].replace('_', '-')} needs --bootstrap N.")
 
     def report(
@@ -74,7 +74,7 @@ class Study(NamedTuple):
         boot, test, extra = None, None, {}
         if self.permutations:
             test = inference.permutation_test(fit, self.permutations, seed, level=level, **how)
-        if self._resamples(design):
+        if self.resamples(design):
             options = {name: value for name, value in design.items() if value is not None}
             subject = boot = inference.bootstrap(
                 fit, self.replicates, seed, groups=groups, **options, **how
@@ -101,5 +101,5 @@ class Study(NamedTuple):
             }
         print(json.dumps(result))
 
-    def _resamples(self, design: dict[str, Any]) -> bool:
+    def resamples(self, design: dict[str, Any]) -> bool:
         return self.replicates is not None or design["scheme"] == "jackknife"

@@ -2,12 +2,13 @@
 
 from .axes import AxisTest, parallel_analysis, permutation_test
 from .rank import RankChoice, choose_rank
-from .resampling import Bootstrap, bootstrap
+from .resampling import Bootstrap, RidgeBootstrap, bootstrap
 
 __all__ = [
     "AxisTest",
     "Bootstrap",
     "RankChoice",
+    "RidgeBootstrap",
     "bootstrap",
     "choose_rank",
     "parallel_analysis",

@@ -14,7 +14,7 @@ from ..results import Biplot
 from ..results.records import divide, frozen
 from ..results.summary import aligned
 from ..tables import InputError, Table
-from ..tables.arguments import probability, whole_number
+from ..tables.arguments import flag, probability, whole_number
 from ..tables.errors import counted
 from .resampling.data import Data
 from .resampling.refitters import stack_size
@@ -68,37 +68,23 @@ class AxisTest:
 
 
 def permutation_test(
-    fit: Biplot, replicates: int = 999, seed: int | None = 0, data: Any = None, **options: Any
-) -> AxisTest:
-    """Test the leading axes against tables whose columns are shuffled, each on its own.
-
-    The options are `axes` (10) to test, the `level` (0.95), and `weights`, `device`, `dtype` and
-    `progress` as for `bootstrap`.
-    """
-    return _test(fit, replicates, seed, data, False, **options)
-
-
-def parallel_analysis(
-    fit: Biplot, replicates: int = 999, seed: int | None = 0, data: Any = None, **options: Any
-) -> AxisTest:
-    """Horn's method: like `permutation_test`, against normal columns of the same variances."""
-    return _test(fit, replicates, seed, data, True, **options)
-
-
-def _test(
     fit: Biplot,
-    replicates: int,
-    seed: int | None,
-    data: Any,
-    normal: bool,
+    replicates: int = 999,
+    seed: int | None = 0,
+    data: Any = None,
     *,
     axes: int = 10,
     level: float = 0.95,
+    normal: bool = False,
     weights: Any = None,
     device: Any = None,
     dtype: Any = None,
     progress: bool | None = None,
 ) -> AxisTest:
+    """Test the leading `axes` against tables whose columns are shuffled, each on its own.
+
+    With `normal`, the columns are drawn from normal laws instead. The rest is as for `bootstrap`.
+    """
     source = Data.of(fit, data, weights, device, "A test of the axes")
     count, seed, level = checked_count(replicates), checked_seed(seed), probability(level, "level")
     if (count + 1) * (1 - level) < 1 - 1e-9:
@@ -106,7 +92,7 @@ def _test(
         raise InputError(f"A test at level {level:g} needs at least {least:,} replicates.")
     runtime = Runtime.choose(source.table.cells, device, dtype, progress)
     how = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
-    tables = _NullTables(fit, source, normal)
+    tables = _NullTables(fit, source, flag(normal, "normal"))
     own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
     plain = {"rank": whole_number(axes, "axes"), "robust": False, **how}
     observed = refit(fit, own, None, tables.row_weights, **plain)
@@ -121,8 +107,14 @@ def _test(
             shares = refit(observed, stack, None, tables.row_weights, **changes).explained
             null[numbers, : shares.shape[1]] = shares
             runtime.progress.advance(len(numbers))
-    words = f"{counted(count, 'table')} of {'normal noise' if normal else 'shuffled columns'}"
+    kind = "normal noise" if normal else "shuffled columns"
+    words = f"{counted(count, 'table')} of {'randomly signed cells' if tables.flips else kind}"
     return AxisTest(observed.explained, frozen(null), level, words)
+
+
+def parallel_analysis(fit: Biplot, *arguments: Any, **options: Any) -> AxisTest:
+    """Horn's method: `permutation_test` against normal columns of the same variances."""
+    return permutation_test(fit, *arguments, normal=True, **options)
 
 
 class _NullTables:
@@ -140,7 +132,13 @@ class _NullTables:
         z = (z if means.row_offset is None else z - means.row_offset[:, None]) - means.offset
         w = data.observed()
         if fit.robust_weights is not None:
-            w *= fit.robust_weights
+            # The fit's own weights favour its axes, even in noise. Clipping each column does not.
+            seen = np.where(w > 0, z, np.nan)
+            z = z - (middle := np.nanmedian(seen, axis=0))
+            reach = 4.5 * np.nanmedian(abs(seen - middle), axis=0)
+            z = np.clip(z, *np.outer([-1, 1], np.where(reach > 0, reach, np.inf)))
+        # Weighted cells are not exchangeable, but their signs are.
+        self.flips = data.weights is not None
         self.present = (w > 0)[active].T
         self.columns = (np.where(w > 0, z, 0) * np.sqrt(w / w.max()))[active].T.copy()
         self.columns *= (fit.transform.scale > 0)[:, None]
@@ -151,7 +149,7 @@ class _NullTables:
         squares = np.square((self.columns - self.mean) * self.present).sum(axis=1, keepdims=True)
         self.deviation = np.sqrt(divide(squares, cells - 1))
         is_wishart = self.whole and self.row_weights is None and means.center == "columns"
-        self.triangular = normal and is_wishart and n > p > 1
+        self.triangular = normal and not self.flips and is_wishart and n > p > 1
         self.shape = (p if self.triangular else n), p
 
     def make(self, streams: list[np.random.Generator], runtime: Runtime) -> Table:
@@ -173,6 +171,8 @@ class _NullTables:
             factor = np.tril(stream.standard_normal((p, p)), -1)
             factor[np.diag_indices(p)] = np.sqrt(stream.chisquare(n - 1 - np.arange(p)))
             return factor * self.deviation
+        if self.flips:
+            return self.columns * stream.choice([-1, 1], (p, n))
         if self.normal:
             return (self.mean + self.deviation * stream.standard_normal((p, n))) * self.present
         if self.whole:

@@ -101,7 +101,9 @@ def data_ellipsoid(
         None,
         table.column_names,
     )
-    return DataEllipsoid(*shape, level, *masks, tuple(labels), codes, table)  # type: ignore[call-arg, arg-type]
+    return DataEllipsoid(
+        *shape, level, frozen(np.asarray(found.count)), *masks, tuple(labels), codes, table
+    )  # type: ignore[call-arg, arg-type]
 
 
 def _by_group(table: Table, weights: Any, groups: Any, estimate: Any) -> tuple:

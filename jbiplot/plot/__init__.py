@@ -1,10 +1,13 @@
 """Figures: geometry as plain arrays, then matplotlib's drawing of it."""
 
+from .clouds import cloud, cloud_pairs, row_distances, smallest_components
 from .diagnostics import rank_errors, weight_map
 from .multiples import GridDisplay, grid
 from .page import Display
+from .shapes import ellipsoids
 from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
+from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
 from .variability import stability
 
 __all__ = [
@@ -13,11 +16,21 @@ __all__ = [
     "GridDisplay",
     "ScreeDisplay",
     "biplot",
+    "cloud",
+    "cloud_pairs",
+    "ellipsoids",
     "grid",
     "rank_errors",
+    "ridge_biplot",
+    "ridge_ellipses",
+    "ridge_pairs",
+    "ridge_precision",
+    "ridge_trace",
+    "row_distances",
     "scree",
     "scree_intervals",
     "scree_thresholds",
+    "smallest_components",
     "stability",
     "weight_map",
 ]

@@ -222,19 +222,7 @@ class Panel:
             tips[:, seen], pick(names, seen), arrows=True, fontsize=size, color=color, **look
         )
         self.hold(tips)
-        in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
-        head: dict[str, Any] = {"headwidth": 5, "headlength": 7, "headaxislength": 6}
-        width, origin = (0.55 if self.small else 0.7) / 72, np.zeros_like(tips)
-        return self.ax.quiver(
-            *origin,
-            *tips,
-            color=color,
-            units="inches",
-            width=width,
-            zorder=4,
-            **in_data_units,
-            **head,
-        )
+        return style.arrows(self.ax, tips, color, 0.55 if self.small else 0.7)
 
     def _draw_extra_arrows(self, tips: np.ndarray, names: Any) -> None:
         longest = np.sort(np.argsort(-np.hypot(*tips), kind="stable")[:MOST_EXTRA_ARROWS])

@@ -14,6 +14,7 @@ from ..results.summary import near_ties
 from ..tables.arguments import flag, probability
 from ..tables.errors import listing
 from ..tables.groups import Groups
+from ..tables.table import pick
 from . import style
 from .panel import Panel
 from .single import BiplotDisplay, biplot
@@ -53,7 +54,9 @@ def stability(
         if boot.alignment != "none":
             panel.tied = near_ties(boot.fit) & (boot.alignment != "axes")
             panel.tied[-1] = False
-            panel.notes[:0] = tie_note(boot)
+            panel.notes[:0] = tie_note(
+                boot, level is not None and _is_widened(boot, panel.scene.dims)
+            )
         if clouds:
             _draw_clouds(panel, boot)
         if level is not None:
@@ -69,12 +72,36 @@ def stability(
     return biplot(boot.fit, ax, dims, scaling, groups, layer=layer, **options)
 
 
-def _outlines(regions: Ellipsoid) -> np.ndarray:
-    """A region on one axis is a stretch of that axis."""
-    lacking = (0, 2 - regions.center.shape[1])
-    center = np.pad(regions.center, [(0, 0), lacking])
-    matrix = np.pad(regions.matrix, [(0, 0), lacking, lacking])
-    return Ellipsoid(center, matrix, regions.radius).boundary()
+def _is_widened(boot: Bootstrap, dims: tuple[int, ...]) -> bool:
+    loose = boot.loose_axes
+    return bool(loose.any() if boot.fit.rotation is not None else loose[list(dims)].any())
+
+
+def _rungs(panel: Panel, count: int, side: int) -> np.ndarray:
+    """(count, 2): on a single axis, each region is moved to a line of its own above or below."""
+    step = np.ptp(panel.rows[0]) / 28 * (len(panel.scene.dims) == 1)
+    return np.outer(side * step * (np.arange(count) + 4), [0, 1])
+
+
+def _draw_regions(
+    panel: Panel, regions: Ellipsoid, factor: float, names: Any, side: int, looks: list[dict]
+) -> None:
+    rungs, in_plane = _rungs(panel, len(regions), side), regions.dimension == 2
+    shown = regions.image(np.eye(2, regions.dimension) * factor, rungs)
+    for outline, look in zip(shown.boundary(), looks, strict=True):
+        look = look if in_plane else look | {"linewidth": 1.6, "linestyle": "-"}
+        panel.regions.append(panel.outline(outline, **look))
+    if not in_plane:
+        panel.ax.scatter(*shown.center.T, 9, [look["edgecolor"] for look in looks], zorder=3)
+        text = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "va": "center"}
+        for (low, high), y, name in zip(
+            np.array(shown.bounds())[..., 0].T, rungs[:, 1], names, strict=True
+        ):
+            x, edge, away = (low, "right", -4) if low + high > 0 else (high, "left", 4)
+            where = {"textcoords": "offset points", "ha": edge}
+            panel.ax.annotate(
+                style.shorten(name), (x, y), (away, 0), **where, **text, **style.LITERAL
+            )
 
 
 def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
@@ -82,38 +109,41 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     if not len(scene.chosen):
         return
     regions = boot.column_regions(level, scene.scaling, scene.dims)[scene.chosen]
+    widened = _is_widened(boot, scene.dims)
     look: dict[str, Any] = {
-        "facecolor": to_rgba(style.REGION, 0.13 if boot.determined else 0.04),
+        "facecolor": to_rgba(style.REGION, 0.04 if widened else 0.13),
         "edgecolor": to_rgba(style.REGION, 0.9),
-        "linewidth": 0.5 if len(scene.dims) == 2 else 3,
-        "linestyle": "-" if boot.determined else (0, (4, 2)),
+        "linewidth": 0.5,
+        "linestyle": (0, (4, 2)) if widened else "-",
+        "zorder": 1.8,
     }
-    for outline in _outlines(regions) / panel.factor:
-        panel.regions.append(panel.outline(outline, zorder=1.8, **look))
+    _draw_regions(panel, regions, 1 / panel.factor, scene.arrow_names, -1, [look] * len(regions))
     panel.keys["layer", f"{100 * level:g}% region of\nan arrow's tip"] = Patch(**look)
 
 
 def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
-    scene, groups, weights = panel.scene, panel.groups, boot.fit.row_weights
+    scene, groups = panel.scene, panel.groups
     assert groups is not None
-    regions = boot.group_regions(level, scene.scaling, scene.dims)
-    codes = groups.codes if weights is None else groups.codes[weights > 0]
     real = len(groups.labels) - groups.has_missing
-    enough = np.bincount(codes, minlength=real)[:real] >= 3
-    line = 1.1 if len(scene.dims) == 2 else 3
-    for i, outline in zip(np.flatnonzero(enough), _outlines(regions[:real][enough]), strict=True):
-        color = style.group_style(int(i))[0]
-        look: dict[str, Any] = {
+    regions = boot.group_regions(level, scene.scaling, scene.dims)[:real]
+    drawn = np.flatnonzero(exists := ~np.isnan(regions.radius))
+
+    def look(color: str) -> dict[str, Any]:
+        return {
             "facecolor": to_rgba(color, 0.35),
             "edgecolor": color,
-            "linewidth": line,
+            "linewidth": 1.1,
+            "zorder": 2.5,
         }
-        panel.regions.append(panel.outline(outline * panel.factor, zorder=2.5, **look))
-    if enough.any():
-        look = {"facecolor": to_rgba(style.SOFT_INK, 0.35), "edgecolor": style.SOFT_INK}
-        panel.keys["layer", f"{100 * level:g}% region of\na group's mean"] = Patch(**look)
-    if lacking := [groups.labels[i] for i in np.flatnonzero(~enough)]:
-        panel.notes.append(f"No region for {listing(lacking)}: under 3 rows with weight.")
+
+    if len(drawn):
+        looks = [look(style.group_style(i)[0]) for i in drawn.tolist()]
+        _draw_regions(panel, regions[drawn], panel.factor, pick(groups.labels, drawn), 1, looks)
+        panel.keys["layer", f"{100 * level:g}% region of\na group's mean"] = Patch(
+            **look(style.SOFT_INK)
+        )
+    if lacking := pick(groups.labels, np.flatnonzero(~exists)):
+        panel.notes.append(f"No region for {listing(lacking)}: too few independent rows.")
 
 
 def _draw_clouds(panel: Panel, boot: Bootstrap) -> None:
@@ -122,11 +152,10 @@ def _draw_clouds(panel: Panel, boot: Bootstrap) -> None:
         return
     count = min(500, MOST_CLOUD_POINTS // len(scene.chosen))
     statistic = boot.statistic("column_markers", scene.scaling, scene.dims)
-    statistic = statistic._replace(columns=scene.chosen)
     some = boot.draws.kept[:count]
-    markers = statistic.of(boot, some)[~some.failed]
-    xy = np.zeros((2, markers.shape[0] * markers.shape[1]))
-    xy[: len(scene.dims)] = markers.reshape(-1, len(scene.dims)).T / panel.factor
+    markers = statistic._replace(columns=scene.chosen).of(boot, some)[~some.failed]
+    xy = markers @ np.eye(len(scene.dims), 2) / panel.factor + _rungs(panel, len(scene.chosen), -1)
+    xy = xy.reshape(-1, 2).T
     look: dict[str, Any] = {"color": style.REGION, "linewidths": 0, "rasterized": True}
     panel.clouds = panel.ax.scatter(xy[0], xy[1], 1.2, alpha=0.3, zorder=1.7, **look)
     panel.hold(xy)

@@ -33,6 +33,8 @@ class DataEllipsoid(Ellipsoid):
     of the `group_names`. It refers to the table without copying it, and is saved without it."""
 
     level: float = 0.95
+    counts: Any = None
+    """(...): the rows behind each."""
     support: np.ndarray | None = None
     """(..., n), if robust: the rows whose covariance has the least determinant."""
     kept: np.ndarray | None = None

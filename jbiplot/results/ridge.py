@@ -219,10 +219,16 @@ class Ridge:
             axes = np.eye(len(names))
         elif space == "data":
             axes = axes * self.parts.factor[..., None]
-        chosen = positions_of(slice(None) if dims is None else dims, names, "dimension")
-        if not len(chosen):
-            raise InputError("dims names no dimension.")
+        chosen = self.positions(dims, names)
         return axes[..., chosen, :], pick(names, chosen)
+
+    @staticmethod
+    def positions(dims: Any, names: Names) -> np.ndarray:
+        if not len(
+            chosen := positions_of(slice(None) if dims is None else dims, names, "dimension")
+        ):
+            raise InputError("dims names no dimension.")
+        return chosen
 
     def ellipsoids(
         self,

@@ -75,9 +75,17 @@ def checked_data(fit: Biplot, data: Any, device: Any = None) -> Table:
         )
     if fit.weighting is None:
         now = place_rows(fit, table, None, (device, None, False))
-        moved = abs(now.coordinates - fit.rows.coordinates).max(axis=-1)
-        moved += abs(np.sqrt(now.squares) - np.sqrt(fit.rows.squares))
-        _refuse(fit, moved > _precision(fit) * fit.singular_values[..., :1], "The data is")
+        s, precision = fit.singular_values[..., None, :], _precision(fit)
+        allowed = precision * (s + s[..., :1] / (100 if fit.spectrum.dtype == "float64" else 1))
+        moved = (abs(now.coordinates - fit.rows.coordinates) > allowed).any(axis=-1)
+        moved |= abs(np.sqrt(now.squares) - np.sqrt(fit.rows.squares)) > allowed[..., 0]
+        # A constant column that was left out shows in neither.
+        if not fit.is_stack and len(constant := np.flatnonzero(fit.transform.scale == 0)):
+            cells, t = np.asarray(table.take(columns=constant).cells, np.float64), fit.transform
+            levels = t.offset[constant] + (0 if t.row_offset is None else t.row_offset[:, None])
+            differs = (abs(cells - levels) > 1e-6 * (abs(levels) + abs(t.offset).max())).any(axis=1)
+            moved |= differs & (True if fit.row_weights is None else fit.row_weights > 0)
+        _refuse(fit, moved, "The data is")
     else:
         taken = fingerprint(table, None, Runtime.choose(table.cells, device, None, False))[0]
         _refuse(fit, _differs(fit, taken, fit.weighting.fingerprint), "The data is")

@@ -2,5 +2,6 @@
 
 from .entry import bootstrap
 from .result import Bootstrap
+from .traces import RidgeBootstrap
 
-__all__ = ["Bootstrap", "bootstrap"]
+__all__ = ["Bootstrap", "RidgeBootstrap", "bootstrap"]

@@ -32,6 +32,8 @@ class Data:
     weights: Table | None
     row_weights: np.ndarray | None
     """As they were given: a robust fit's own are found anew in each resample."""
+    aside: tuple[int, ...] = ()
+    """Where supplementary rows stood, whose labels are skipped."""
 
     @classmethod
     def of(cls, fit: Any, data: Any, weights: Any, device: Any, caller: str) -> Data:
@@ -45,7 +47,7 @@ class Data:
         rows = fit.row_weights
         if fit.weighting is not None and fit.robust_weights is not None:
             rows = fit.weighting.given_row_weights
-        return cls(table, checked_weights(fit, table, weights, device), rows)
+        return cls(table, checked_weights(fit, table, weights, device), rows, fit.rows_aside)
 
     @cached_property
     def active(self) -> np.ndarray:

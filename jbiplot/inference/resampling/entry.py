@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...engine import Runtime
-from ...engine.resample import Counts
-from ...results import Biplot
-from ...results.records import frozen, map_arrays
+from ...engine.resample import Fits, marker_moments
+from ...results import Biplot, Ridge
+from ...results.incomplete import gap_share
+from ...results.records import frozen
 from ...tables import InputError
 from ...tables.arguments import choice, flag, is_number
 from ...tables.errors import warn
 from ...tables.groups import as_groups
 from . import report
 from .data import Data
-from .job import Job, digest
+from .job import Collector, Job
 from .refitters import choose_refitter
-from .replicates import Reference
+from .replicates import Reference, Replicates
 from .result import Bootstrap, Grouping
 from .schemes import Design, Request, make_design
+from .simulate import Thinned, two_way_errors
+from .traces import bootstrap_ridge
 
 MOST_GROUPS = 1000
 
 
 def bootstrap(
-    fit: Biplot,
+    fit: Biplot | Ridge,
     replicates: int | None = None,
     seed: int | None = 0,
     indices: Any = None,
     data: Any = None,
     *,
     weights: Any = None,
+    row_weights: Any = None,
     scheme: str | None = None,
     strata: Any = None,
     clusters: Any = None,
@@ -45,15 +51,16 @@ def bootstrap(
     device: Any = None,
     dtype: Any = None,
     progress: bool | None = None,
-) -> Bootstrap:
+) -> Any:
     """Resample the data of a fit, and centre, scale and fit each resample anew.
 
     Args:
-        fit: The fit of one table.
+        fit: The fit of one table, which gives a `Bootstrap`, or a ridge trace, a `RidgeBootstrap`.
         replicates: The number of resamples, by default 2,000.
         seed: The same seed gives the same resamples on any device. None picks one at random.
         indices: (replicates, n) row numbers, to use in place of random draws.
         data, weights: The fitted table and its cell weights, which a loaded fit needs again.
+        row_weights: Likewise for a loaded ridge trace, whose `data` is the pair (X, y).
         scheme: "rows", "stratified", "cluster", "blocks", "residual", "parametric" or "jackknife".
             The next three arguments each imply their own.
         strata: A label for each row. Every stratum keeps its size.
@@ -66,66 +73,96 @@ def bootstrap(
         memory: Bytes for the replicates' loadings. Past it, regions come from running sums.
         device, dtype, progress: As for `pca`.
     """
-    source = Data.of(fit, data, weights, device, "bootstrap")
-    runtime = Runtime.choose(source.table.cells, device, dtype, progress)
-    request = Request(scheme, replicates, seed, indices, strata, clusters, block_length)
-    design = make_design(fit, source, request, flag(partial, "partial"))
-    align = "none" if partial else _alignment(align, fit)
-    if not is_number(memory) or memory < 0:
+    if memory != np.inf and not (is_number(memory) and memory >= 0):
         raise InputError(f"memory must be a number of bytes, such as 2e9, not {memory!r}.")
     if not isinstance(checkpoint, str | os.PathLike | None):
         raise InputError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
-    grouping = None if groups is None else _grouping(groups, fit)
+    if checkpoint is not None and seed is None and indices is None:
+        raise InputError("A job can only resume with its own seed, so checkpoint= needs a seed.")
+    memory = min(memory, 2.0**62)
+    request = Request(scheme, replicates, seed, indices, strata, clusters, block_length)
+    how = {"device": device, "dtype": dtype, "progress": progress}
+    if isinstance(fit, Ridge):
+        unused = {"weights": weights, "groups": groups, "partial": partial or None}
+        unused["align"] = None if align == "procrustes" else align
+        if given := [name for name, value in unused.items() if value is not None]:
+            raise InputError(f"{given[0]}= has no meaning for the bootstrap of a ridge trace.")
+        return bootstrap_ridge(fit, data, row_weights, request, checkpoint, memory, how)
+    if row_weights is not None:
+        raise InputError(
+            "A fit keeps its own row weights; row_weights= is for a loaded ridge trace."
+        )
+
+    source = Data.of(fit, data, weights, device, "bootstrap")
+    runtime = Runtime.choose(source.table.cells, **how)
+    design = make_design(source, request, functools.partial(two_way_errors, fit, source))
+    align = _alignment(align, fit, flag(partial, "partial"))
+    if gap_share(fit) and design.unit is not None and not partial:
+        thinned = Thinned(fit, source), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
+        design = design._replace(runs={"thinned": thinned, **design.runs})
+    grouping = None if groups is None else _grouping(groups, source, design)
     codes = None if grouping is None else grouping.codes
 
     with runtime.running():
         refitter = choose_refitter(fit, source, design, codes, runtime, partial, memory)
         reference = Reference.of(fit, codes, refitter.basis, align)
-        job = Job(design, refitter, reference, fit.default_scaling, memory)
-        if checkpoint is None:
-            job.run(runtime, None, ("", ""))
-        else:
-            identity = _identity(fit, source, design, codes, align, runtime.dtype, float(memory))
-            job.run(runtime, Path(checkpoint).expanduser(), identity)
+        job = Job(design, refitter, _collector(reference, fit, design.replicates, memory))
+        model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
+        options = fit.weighting and fit.weighting.given_penalty, codes, align, float(memory)
+        tables = source.table, source.weights, source.row_weights
+        job.run(runtime, checkpoint, tables, model + options)
 
-    found = {name: map_arrays(frozen, job.found[place]) for name, place in job.places.items()}
-    draws = found["draws"]
+    draws = job.part("draws")
     if draws.failed.mean() > 0.5:
         raise InputError(
             f"{draws.failed.sum():,} of {len(draws):,} resamples could not be fitted, too many to "
             f"judge the fit by. The last one: {job.trouble}"
         )
-    parts = draws, found.get("jackknife"), found.get("thinned"), job.running, grouping, job.trouble
-    boot = Bootstrap(fit, design.scheme, reference, *parts)
+    others = job.part("jackknife"), job.part("thinned"), job.running, grouping, job.trouble
+    boot = Bootstrap(fit, design.scheme, reference, draws, *others)
     if notes := report.degenerate_notes(boot, grave=True):
         warn(" ".join(notes))
     return boot
 
 
-def _alignment(align: Any, fit: Biplot) -> str:
+def _collector(reference: Reference, fit: Biplot, count: int, room: float) -> Collector:
+    """Loadings are kept for as many replicates as fit in `room` bytes."""
+    own = reference.own
+
+    def read(fits: Fits) -> Replicates:
+        overlap = np.eye(fit.rank) + 0 * fits.divisor[:, None, None]
+        if reference.align != "none":
+            overlap = np.einsum("rad,bd->rab", fits.loadings, own.loadings[0])
+        return Replicates(*fits[:-1], overlap)
+
+    def spread(new: Replicates) -> np.ndarray:
+        deviations = np.nan_to_num(reference.deviations(new, fit.default_scaling))
+        return marker_moments(deviations, reference.basis, shape=False)
+
+    kept = min(count, max(int(room // own.loadings.nbytes), 100))
+    return Collector(own, read, {"loadings": kept}, None if kept == count else spread)
+
+
+def _alignment(align: Any, fit: Biplot, partial: bool) -> str:
     if choice(align, "align", ("procrustes", "axes")) == "axes" and fit.rotation is not None:
         raise InputError(
             f"align='axes' matches principal axes, but this fit has a {fit.rotation_name} "
             "rotation. Use align='procrustes', or the fit without its rotation."
         )
-    return align
+    if partial and align == "axes":
+        raise InputError("The partial bootstrap holds the axes fixed, so it has none to align.")
+    return "none" if partial else align
 
 
-def _grouping(groups: Any, fit: Biplot) -> Grouping:
-    found = as_groups(groups, fit.row_names, fit.rows_aside)
-    if len(found.labels) > MOST_GROUPS:
-        raise InputError(f"groups has {len(found.labels):,} levels; the limit is {MOST_GROUPS:,}.")
-    return Grouping(frozen(found.codes), tuple(found.labels), found.title, found.has_missing)
-
-
-def _identity(fit: Biplot, data: Data, design: Design, *options: Any) -> tuple[str, str]:
-    """Digests of the data, and of everything else that decides the replicates."""
-    weighting, scheme = fit.weighting, design.scheme
-    model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
-    source = design.runs["draws"][0]
-    arrays = source.arrays if isinstance(source, Counts) else ()
-    drawn = scheme.words, scheme.seed, design.replicates, *arrays
-    return (
-        digest(data.table, data.weights, data.row_weights),
-        digest(*model, weighting and weighting.given_penalty, *drawn, *options),
-    )
+def _grouping(groups: Any, data: Data, design: Design) -> Grouping:
+    codes, labels, title, has_missing = as_groups(groups, data.table.row_names, data.aside)
+    if len(labels) > MOST_GROUPS:
+        raise InputError(f"groups has {len(labels):,} levels; the limit is {MOST_GROUPS:,}.")
+    members = codes[data.active]
+    if design.unit is None:
+        # Simulated errors are known from the whole table, however small the group.
+        units = np.bincount(members, minlength=len(labels)).clip(max=1) * (design.scheme.units + 3)
+    else:
+        pairs = np.unique(design.unit[data.active] * len(labels) + members)
+        units = np.bincount(pairs % len(labels), minlength=len(labels))
+    return Grouping(frozen(codes), tuple(labels), title, has_missing, frozen(units))

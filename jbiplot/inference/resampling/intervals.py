@@ -1,13 +1,13 @@
-"""Statistics of replicates, and their percentile, BCa and jackknife intervals."""
+"""Statistics of replicates, and their intervals."""
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...results.records import divide
-from .regions import influence
+from . import quantiles
 from .replicates import Replicates
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ class Statistic(NamedTuple):
         """Its values, with the replicates along the first axis."""
         fit, reference, name = boot.fit, boot.reference, self.name
         if name == "singular_values":
-            return reference.lengths(found)
+            return reference.lengths(found)[:, self.dims]
         if name in OF_AXES:
             variances = np.square(found.singular_values) / found.divisor[:, None]
             values = found.explained if name == "explained" else variances
             if fit.rotation is None:
-                return values
+                return values[:, self.dims]
             turn = fit.turned(reference.maps(found, fit.default_scaling)[2])
-            return (values[:, :, None] * np.square(turn)).sum(axis=1)
+            return (values[:, :, None] * np.square(turn)).sum(axis=1)[:, self.dims]
         markers = self._markers(boot, found, self.columns)
         if name == "lengths":
             return np.linalg.norm(markers, axis=2)
@@ -73,57 +73,15 @@ def summarize(boot: Bootstrap, statistic: Statistic, measure: Any, *arguments: A
 
 
 def standard_error(boot: Bootstrap, statistic: Statistic) -> np.ndarray:
-    values = statistic.of(boot, boot.draws)
-    count = np.count_nonzero(~np.isnan(values), axis=0)
-    squares = np.nansum(np.square(values - divide(np.nansum(values, axis=0), count)), axis=0)
-    is_jackknife = boot.scheme.name == "jackknife"
-    variance = divide(squares, count - (not is_jackknife)) * (count - 1 if is_jackknife else 1)
-    return np.sqrt(np.where(count > 1, variance, np.nan))[None]
+    return quantiles.standard_error(boot.scheme, statistic.of(boot, boot.draws))[None]
 
 
 def ends(boot: Bootstrap, statistic: Statistic, level: float, method: str) -> np.ndarray:
-    """(4, ...): the interval's two ends, then their Monte Carlo standard errors."""
-    from scipy.special import ndtr, ndtri, stdtrit
-
-    estimate = statistic.of(boot, boot.reference.own)[0]
-    tails = np.reshape([1 - level, 1 + level], (2,) + (1,) * estimate.ndim) / 2
-    if method == "t":
-        found = estimate + stdtrit(boot.scheme.units - 1, tails) * standard_error(boot, statistic)
-        return np.concatenate([found, 0 * found])
-
-    ordered = np.moveaxis(statistic.of(boot, boot.draws), 0, -1).copy()
-    ordered.sort(axis=-1)
-    count = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=-1), 1)
-    from_bias = 0.0
-    if method == "bca":
-        below = (ordered < estimate[..., None]).sum(-1) + (ordered <= estimate[..., None]).sum(-1)
-        below = np.clip(below / (2 * count), 0.5 / count, 1 - 0.5 / count)
-        bias, acceleration = ndtri(below), _acceleration(boot, statistic)
-        z = bias + ndtri(tails)
-        z = bias + z / np.maximum(1 - acceleration * z, 1e-3)
-        # The bias is estimated from the replicates too, and enters twice.
-        tails, slope = ndtr(z), 2 * np.exp((bias**2 - z**2) / 2)
-        shared = np.minimum(tails, below) - tails * below
-        from_bias = slope * (slope * below * (1 - below) - 2 * shared)
-    error = np.sqrt(abs(tails * (1 - tails) + from_bias) / count)
-
-    def quantile(share: np.ndarray) -> np.ndarray:
-        place = np.clip(share, 0, 1) * (count - 1)
-        low, high = (
-            np.take_along_axis(ordered[None], index.astype(np.intp)[..., None], axis=-1)[..., 0]
-            for index in (np.floor(place), np.ceil(place))
-        )
-        return low + (place % 1) * (high - low)
-
-    error = np.maximum(error, 1 / count)
-    return np.concatenate(
-        [quantile(tails), (quantile(tails + error) - quantile(tails - error)) / 2]
+    values, estimate = statistic.of(boot, boot.draws), statistic.of(boot, boot.reference.own)[0]
+    left_out = (
+        None if boot.left_out is None else functools.partial(statistic.of, boot, boot.left_out)
     )
-
-
-def _acceleration(boot: Bootstrap, statistic: Statistic) -> Any:
-    if boot.left_out is None:
-        return 0.0
-    values = influence(boot, statistic.of(boot, boot.left_out))
-    values = divide(values, abs(values).max(axis=0))
-    return divide((values**3).sum(axis=0), 6 * np.square(values).sum(axis=0) ** 1.5)
+    found = quantiles.ends(boot.scheme, values, estimate, left_out, level, method)
+    if statistic.name in ("loadings", "column_markers"):
+        return found
+    return np.clip(found, 0, {"explained": 1, "angles": 180}.get(statistic.name))

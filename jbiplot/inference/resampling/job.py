@@ -5,19 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...engine import Runtime
-from ...engine.resample import Fits, marker_moments
+from ...engine.resample import Counts
 from ...results import storage
+from ...results.records import frozen, map_arrays
 from ...tables import InputError, Table
-from .refitters import Batch, Shared, Stacked
-from .replicates import Reference, Replicates
-from .schemes import Design
+from .schemes import Batch, Design
 
 SAVE_EVERY = 5.0
 """Seconds, or more if saving would then take above a twentieth of the time."""
@@ -28,7 +28,7 @@ SAVE_EVERY = 5.0
 class Checkpoint:
     data: str
     settings: str
-    found: Replicates
+    found: Any
     running: np.ndarray | None
     trouble: str
 
@@ -48,40 +48,60 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()
 
 
+class Refitter(Protocol):
+    size: int
+    """The resamples in a batch."""
+    at_once: int
+    """The batches between two chances to save."""
+
+    @property
+    def trouble(self) -> str: ...
+
+    def run(self, batches: list[Batch]) -> list[Any]: ...
+
+
+class Collector(NamedTuple):
+    """How a method's replicates are kept."""
+
+    like: Any
+    """A storable record of arrays, with one entry."""
+    read: Callable[[Any], Any]
+    """From the refitter's result for a batch to such a record."""
+    most: dict[str, int]
+    """The fields that are kept for only so many replicates."""
+    running: Callable[[Any], np.ndarray] | None = None
+    """What is added up over all replicates instead."""
+
+
 class Job:
-    """`found` holds the fits of the design's runs, one after the other.
+    """`found` holds the fits of the design's runs, one after the other."""
 
-    Loadings are kept for as many as fit in `room` bytes. If those are not all, `running` gathers
-    the sums of products of all their markers' deviations in the default `scaling`.
-    """
-
-    def __init__(
-        self,
-        design: Design,
-        refitter: Shared | Stacked,
-        reference: Reference,
-        scaling: str,
-        room: float,
-    ) -> None:
-        self.design, self.refitter, self.reference = design, refitter, reference
-        self.scaling, self.done, self.trouble = scaling, 0, ""
+    def __init__(self, design: Design, refitter: Refitter, collector: Collector) -> None:
+        self.design, self.refitter, self.collector = design, refitter, collector
+        self.done, self.trouble = 0, ""
+        self.running: np.ndarray | None = None
         ends = np.cumsum([0] + [count for _, count in design.runs.values()]).tolist()
         self.places = dict(zip(design.runs, map(slice, ends, ends[1:]), strict=False))
         self.first, self.total = ends[-2:]
-        own = reference.own
-        kept = min(design.replicates, max(int(room // own.loadings.nbytes), 100))
-        arrays: dict[str, Any] = {}
-        for field in fields(own):
-            length = self.first + kept if field.name == "loadings" else self.total
-            x = getattr(own, field.name)
-            arrays[field.name] = x if x is None else np.empty((length, *x.shape[1:]), x.dtype)
-        self.found = Replicates(**arrays)
-        k, d = own.loadings.shape[1:]
-        p = d if reference.basis is None else len(reference.basis)
-        self.running = None if kept == design.replicates else np.zeros((p, k, k))
+        arrays = {}
+        for name, x in vars(collector.like).items():
+            length = self.first + collector.most.get(name, design.replicates)
+            arrays[name] = x if x is None else np.empty((length, *x.shape[1:]), x.dtype)
+        self.found = type(collector.like)(**arrays)
 
-    def run(self, runtime: Runtime, path: Path | None, identity: tuple[str, str]) -> None:
+    def part(self, name: str) -> Any:
+        """The fits of one of the design's runs, or None if it has no such run."""
+        place = self.places.get(name)
+        return None if place is None else map_arrays(lambda x: frozen(x[place]), self.found)
+
+    def run(self, runtime: Runtime, checkpoint: Any, data: tuple, settings: tuple) -> None:
+        """A `checkpoint` must have been made from the same `data` and `settings`."""
+        path = None if checkpoint is None else Path(checkpoint).expanduser()
         if path is not None:
+            scheme, (source, count) = self.design.scheme, self.design.runs["draws"]
+            drawn = scheme.words, scheme.seed, count, runtime.dtype.name
+            arrays = source.arrays if isinstance(source, Counts) else ()
+            identity = digest(*data), digest(*settings, *drawn, *arrays)
             self._resume(path, identity)
         runtime.progress.begin("resampling", self.total)
         runtime.progress.advance(self.done)
@@ -89,11 +109,16 @@ class Job:
         while self.done < self.total:
             batches = self._next_batches()
             for fits in self.refitter.run(batches):
-                self._take(fits)
+                self._take(self.collector.read(fits))
             self.trouble = self.refitter.trouble or self.trouble
             if path is not None and (self.done == self.total or time.monotonic() >= due):
                 start = time.monotonic()
-                state = Checkpoint(*identity, self.found[: self.done], self.running, self.trouble)
+                state = Checkpoint(
+                    *identity,
+                    map_arrays(lambda x: x[: self.done], self.found),
+                    self.running,
+                    self.trouble,
+                )
                 storage.save(state, path)
                 due = start + max(SAVE_EVERY, 20 * (time.monotonic() - start))
 
@@ -107,23 +132,18 @@ class Job:
                 batches.append((source, np.arange(start, min(start + size, count))))
         return batches
 
-    def _take(self, fits: Fits) -> None:
-        reference, k = self.reference, fits.loadings.shape[1]
-        overlap = np.eye(k) + 0 * fits.divisor[:, None, None]
-        if reference.align != "none":
-            overlap = np.einsum("rad,bd->rab", fits.loadings, reference.own.loadings[0])
-        new = Replicates(*fits[:-1], overlap)  # type: ignore[call-arg, arg-type]
-        if self.running is not None and self.done >= self.first:
-            deviations = reference.deviations(new, self.scaling)[~new.failed]
-            self.running += marker_moments(deviations, reference.basis, shape=False)
+    def _take(self, new: Any) -> None:
+        if self.collector.running is not None and self.done >= self.first:
+            more = self.collector.running(new)
+            self.running = more if self.running is None else self.running + more
         self._store(new)
 
-    def _store(self, new: Replicates) -> None:
-        for field in fields(new):
-            if (values := getattr(new, field.name)) is not None:
-                room = getattr(self.found, field.name)[self.done : self.done + len(new)]
-                room[:] = values[: len(room)]
-        self.done += len(new)
+    def _store(self, new: Any) -> None:
+        arrays = {name: x for name, x in vars(new).items() if x is not None}
+        for name, values in arrays.items():
+            room = getattr(self.found, name)[self.done : self.done + len(values)]
+            room[:] = values[: len(room)]
+        self.done += max(map(len, arrays.values()))
 
     def _resume(self, path: Path, identity: tuple[str, str]) -> None:
         if not path.parent.is_dir():
@@ -141,5 +161,4 @@ class Job:
                 f"such as the rank, seed, scheme or number of replicates. {remedy}"
             )
         self._store(saved.found)
-        self.running = None if saved.running is None else saved.running.copy()
-        self.trouble = saved.trouble
+        self.running, self.trouble = saved.running, saved.trouble

@@ -17,10 +17,7 @@ from ...results import Biplot
 from ...results.records import map_arrays
 from ...tables import ConvergenceError, InputError, Table
 from .data import Data, Samples
-from .schemes import Design, Source
-
-Batch = tuple[Source, np.ndarray]
-"""A source of resamples, and the numbers of some of them."""
+from .schemes import Batch, Design, Source
 
 _STACK_CELLS = 2**22
 _FEW_ROWS = 60

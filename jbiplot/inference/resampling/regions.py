@@ -12,6 +12,7 @@ from ...results.incomplete import gap_share
 from ...results.radii import hotelling
 from ...results.records import divide
 from ...results.scaling import parse_scaling
+from .quantiles import influence
 
 if TYPE_CHECKING:
     from .result import Bootstrap
@@ -44,15 +45,6 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
     return tilt > (1 / 3 if tilt.max() > 1 else 1)
 
 
-def influence(boot: Bootstrap, values: np.ndarray) -> np.ndarray:
-    """Jackknife influence values, up to a factor, from the jackknife's `values` (parts, ...)."""
-    strata, known = boot.scheme.part_strata, ~np.isnan(values)
-    assert strata is not None
-    starts, filled = np.flatnonzero(np.diff(strata, prepend=-1)), np.where(known, values, 0)
-    sums, counts = (np.add.reduceat(x, starts, axis=0, dtype=float) for x in (filled, known))
-    return np.where(known, divide(sums, counts)[strata] - filled, 0)
-
-
 def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[int]) -> Ellipsoid:
     """For the columns' "loadings" or the groups' "means", in the fit's reported axes `dims`."""
     fit, reference, of_columns = boot.fit, boot.reference, side == "loadings"
@@ -72,13 +64,19 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
         if not known.all():
             deviations = np.nan_to_num(deviations)
         sums, count = marker_moments(deviations, basis, shape=False), known.sum(axis=0)
-    matrix = sums * divide(boot.scheme.inflation, count).reshape(-1, 1, 1)
+    inflation, most = boot.scheme.inflation, np.inf
+    if boot.grouping is not None and not of_columns:
+        # A group's variance is known from its own units alone.
+        most = boot.grouping.units - 1.0
+        inflation = np.maximum(inflation, 1 + divide(1, most))
+    matrix = sums * divide(inflation, count).reshape(-1, 1, 1)
     if boot.loose_axes.any():
         matrix = _widened(boot, matrix, center)
 
     k, slack = len(dims), _slack(boot, side, scaling, shown, basis)
     slack = slack + (0 if boot.scheme.name == "jackknife" else divide(1, count))
-    squared = hotelling(level, k, np.maximum(1 / slack, k + 2)) + np.zeros(len(center))
+    freedom = np.minimum(np.maximum(1 / slack, k + 2), most)
+    squared = hotelling(level, k, np.where(freedom < k, np.nan, freedom)) + np.zeros(len(center))
     matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)
     if boot.thinned is not None:
         squared *= _for_bias(
@@ -117,7 +115,7 @@ def _slack(boot: Bootstrap, side: str, scaling: Any, shown: np.ndarray, basis: A
     if left_out is None:
         return 1 / units
     left_out = left_out.kept if side == "loadings" else left_out
-    values = influence(boot, shown.T @ boot.reference.markers(left_out, scaling, side))
+    values = influence(boot.scheme, shown.T @ boot.reference.markers(left_out, scaling, side))
     (skewness, kurtosis), parts = marker_moments(values, basis, shape=True).T, len(values)
     if parts < units:
         # Sums of several units' influences keep what exceeds a normal sample's measures.

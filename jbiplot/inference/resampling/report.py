@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...results.export import axis_names
-from ...results.summary import aligned, subject
+from ...results.summary import aligned, cautions, subject
 from ...tables.errors import counted, listing
 from ...tables.table import pick
 from .regions import directions, gap_bias
@@ -35,17 +35,15 @@ def heading(boot: Bootstrap) -> str:
     return f"{subject(boot.fit)}; {boot.replicates:,} {boot.scheme.words}{seed}"
 
 
-def tie_note(boot: Bootstrap) -> list[str]:
-    if boot.determined:
-        return []
+def tie_note(boot: Bootstrap, widened: bool = True) -> list[str]:
     k, loose = boot.fit.rank, np.flatnonzero(boot.loose_axes) + 1
+    if not len(loose):
+        return []
+    which = f"axis {loose[0]}" if len(loose) == 1 else f"axes {listing(loose)}"
+    note = f"Axes {k} and {k + 1} are not separated, so the {_space(k)} is not determined."
     if boot.alignment == "axes":
-        which = f"Axis {loose[0]} is" if len(loose) == 1 else f"Axes {listing(loose)} are"
-        return [f"{which} not separated from a neighbour, and not determined. Regions are widened."]
-    return [
-        f"Axes {k} and {k + 1} are not separated, so the {_space(k)} is not determined. "
-        "Regions are widened."
-    ]
+        note = f"Near ties leave {which} not determined."
+    return [note + f" Regions are widened along {which}." * widened]
 
 
 def degenerate_notes(boot: Bootstrap, grave: bool = False) -> list[str]:
@@ -91,6 +89,7 @@ def _axis_table(boot: Bootstrap, level: float) -> list[list[str]]:
     rows = [["Axis", "Eigenvalue", title, "Explained", title, "Swapped"]]
     for i, name in enumerate(axis_names(boot.fit)[:_MOST_LINES]):
         swapped = f"{boot.swap_rate[i]:.1%}" if boot.fit.rotation is None else ""
+        swapped = "" if np.isnan(boot.swap_rate[i]) else swapped
         rows.append([name, *values[i], *shares[i], swapped])
     return rows
 
@@ -108,23 +107,23 @@ def _arrow_table(boot: Bootstrap, level: float, spans: np.ndarray, dims: range) 
 
 
 def _axis_verdicts(boot: Bootstrap, level: float) -> list[str]:
-    k, rates = boot.fit.rank, boot.swap_rate
-    if boot.alignment == "none":
-        return []
-    if boot.scheme.name == "jackknife":
-        return tie_note(boot) or [f"The {_space(k)} is determined."]
+    fit, k = boot.fit, boot.fit.rank
+    verdicts = cautions(fit, range(k), None if boot.alignment == "none" else np.zeros(k))
+    verdicts += tie_note(boot)
+    if boot.determined:
+        verdicts.append(f"The {_space(k)} is determined.")
+    if np.isnan(boot.plane_angles).all() or fit.spectrum.null.any():
+        return verdicts
     median, most = np.nanquantile(boot.plane_angles, [0.5, level])
-    verdicts = tie_note(boot) or [f"The {_space(k)} is determined."]
     verdicts.append(
         f"A replicate's {_space(k)} lies {median:.1f} degrees from the fit's at the median, and "
         f"{100 * level:g}% lie within {most:.1f}."
     )
-    for i, rate in enumerate(rates[:_MOST_LINES]):
-        state = (
-            "is stable" if rate < RARE and not boot.loose_axes[i] else "is not stable on its own"
-        )
+    for i, rate in enumerate(boot.swap_rate[:_MOST_LINES]):
+        state = "is stable: it" if rate < RARE else "is not stable on its own: it"
+        state = "is nearly tied with another, and" if boot.loose_axes[i] else state
         how = f"changes places in {rate:.1%} of the replicates" if rate else "never changes places"
-        verdicts.append(f"Principal axis {i + 1} {state}: it {how}.")
+        verdicts.append(f"Principal axis {i + 1} {state} {how}.")
     return verdicts
 
 
@@ -144,7 +143,19 @@ def _arrow_verdicts(boot: Bootstrap, spans: np.ndarray) -> list[str]:
 
 def _limits(boot: Bootstrap, level: float) -> list[str]:
     remarks, scheme, p = [], boot.scheme, len(boot.fit.column_names)
-    if scheme.name != "jackknife":
+    low, high = boot.interval("eigenvalues", level)
+    if (
+        (low > (own := boot.estimate("eigenvalues")) * (1 + 1e-9)) | (high < own * (1 - 1e-9))
+    ).any():
+        remarks.append(
+            "An eigenvalue lies outside its own interval. It is biased, as with many columns for "
+            "the rows, and its replicates are biased once more: do not rely on those intervals."
+        )
+    if scheme.name != "jackknife" and boot.replicates * (1 - level) < 10 - 1e-9:
+        remarks.append(
+            f"These are too few replicates to rely on: use {round(10 / (1 - level)):,} or more."
+        )
+    elif scheme.name != "jackknife":
         error = np.max(boot.monte_carlo_error("explained", level))
         remarks.append(
             f"Intervals are percentiles. Another seed would move the ends for the shares by about "
@@ -212,7 +223,11 @@ def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
         "determined": boot.determined,
         "swap_rate": plain(boot.swap_rate),
         "plane_angles": dict(
-            zip(map(str, shares), plain(np.nanquantile(boot.plane_angles, shares)), strict=True)
+            zip(
+                map(str, shares),
+                plain(np.quantile(boot.plane_angles[~boot.failed], shares)),
+                strict=True,
+            )
         ),
         "degenerate": boot.degenerate,
         "intervals": {

@@ -20,6 +20,7 @@ from ...tables.align import positions_of
 from ...tables.arguments import choice, probability
 from . import intervals, regions, report
 from .intervals import Statistic
+from .quantiles import checked_method
 from .replicates import Reference, Replicates, matched_axes
 from .schemes import Scheme
 
@@ -39,6 +40,8 @@ class Grouping:
     labels: tuple[str, ...]
     title: str
     has_missing: bool
+    units: np.ndarray
+    """The independent rows, clusters or blocks in each group."""
 
 
 @storage.storable
@@ -108,14 +111,22 @@ class Bootstrap:
         """(replicates,): the largest angle, in degrees, between each fitted space and the fit's."""
         overlap = np.nan_to_num(self.draws.overlap)
         least = np.sqrt(np.clip(np.linalg.eigvalsh(overlap.mT @ overlap)[:, 0], 0, 1))
-        return frozen(np.where(self.failed, np.nan, np.degrees(np.arccos(least))))
+        return frozen(
+            np.where(self.failed | ~self._axes_vary, np.nan, np.degrees(np.arccos(least)))
+        )
 
     @cached_property
     def swap_rate(self) -> np.ndarray:
         """(rank,): how often each axis is matched by another, or lies 45° outside all of them."""
         overlap = self.draws.overlap[~self.failed]
         moved = matched_axes(overlap).diagonal(axis1=1, axis2=2) == 0
-        return frozen((moved | (np.square(overlap).sum(axis=1) < 0.5)).mean(axis=0))
+        rates = (moved | (np.square(overlap).sum(axis=1) < 0.5)).mean(axis=0)
+        return frozen(np.where(self._axes_vary & ~self.fit.spectrum.null, rates, np.nan))
+
+    @property
+    def _axes_vary(self) -> np.bool_:
+        """Whether the replicates' axes move as another sample's would."""
+        return np.bool_(self.alignment != "none" and self.scheme.name != "jackknife")
 
     @cached_property
     def tilt(self) -> np.ndarray:
@@ -127,9 +138,14 @@ class Bootstrap:
         return regions.loose_axes(self)
 
     @property
-    def determined(self) -> bool:
-        """Whether the target of the alignment, the fitted space or each axis, is determined."""
-        return not self.loose_axes.any()
+    def determined(self) -> bool | None:
+        """Whether the target of the alignment, the fitted space or each axis, is determined.
+
+        The partial bootstrap cannot tell.
+        """
+        if self.alignment == "none":
+            return None
+        return not (self.loose_axes.any() or self.fit.spectrum.null.any())
 
     @property
     def failed(self) -> np.ndarray:
@@ -195,7 +211,7 @@ class Bootstrap:
                 "column_markers" (p, rank); the arrows' "lengths" (p,) or their "angles"
                 (p, p), in degrees.
             level: The confidence level.
-            method: "percentile" or "bca"; the jackknife has only "t".
+            method: "percentile", "bca" or "basic"; the jackknife has only "t".
             where: `scaling`, `dims` and `columns`.
         """
         return Interval(*self._ends(name, level, method, where)[:2])
@@ -263,9 +279,7 @@ class Bootstrap:
         return Statistic(name, self._scaling(scaling), self._dims(dims), chosen, chosen)
 
     def _ends(self, name: str, level: float, method: str | None, where: dict) -> np.ndarray:
-        methods = ("t",) if self.scheme.name == "jackknife" else ("percentile", "bca")
-        method = method.lower() if isinstance(method, str) else method
-        method = methods[0] if method is None else choice(method, "method", methods)
+        method = checked_method(method, self.scheme)
         statistic, level = self.statistic(name, **where), probability(level, "level")
         return intervals.summarize(self, statistic, intervals.ends, level, method)
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.resample import Counts, Drawn, LeftOut, Listed, Urns
-from ...results import Biplot
-from ...results.incomplete import gap_share
 from ...results.storage import storable
 from ...tables import DataWarning, InputError
 from ...tables.arguments import choice, whole_number
@@ -27,6 +26,8 @@ USUAL_REPLICATES = 2000
 _JACKKNIFE_PARTS = 64
 
 Source = Counts | Simulated | Thinned
+Batch = tuple[Source, np.ndarray]
+"""A source of resamples, and the numbers of some of them."""
 
 
 @storable
@@ -48,6 +49,8 @@ class Design(NamedTuple):
     scheme: Scheme
     runs: dict[str, tuple[Source, int]]
     """Sources of tables, and how many of each are fitted. The "draws" come last."""
+    unit: np.ndarray | None = None
+    """(n,): the independent unit that each row belongs to, or -1."""
 
     @property
     def replicates(self) -> int:
@@ -66,24 +69,22 @@ class Request(NamedTuple):
     block_length: Any
 
 
-def make_design(fit: Biplot, data: Data, request: Request, partial: bool) -> Design:
+def make_design(data: Data, request: Request, simulate: Callable[[int, bool], Simulated]) -> Design:
+    """`simulate`(seed, normal) makes the source of the residual and parametric schemes."""
     name, seed = _scheme_name(request), checked_seed(request.seed)
     count = USUAL_REPLICATES if request.replicates is None else checked_count(request.replicates)
     if name in ("residual", "parametric"):
-        errors = Simulated(fit, data, seed, name == "parametric")
+        errors = simulate(seed, name == "parametric")
         words = f"tables with {'normal errors' if name == 'parametric' else 'resampled residuals'}"
         return Design(Scheme(name, words, seed, errors.freedom, 1.0), {"draws": (errors, count)})
 
     n, in_blocks = len(data.active), name == "blocks" or request.block_length is not None
-    layout = _blocks(data, request.block_length) if in_blocks else _units(fit, data, request)
+    layout = _blocks(data, request.block_length) if in_blocks else _units(data, request)
     strata = layout.strata
-    runs: dict[str, tuple[Source, int]] = {}
-    if fit.weighting is not None and fit.weighting.gaps and not partial:
-        runs["thinned"] = Thinned(fit, data), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
     if name == "jackknife":
         words = f"fits that each leave out one of {layout.words}"
         scheme = Scheme(name, words, None, len(strata), len(strata) - 1.0, strata)
-        return Design(scheme, runs | {"draws": (LeftOut(n, layout.part), len(strata))})
+        return Design(scheme, {"draws": (LeftOut(n, layout.part), len(strata))}, layout.part)
 
     source: Counts = Drawn(n, seed, layout.urns, layout.unit)
     words = f"resamples of {layout.words}"
@@ -96,8 +97,8 @@ def make_design(fit: Biplot, data: Data, request: Request, partial: bool) -> Des
     inflation = (len(strata) - are_rows) / (len(strata) - strata.max() - 1)
     used = seed if request.indices is None else None
     scheme = Scheme(name, words, used, len(strata), float(inflation), part_strata)
-    runs["jackknife"] = LeftOut(n, np.append(parts, -1)[layout.part]), len(part_strata)
-    return Design(scheme, runs | {"draws": (source, count)})
+    jackknife = LeftOut(n, np.append(parts, -1)[layout.part]), len(part_strata)
+    return Design(scheme, {"jackknife": jackknife, "draws": (source, count)}, layout.part)
 
 
 def checked_count(replicates: Any) -> int:
@@ -119,8 +120,8 @@ def _scheme_name(request: Request) -> str:
     name = implied[-1] if implied else "rows"
     name = name if request.scheme is None else choice(request.scheme, "scheme", SCHEMES)
     allowed = {
-        "rows": ["strata", "clusters", "indices"],
-        "stratified": ["strata", "clusters", "indices"],
+        "rows": ["indices"] if "indices" in given else ["strata", "clusters"],
+        "stratified": ["strata", "clusters"],
         "cluster": ["strata", "clusters"],
         "blocks": ["block_length"],
         "jackknife": ["clusters"] if "clusters" in given else ["block_length"],
@@ -130,7 +131,9 @@ def _scheme_name(request: Request) -> str:
     if needed := [k for k in ("strata", "clusters") if options[k] == name and k not in given]:
         raise InputError(f"The {name!r} scheme needs {needed[0]}=, a label for each row.")
     if name == "jackknife" and request.replicates is not None:
-        raise InputError("The jackknife leaves out each unit once, so it takes no replicates=.")
+        raise InputError(
+            "The jackknife leaves out each unit once, so it takes no number of replicates."
+        )
     return implied[-1] if name == "rows" and implied else name
 
 
@@ -144,15 +147,15 @@ class _Layout(NamedTuple):
     """Of each of those, in increasing order."""
 
 
-def _units(fit: Biplot, data: Data, request: Request) -> _Layout:
+def _units(data: Data, request: Request) -> _Layout:
     """Rows or clusters, numbered stratum by stratum. Rows without weight are never drawn."""
     active, noun = data.active, "row" if request.clusters is None else "cluster"
-    stratum = _codes(request.strata, fit, active, "strata", np.zeros(active.sum(), np.intp))
-    member = _codes(request.clusters, fit, active, "clusters", np.arange(active.sum()))
+    stratum = _codes(request.strata, data, "strata", np.zeros(active.sum(), np.intp))
+    member = _codes(request.clusters, data, "clusters", np.arange(active.sum()))
     strata = np.zeros(member.max() + 1, np.intp)
     strata[member] = stratum
     if (split := strata[member] != stratum).any():
-        row = fit.row_names[np.flatnonzero(active)[split.argmax()]]
+        row = data.table.row_names[np.flatnonzero(active)[split.argmax()]]
         raise InputError(f"The cluster of row {row!r} lies in several strata. Give it one.")
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
     if sizes.max() < 2:
@@ -191,18 +194,17 @@ def _unless_own(unit: np.ndarray, units: int) -> np.ndarray | None:
     return np.where(unit < 0, units, unit)
 
 
-def _codes(
-    labels: Any, fit: Biplot, active: np.ndarray, what: str, otherwise: np.ndarray
-) -> np.ndarray:
+def _codes(labels: Any, data: Data, what: str, otherwise: np.ndarray) -> np.ndarray:
     """The active rows' labels, numbered from 0."""
     if labels is None:
         return otherwise
+    active = data.active
     # Many clusters are just what is wanted, and small strata have a warning of their own.
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        found = as_groups(labels, fit.row_names, fit.rows_aside, what)
+        found = as_groups(labels, data.table.row_names, data.aside, what)
     if found.has_missing and (lacking := active & (found.codes == len(found.labels) - 1)).any():
         raise InputError(
-            f"{what} has no label for row {fit.row_names[lacking.argmax()]!r}. Give it one."
+            f"{what} has no label for row {data.table.row_names[lacking.argmax()]!r}. Give it one."
         )
     return np.unique(found.codes[active], return_inverse=True)[1]
 

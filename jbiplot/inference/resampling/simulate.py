@@ -16,43 +16,85 @@ def generators(seed: int, numbers: np.ndarray) -> list[np.random.Generator]:
 
 
 class Simulated:
-    """Errors are drawn from the residuals, or from a normal law with their variance.
+    """A `signal` plus errors, drawn from the `pool` or without one from the normal law.
 
-    A cell of weight w has errors 1 / sqrt(w) as large, and gaps stay gaps.
+    The errors have variance 1 before they are multiplied by their cell's `spread`.
     """
 
-    def __init__(self, fit: Biplot, data: Data, seed: int, normal: bool) -> None:
-        self.data, self.seed, scale = data, seed, fit.transform.scale
-        w = data.observed()
-        w *= (scale > 0) * (1 if data.row_weights is None else data.row_weights[:, None])
-        self._spread = divide(scale, np.sqrt(w))
-        self._fitted = np.where(w > 0, fit.reconstruct(), data.cells)
+    def __init__(
+        self,
+        data: Data,
+        seed: int,
+        signal: np.ndarray,
+        spread: np.ndarray,
+        pool: np.ndarray | None,
+        freedom: int,
+    ) -> None:
+        self.data, self.seed, self.freedom = data, seed, freedom
+        self._signal, self._spread, self._pool = signal, spread, pool
+        if pool is not None:
+            self._pool = divide(pool - pool.mean(), pool.std())
 
-        residuals = divide(data.cells - self._fitted, self._spread)[w > 0]
-        n, p, k, center = data.active.sum(), np.count_nonzero(scale), fit.rank, fit.transform.center
-        by_row, by_column = center in ("rows", "both"), center in ("columns", "both")
-        left = (n - by_column - k) * (p - by_row - k) - (center == "grand")
-        self.freedom = int(left - (n * p - len(residuals)))
-        if self.freedom < 1:
-            raise InputError(
-                f"The rank-{k} fit leaves no degrees of freedom for errors. Lower the rank, or "
-                "resample the rows."
-            )
-        self._deviation = np.sqrt(fit.loss / self.freedom)
-        # Residuals are smaller than errors, by the degrees of freedom that the fit took.
-        inflated = (residuals - residuals.mean()) * np.sqrt(len(residuals) / self.freedom)
-        self._pool = None if normal else inflated
-
-    def samples(self, numbers: np.ndarray) -> Samples:
-        cells = np.empty((len(numbers), *self._fitted.shape))
+    def tables(self, numbers: np.ndarray) -> np.ndarray:
+        cells = np.empty((len(numbers), *self._signal.shape))
         for table, generator in zip(cells, generators(self.seed, numbers), strict=True):
             if self._pool is None:
-                table[:] = generator.normal(0, self._deviation, table.shape)
+                generator.standard_normal(out=table)
             else:
                 table[:] = self._pool[generator.integers(len(self._pool), size=table.shape)]
         cells *= self._spread
-        cells += self._fitted
-        return self.data.replaced(cells)
+        cells += self._signal
+        return cells
+
+    def samples(self, numbers: np.ndarray) -> Samples:
+        return self.data.replaced(self.tables(numbers))
+
+
+def two_way_errors(fit: Biplot, data: Data, seed: int, normal: bool) -> Simulated:
+    """A cell of weight w has errors 1 / sqrt(w) as large, and gaps stay gaps."""
+    t, k, by_cell = fit.transform, fit.rank, data.observed() * (fit.transform.scale > 0)
+    w = by_cell * (1 if data.row_weights is None else data.row_weights[:, None])
+    by_row, by_column = t.center in ("rows", "both"), t.center in ("columns", "both")
+    n, p, cells = int(data.active.sum()), np.count_nonzero(t.scale), np.count_nonzero(w)
+    freedom = (n - by_column - k) * (p - by_row - k) - (t.center == "grand") - (n * p - cells)
+    if freedom < 1:
+        raise InputError(
+            f"The rank-{k} fit leaves no degrees of freedom for errors. Lower the rank, or "
+            "resample the rows."
+        )
+    residuals = divide(np.where(w > 0, data.cells - fit.reconstruct(), 0) * np.sqrt(w), t.scale)
+    loadings, deviations = (
+        fit.columns.coordinates,
+        np.full(len(t.scale), np.sqrt(fit.loss / freedom)),
+    )
+    if t.scaled:
+        # Columns in different units have errors of their own size.
+        seen = (w > 0).sum(axis=0)
+        own = variances = divide(np.square(residuals).sum(axis=0), seen)
+        for _ in range(20):
+            leaked = (loadings @ (loadings.T * variances @ loadings) * loadings).sum(axis=1)
+            expected = variances * (1 - 2 * np.square(loadings).sum(axis=1)) + leaked
+            variances = variances * np.minimum(divide(own, abs(expected)), 2)
+        deviations = np.sqrt(variances * n / (n - by_column - k))
+
+    # The fit holds noise already. Its axes are shortened, so that new noise brings them back.
+    known = divide(by_cell.sum(axis=0), (by_cell > 0).sum(axis=0)) * cells / (n * p)
+    noise = divide(np.square(deviations), known)
+    down, across = n * noise @ np.square(loadings), noise.sum()
+    squares = np.square(fit.singular_values)
+    left, mixed = (
+        1 - divide(down + across, squares),
+        divide(down, squares) * divide(across, squares),
+    )
+    left = np.maximum(left, 2 * np.sqrt(mixed))
+    kept = np.minimum((left + np.sqrt(np.maximum(left * left - 4 * mixed, 0))) / 2, 1)
+    signal = np.where(
+        w > 0, t.invert(fit.rows.coordinates * np.sqrt(kept) @ loadings.T), data.cells
+    )
+    pool = None if normal else divide(residuals, deviations)[w > 0]
+    return Simulated(
+        data, seed, signal, divide(deviations * t.scale, np.sqrt(w)), pool, int(freedom)
+    )
 
 
 class Thinned:

@@ -1,0 +1,181 @@
+"""A table's rows with their data ellipsoids."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from ..results import DataEllipsoid, Ellipsoid
+from ..results.radii import f_radius
+from ..tables import InputError
+from ..tables.arguments import probability
+from ..tables.table import pick
+from . import shapes, style
+from .labels import Labels
+from .page import Display
+from .shapes import ShapeDisplay
+
+MOST_POINTS = 20_000
+MOST_NAMED = 10
+_OUTLIER = style.COLORS[5]
+
+
+class _Cloud:
+    """The rows that are drawn, which are all outliers and an even sample of the others."""
+
+    def __init__(self, found: DataEllipsoid, levels: Any, outliers: bool | None) -> None:
+        if found.rows.is_stack:
+            raise InputError("A figure needs the ellipsoid of one table, not of a stack.")
+        if len(found.group_names) > style.MOST_GROUPS:
+            raise InputError(f"At most {style.MOST_GROUPS} groups can be told apart in a figure.")
+        self.found, n = found, found.rows.shape[0]
+        self.levels = [
+            probability(x, "levels")
+            for x in np.ravel(found.level if levels is None else levels).tolist()
+        ]
+        marked = found.outliers() & (found.robust if outliers is None else outliers)
+        farthest = np.flatnonzero(marked)
+        self.farthest = farthest[
+            np.argsort(-found.distances[farthest], kind="stable")[:MOST_POINTS]
+        ]
+        self.rows = np.union1d(np.arange(0, n, -(-n // MOST_POINTS)), self.farthest)
+        self.cells = np.asarray(found.rows.take(self.rows).cells, np.float64)
+        self.marked = marked[self.rows]
+        self.codes = (
+            np.zeros(len(self.rows), int) if found.codes is None else found.codes[self.rows]
+        )
+        self.keys: dict[str, Any] = {}
+
+    @property
+    def caption(self) -> str:
+        found, n = self.found, self.found.rows.shape[0]
+        levels = ", ".join(f"{100 * level:g}%" for level in self.levels)
+        sample = f"; {len(self.rows):,} of {n:,} rows drawn" * (len(self.rows) < n)
+        plural = "s" * (len(self.levels) > 1 or len(found.group_names) > 1)
+        return f"{levels} {'robust (MCD) ' * found.robust}data ellipse{plural}{sample}"
+
+    def draw(self, ax: Any, linear: np.ndarray, origin: Any = 0, small: bool = False) -> list[Any]:
+        """In the coordinates linear @ (x - origin), each ellipsoid with that many dimensions' radius."""
+        found, points = self.found, (self.cells - origin) @ linear.T
+        area = np.clip(160 / np.sqrt(len(points)), 2, 16) * (0.45 if small else 1)
+        look = {"linewidths": 0, "rasterized": len(points) > 5000}
+        alpha, drawn = float(np.clip(14 / np.sqrt(len(points)), 0.25, 0.85)), []
+        image = Ellipsoid(found.center - origin, found.matrix).image(linear)
+        for code, name in enumerate(found.group_names or [""]):
+            color, marker = style.group_style(code)
+            own = points[(self.codes == code) & (~self.marked | bool(name))]
+            ax.scatter(*own.T, s=area, color=color, marker=marker, alpha=alpha, **look)
+            count = found.counts[code] if name else found.counts
+            for level in self.levels:
+                shape = (image[code] if name else image).resized(
+                    f_radius(level, len(linear), count - 1)
+                )
+                drawn.append(shapes.draw(ax, shape, color, 0.07))
+            if name:
+                self.keys[name] = Line2D(
+                    [], [], color=color, marker=marker, markersize=4, linewidth=0.9
+                )
+        if self.marked.any():
+            color = style.INK if found.group_names else _OUTLIER
+            ax.scatter(
+                *points[self.marked].T, s=1.3 * area, color=color, marker="x", linewidths=0.8
+            )
+            self.keys["outlier"] = Line2D(
+                [], [], color=color, marker="x", markersize=4, linestyle="none"
+            )
+        if not small and len(linear) == 2:
+            _name_rows(
+                ax, found, self.farthest, points.T, np.searchsorted(self.rows, self.farthest)
+            )
+        return drawn
+
+
+def _name_rows(
+    ax: Any, found: DataEllipsoid, rows: np.ndarray, xy: np.ndarray, at: np.ndarray
+) -> None:
+    if len(rows):
+        ax.margins(0.08)
+        labels, look = Labels(ax), {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK}
+        labels.points.append(xy)
+        labels.add(
+            xy[:, at[:MOST_NAMED]], pick(found.rows.row_names, rows[:MOST_NAMED]), False, **look
+        )
+
+
+def cloud(
+    found: DataEllipsoid,
+    ax: Any = None,
+    dims: Any = None,
+    *,
+    levels: Any = None,
+    outliers: bool | None = None,
+) -> ShapeDisplay:
+    """Draw the rows in two or three `dims`, with the data ellipsoid of those dimensions.
+
+    Args:
+        levels: One or several, by default the ellipsoid's own.
+        outliers: Whether to mark and name the rows that are outliers in all dimensions together.
+            By default, they are if the ellipsoid is robust.
+    """
+    rows, chosen = _Cloud(found, levels, outliers), shapes.shown_dims(found, dims)
+    ax = shapes.frame(ax, shapes.titles_of(found.names, chosen.tolist()))
+    drawn = rows.draw(ax, np.eye(found.dimension)[chosen])
+    shapes.note(ax, rows.caption.replace("ellipse", "ellipsoid" if len(chosen) == 3 else "ellipse"))
+    shapes.legend_beside(ax, rows.keys)
+    return ShapeDisplay(ax, drawn)
+
+
+def cloud_pairs(
+    found: DataEllipsoid, dims: Any = None, *, levels: Any = None, outliers: bool | None = None
+) -> ShapeDisplay:
+    """`cloud` for every pair of `dims`."""
+    rows, chosen = (
+        _Cloud(found, levels, outliers),
+        found.positions(slice(None) if dims is None else dims),
+    )
+
+    def panel(ax: Any, pair: list[int]) -> list[Any]:
+        return rows.draw(ax, np.eye(found.dimension)[chosen[pair]], small=True)
+
+    display = shapes.pairs_of(shapes.titles_of(found.names, chosen.tolist()), panel, rows.caption)
+    shapes.legend_in_corner(display, rows.keys)
+    return display
+
+
+def smallest_components(
+    found: DataEllipsoid, ax: Any = None, *, levels: Any = None, outliers: bool = True
+) -> ShapeDisplay:
+    """`cloud` on the two smallest principal components of the standardised columns."""
+    rows, p = _Cloud(found, levels, outliers), found.dimension
+    if found.group_names or p < 2:
+        raise InputError("This view needs one ellipsoid, of at least 2 columns and without groups.")
+    deviations = np.sqrt(found.matrix.diagonal())
+    units = np.diag(1 / np.where(deviations > 0, deviations, 1))
+    lengths, directions = found.resized(1).image(units).principal_axes()
+    shares = np.square(lengths) / np.square(lengths).sum()
+    ax = shapes.frame(ax, [f"PC{i + 1} ({100 * shares[i]:.2g}%)" for i in (p - 2, p - 1)])
+    drawn = rows.draw(ax, directions[-2:] @ units, found.center)
+    shapes.note(ax, f"The smallest components of the standardised columns\n{rows.caption}")
+    shapes.legend_beside(ax, rows.keys)
+    return ShapeDisplay(ax, drawn)
+
+
+def row_distances(found: DataEllipsoid, ax: Any = None) -> Display:
+    """Draw each row's Mahalanobis distance against its position. An infinite one is at the top."""
+    rows = _Cloud(found, None, True)
+    distances, cutoff = found.distances[rows.rows], np.max(found.cutoff())
+    top = 1.1 * max(cutoff, distances[np.isfinite(distances)].max(initial=0))
+    xy = np.array([rows.rows, np.minimum(distances, top)])
+    ax = shapes.frame(
+        ax, ["Row", f"{'Robust' if found.robust else 'Mahalanobis'} distance"], (4.6, 2.9)
+    )
+    area = np.clip(130 / np.sqrt(len(distances)), 2, 14)
+    ax.scatter(*xy[:, ~rows.marked], area, style.COLORS[0], linewidths=0)
+    ax.scatter(*xy[:, rows.marked], 1.3 * area, _OUTLIER, marker="x", linewidths=0.8)
+    ax.axhline(cutoff, color=style.SOFT_INK, linewidth=0.7, linestyle=(0, (4, 2)))
+    _name_rows(ax, found, rows.farthest, xy, np.searchsorted(rows.rows, rows.farthest))
+    ax.set_ylim(bottom=0)
+    shapes.note(ax, "Dashed: the distance within which 97.5% of a normal population lies")
+    return Display(ax)
