@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -12,11 +13,19 @@ from jax import Array
 import jbiplot_kernels as kernels
 from jbiplot_kernels import Components, TruncatedSVD, axis_signs, dense_eigh
 from jbiplot_kernels.numerics import highest_precision, reciprocal
-from jbiplot_kernels.ridge import LeftOut, Path, leave_one_out, project_responses
+from jbiplot_kernels.ridge import (
+    LeftOut,
+    Path,
+    Weights,
+    inverses,
+    leave_one_out,
+    project_responses,
+    trace,
+)
 
 from ..tables import InputError, Table
 from . import stack
-from .blocks import Blocks
+from .blocks import Blocks, power_of_two
 from .decompose import check_members, decompose
 from .executor import sweep
 from .lapack import call_lapack, one_blas_thread
@@ -25,6 +34,8 @@ from .runtime import Runtime
 from .single import OutOfRange, standardize_view
 from .steps import Side, Tile
 from .view import View
+
+__all__ = ["Path", "inverses", "left_out_errors", "regress", "traces"]
 
 
 class Regression(NamedTuple):
@@ -142,6 +153,24 @@ def _refined(gram: np.ndarray, products: np.ndarray, s: np.ndarray, axes: np.nda
     return s * real, right @ axes, effects * real
 
 
+def traces(axes: np.ndarray, *rest: np.ndarray) -> tuple:
+    """`trace` for any leading axes. Very many small ones are worth compiling for."""
+    many, count = axes.shape[:-2], rest[-1].shape[-1]
+    if math.prod(many) < 256 or count * axes.shape[-1] > 2**14:
+        return trace(axes, *rest)
+    axes, *along = (x.reshape(-1, *x.shape[len(many) :]) for x in (axes, *rest))
+    runtime = Runtime.choose(axes, "cpu", None, False)
+    with runtime.running():
+        most = power_of_two(2**17 / (count * axes.shape[1]))
+        blocks = Blocks(axes, runtime, at_most=most)
+        found = sweep(_traces, [blocks], min(most, 16), "traces", along=along)[1]
+    return tuple(x.reshape(*many, *x.shape[1:]) for x in found)
+
+
+def _traces(tiles: list[Array], live: Array, along: list, _: None) -> tuple:
+    return None, trace(tiles[0], *along)
+
+
 def left_out_errors(
     table: Table,
     y: np.ndarray,
@@ -167,14 +196,14 @@ def left_out_errors(
             tile = int(np.clip(2**15 // (y[0].size * path.penalties.shape[1]), 1, 32))
             along = rows, transform, path
             return sweep(_members_left_out, [blocks], tile, label, along=along)[1]
-        along, tile = (rows[0], rows[1].T, rows[2]), 256 if len(path.to_left) > 32 else 128
+        along, tile = (rows[0], rows[1].T, rows[2]), 256 if len(path.singular_values) > 32 else 128
         tile = min(tile, max(8, 2**22 // table.shape[1]))
-        return sweep(_rows_left_out, [blocks], tile, label, along=along, shared=(transform, path))[
-            0
-        ]
+        return sweep(
+            _rows_left_out, [blocks], tile, label, along=along, shared=(transform, Weights.of(path))
+        )[0]
 
 
-def _left_out(x: Array, rows: tuple, transform: tuple, path: Path) -> LeftOut:
+def _left_out(x: Array, rows: tuple, transform: tuple, path: Weights) -> LeftOut:
     (roots, y, shares), (offset, factor) = rows, transform
     z = jnp.where(roots[:, None] > 0, (x - offset) * factor * roots[:, None], 0)
     return leave_one_out(z, y, shares, path)
@@ -186,4 +215,4 @@ def _rows_left_out(tiles: list[Array], live: Array, own: tuple, shared: tuple) -
 
 
 def _members_left_out(tiles: list[Array], live: Array, own: tuple, _: None) -> tuple:
-    return None, jax.vmap(_left_out)(tiles[0], *own)
+    return None, jax.vmap(_left_out)(tiles[0], *own[:2], jax.vmap(Weights.of)(own[2]))

@@ -66,7 +66,7 @@ def decompose_table(
     singular_values = np.minimum.accumulate(lengths)
 
     loss = total - np.square(singular_values).sum()
-    if rank == min(cells.shape):
+    if rank >= min(cells.shape[0] - (center in ("columns", "both")), cells.shape[1]):
         loss = np.zeros(())
     elif loss < RESOLVED_LOSS * total:
         loss = unit.unexplained(axes.vectors) * total

@@ -65,8 +65,11 @@ class _Cloud:
         image = Ellipsoid(found.center - origin, found.matrix).image(linear)
         for code, name in enumerate(found.group_names or [""]):
             color, marker = style.group_style(code)
-            own = points[(self.codes == code) & (~self.marked | bool(name))]
+            own, odd = (points[(self.codes == code) & x] for x in (~self.marked, self.marked))
             ax.scatter(*own.T, s=area, color=color, marker=marker, alpha=alpha, **look)
+            if len(odd):
+                ink = color if name else _OUTLIER
+                ax.scatter(*odd.T, s=1.3 * area, color=ink, marker="x", linewidths=0.8)
             count = found.counts[code] if name else found.counts
             for level in self.levels:
                 shape = (image[code] if name else image).resized(
@@ -78,10 +81,7 @@ class _Cloud:
                     [], [], color=color, marker=marker, markersize=4, linewidth=0.9
                 )
         if self.marked.any():
-            color = style.INK if found.group_names else _OUTLIER
-            ax.scatter(
-                *points[self.marked].T, s=1.3 * area, color=color, marker="x", linewidths=0.8
-            )
+            color = style.SOFT_INK if found.group_names else _OUTLIER
             self.keys["outlier"] = Line2D(
                 [], [], color=color, marker="x", markersize=4, linestyle="none"
             )

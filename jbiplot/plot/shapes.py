@@ -54,7 +54,8 @@ def frame(ax: Any, titles: list[str], size: tuple[float, float] = (4.6, 3.7)) ->
         ax.tick_params(labelsize=style.SMALL_SIZE, pad=0)
         for axis in ax.xaxis, ax.yaxis, ax.zaxis:
             axis.set_major_locator(MaxNLocator(4))
-            axis.set_pane_color((1, 1, 1, 0))
+            axis.set_pane_color((0.5, 0.5, 0.5, 0.06))
+        ax.grid(False)
     return ax
 
 

@@ -54,10 +54,10 @@ class _Trace:
         units = {"scaled": "Scaled coefficients" if fit.scaled else "Coefficients"}
         units |= {
             "data": "Coefficients",
-            "principal": "Coefficients on the predictors' principal axes",
+            "principal": "Principal coefficients",
         }
         extent = f"of radius {size['radius']:g}" if level is None else f"at {100 * level:g}%"
-        self.caption = f"{units[space]},\nwith their covariance ellipses {extent}"
+        self.caption = f"{units[space]}, with covariance ellipses {extent}"
 
     def _chosen(self, steps: Any) -> np.ndarray:
         """By default all of a few penalties, or else six at even distances along the trace."""
@@ -159,9 +159,7 @@ def ridge_pairs(fit: Ridge, dims: Any = None, **options: Any) -> ShapeDisplay:
         _Trace(fit, _usual_dims(fit, 6, options) if dims is None else dims, **options),
         len(fit.column_names),
     )
-    caption = trace.caption.replace("\n", " ") + f"; {len(trace.titles)} of {p:,} shown" * (
-        len(trace.titles) < p
-    )
+    caption = trace.caption + f"; {len(trace.titles)} of {p:,} shown" * (len(trace.titles) < p)
     display = shapes.pairs_of(trace.titles, lambda ax, pair: trace.draw(ax, pair, True), caption)
     shapes.legend_in_corner(display, trace.keys, "Penalty (df)")
     return display

@@ -77,12 +77,12 @@ class Ridge:
     @cached_property
     def scaled_coef(self) -> np.ndarray:
         """(penalties, p)"""
-        return frozen(self.principal_coef @ self.parts.axes.mT)
+        return frozen(divide(self.coef, self.parts.factor[..., None, :]))
 
     @cached_property
     def coef(self) -> np.ndarray:
         """(penalties, p), in the data's units."""
-        return frozen(self.scaled_coef * self.parts.factor[..., None, :])
+        return frozen(self._trace[0])
 
     @cached_property
     def intercept(self) -> np.ndarray:
@@ -123,11 +123,11 @@ class Ridge:
     @cached_property
     def df(self) -> np.ndarray:
         """(penalties,): the trace of the hat matrix, without the intercept."""
-        return frozen(np.einsum("...lr,...r->...l", self._gains, self.singular_values))
+        return frozen(self._trace[1])
 
     @cached_property
     def rss(self) -> np.ndarray:
-        return frozen(self.parts.rss(self.penalties, self._inverses))
+        return frozen(self._trace[2])
 
     @cached_property
     def gcv(self) -> np.ndarray:
@@ -312,12 +312,12 @@ class Ridge:
         return getattr(plot, name)(self.single("A figure"), *arguments, **options)
 
     @cached_property
-    def _inverses(self) -> np.ndarray:
-        return self.parts.inverses(self.penalties)
+    def _trace(self) -> tuple[np.ndarray, ...]:
+        return self.parts.trace(self.penalties)
 
     @cached_property
     def _gains(self) -> np.ndarray:
-        return self._inverses * self.singular_values[..., None, :]
+        return self.parts.inverses(self.penalties) * self.singular_values[..., None, :]
 
     def _suggested(self, size: np.ndarray) -> Any:
         return frozen(divide(np.maximum(self.parts.rank - 2, 0) * self.noise_variance, size))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..engine import Runtime
-from ..engine.regression import Path, left_out_errors
+from ..engine.regression import Path, inverses, left_out_errors, traces
 from ..tables import InputError
 from .records import divide, map_arrays, per_table
 from .storage import storable
@@ -63,15 +63,13 @@ class Decomposition:
 
     def inverses(self, penalties: np.ndarray) -> np.ndarray:
         """(penalties, r): 1 / (s^2 + penalty), and 0 on null axes."""
-        s = self.singular_values[..., None, :]
-        sums = np.where(s > 0, s * s, np.inf) + penalties[..., None]
-        return np.reciprocal(sums, out=sums)
+        return inverses(self.singular_values, penalties)
 
-    def rss(self, penalties: np.ndarray, inverses: np.ndarray) -> np.ndarray:
-        lost = inverses * penalties[..., None]
-        return per_table(self.residual) + np.einsum(
-            "...lr,...lr,...r->...l", lost, lost, self.effects**2
-        )
+    def trace(self, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The coefficients in the data's units, the degrees of freedom, and the residual squares."""
+        axes = self.axes * self.factor[..., None]
+        coef, df, lost = traces(axes, self.singular_values, self.effects, penalties)
+        return coef, df, per_table(self.residual) + lost
 
     def fair_gcv(self, penalties: np.ndarray) -> np.ndarray:
         """For a table that least squares fits exactly: rss / (n - 1 - df)^2, finite at 0 too."""
@@ -109,11 +107,11 @@ def noise_variance(parts: Decomposition) -> np.ndarray:
     if np.all(parts.freedom >= 1):
         return usual
     grid = parts.grid(100)
-    inverses = parts.inverses(grid)
-    freedom = np.square(inverses * grid[..., None]).sum(axis=-1)
+    lost = np.square(parts.inverses(grid) * grid[..., None])
+    freedom, rss = lost.sum(axis=-1), (lost @ np.square(parts.effects)[..., None])[..., 0]
     allowed = freedom >= np.minimum(1, freedom[..., -1:])
     best = np.where(allowed, parts.fair_gcv(grid), np.inf).argmin(axis=-1, keepdims=True)
-    found = np.take_along_axis(divide(parts.rss(grid, inverses), freedom), best, axis=-1)
+    found = np.take_along_axis(divide(rss, freedom), best, axis=-1)
     return np.where(parts.freedom >= 1, usual, found[..., 0])
 
 
@@ -151,9 +149,9 @@ def left_out(fit: Ridge, source: RidgeSource | None, penalties: slice = slice(No
     top, chosen = np.maximum(s[..., :1], 1e-150), fit.penalties[first][..., penalties]
     condition = divide(top, s).max(axis=-1)
     path = Path(
-        to_left=parts.axes.mT * divide(top, s)[..., None],
+        axes=parts.axes,
+        singular_values=s / top,
         effects=effects,
-        inverses=parts.inverses(chosen) * top[..., None] ** 2,
         penalties=chosen / top**2,
         saturated=np.where(parts.freedom < 1, 2, np.minimum(200 * eps * condition, 1e-4)),
     )

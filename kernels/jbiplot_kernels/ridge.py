@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from .numerics import AnyArray, highest_precision
+from .numerics import AnyArray, highest_precision, reciprocal
 
 
 def project_responses(left: AnyArray, y: AnyArray) -> tuple[AnyArray, AnyArray]:
@@ -21,16 +21,52 @@ def project_responses(left: AnyArray, y: AnyArray) -> tuple[AnyArray, AnyArray]:
     return effects, (y * y).sum(axis=-1)
 
 
+def inverses(s: AnyArray, penalties: AnyArray) -> AnyArray:
+    """(..., penalties, r): 1 / (s^2 + penalty), and 0 where s is."""
+    squares = s.__array_namespace__().where(s > 0, s * s, float("inf"))
+    return 1 / (squares[..., None, :] + penalties[..., None])
+
+
+def trace(axes: AnyArray, s: AnyArray, effects: AnyArray, penalties: AnyArray) -> tuple:
+    """For each penalty: the coefficients, their degrees of freedom and the squares that it costs.
+
+    `axes` (..., p, r) is V, with its rows in whichever units the coefficients should have.
+    """
+    shares = inverses(s, penalties)
+    coef = shares @ (axes * (s * effects)[..., None, :]).mT
+    lost = shares * penalties[..., None] * effects[..., None, :]
+    return coef, (shares * (s * s)[..., None, :]).sum(axis=-1), (lost * lost).sum(axis=-1)
+
+
 class Path(NamedTuple):
-    to_left: AnyArray
-    """(r, p): S^-1 V', with zeros for null axes."""
+    axes: AnyArray
+    """(p, r)"""
+    singular_values: AnyArray
     effects: AnyArray
     """(m, r)"""
-    inverses: AnyArray
-    """(penalties, r): 1 / (s^2 + penalty)."""
     penalties: AnyArray
     saturated: AnyArray
     """A row whose least-squares leverage is within this of 1 is taken to be fitted exactly."""
+
+
+class Weights(NamedTuple):
+    """What `leave_one_out` multiplies by. The last row of each is for least squares itself."""
+
+    to_left: Array
+    of_squares: Array
+    """(penalties + 1, r)"""
+    of_left: Array
+    """(m (penalties + 1), r)"""
+    penalties: Array
+    saturated: Array
+
+    @classmethod
+    def of(cls, path: Path) -> "Weights":
+        s = path.singular_values
+        xp = s.__array_namespace__()
+        rows = xp.concatenate([inverses(s, path.penalties), xp.ones_like(s)[None]])
+        of_left = (path.effects[:, None] * rows).reshape(-1, len(s))
+        return cls((path.axes * reciprocal(s)).T, rows, of_left, path.penalties, path.saturated)
 
 
 class LeftOut(NamedTuple):
@@ -44,7 +80,7 @@ class LeftOut(NamedTuple):
 
 
 @highest_precision
-def leave_one_out(z: Array, y: Array, shares: Array, path: Path) -> LeftOut:
+def leave_one_out(z: Array, y: Array, shares: Array, path: Weights) -> LeftOut:
     """For weighted rows z (n, p) and y (m, n) that have these `shares` of the total weight.
 
     A row's error is its residual over 1 - leverage. Both are taken as their least-squares values
@@ -52,13 +88,13 @@ def leave_one_out(z: Array, y: Array, shares: Array, path: Path) -> LeftOut:
     """
     left = path.to_left @ z.T
     squares = left * left
-    slack = 1 - shares - squares.sum(axis=0)
+    leverages = path.of_squares @ squares
+    fitted = (path.of_left @ left).reshape(len(y), *leverages.shape)
+    slack = 1 - shares - leverages[-1]
     free = slack > path.saturated
-    residuals = jnp.where(free, y - (path.effects[..., None] * left).sum(axis=1), 0)
     pull = jnp.where(free, path.penalties[:, None], 1)
-    added = (path.effects[:, None] * path.inverses).reshape(-1, len(left)) @ left
-    errors = residuals[:, None] + pull * added.reshape(len(y), *pull.shape)
-    errors /= jnp.where(free, slack, 0) + pull * (path.inverses @ squares) + (shares == 0)
+    errors = jnp.where(free, y - fitted[:, -1], 0)[:, None] + pull * fitted[:, :-1]
+    errors /= jnp.where(free, slack, 0) + (shares == 0) + pull * leverages[:-1]
     return LeftOut(
         (errors * errors).sum(axis=2), (y[:, None] * left).sum(axis=2), squares.sum(axis=1)
     )
