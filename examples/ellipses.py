@@ -26,7 +26,7 @@ def panels(count, height=3.1):
 
 
 def galton():
-    """The two regression lines join the points where the ellipses have upright and level tangents."""
+    """The regression lines join the points where the ellipses have upright and level tangents."""
     heights = jb.datasets.galton()
     ax = Figure((4.8, 4.4), layout="constrained").add_subplot()
     counts = heights.value_counts()

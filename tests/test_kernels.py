@@ -15,7 +15,7 @@ from jbiplot.engine.executor import block_function
 from jbiplot.engine.resample import steps as resample_steps
 from jbiplot.engine.weighted import sheet
 from jbiplot.engine.weighted import steps as weighted_steps
-from jbiplot_kernels import Status, replicates, tiles
+from jbiplot_kernels import Status, mcd, replicates, ridge, tiles
 from oracle import noisy, with_spectrum
 
 
@@ -125,7 +125,18 @@ def resampled_with_gaps(z, counts, start):
     return jax.vmap(fit)(counts)
 
 
+def concentrated(z):
+    return mcd.concentrate(z, z[0] > 0, mcd.scatter_of(z, z[0]), 20, 5)
+
+
+def left_out(z, y):
+    path = ridge.Path(z[:4], z[0], y[:, :4], y[0], y[0, 0])
+    return ridge.leave_one_out(z, y, y[0], ridge.Weights.of(path))
+
+
 KERNELS = {
+    "mcd": (concentrated, (3, 40)),
+    "leave one out": (left_out, (40, 4), (2, 40)),
     "resampled products": resampled(iterate=False),
     "resampled iteration": resampled(iterate=True),
     "resampled als": (resampled_with_gaps, (2, 32, 6), (4, 2, 32), (3, 6)),

@@ -70,7 +70,10 @@ def ridge(
     design: dict[str, Any] = {"scheme": scheme and scheme.lower(), "checkpoint": checkpoint}
     design |= {"block_length": block_length, "strata": strata, "clusters": clusters}
     study.check(design)
-    path = {"penalties": _numbers(penalties, "--penalties"), "df": _numbers(df, "--df")}
+    path: dict[str, Any] = {
+        "penalties": _numbers(penalties, "--penalties"),
+        "df": _numbers(df, "--df"),
+    }
 
     index = False if row_names and row_names.lower() == "none" else row_names
     reading: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
@@ -81,9 +84,9 @@ def ridge(
     if output:
         common.preload_figures()
     names = [find_column(frame, name) for name in response or []]
-    model = (formula, frame) if formula else (frame, names if len(names) > 1 else names[0])
-    how = {"device": device, "dtype": dtype}
-    fit, boot = methods.ridge(*model, scale=scale, row_weights=by_row, **path, **how), None
+    X, y = (formula, frame) if formula else (frame, names if len(names) > 1 else names[0])
+    how: dict[str, Any] = {"device": device, "dtype": dtype}
+    fit, boot = methods.ridge(X, y, scale=scale, row_weights=by_row, **path, **how), None
     if study.resamples(design):
         options = {name: value for name, value in design.items() if value is not None}
         boot = inference.bootstrap(fit, bootstrap, seed or 0, **options, **how)

@@ -35,7 +35,7 @@ def longley() -> pd.DataFrame:
 
 
 def stars() -> pd.DataFrame:
-    """Temperature and light of 47 stars in CYG OB1, four of them giants (Rousseeuw and Leroy 1987)."""
+    """Temperature and light of 47 stars, four of them giants (Rousseeuw and Leroy 1987)."""
     return read_csv(path("stars"))
 
 

@@ -188,7 +188,10 @@ def left_out_errors(
         each = (
             jax.tree.map(lambda x, i=i: x[i], (y, weights, transform, path)) for i in range(len(y))
         )
-        members = [left_out_errors(table.member(i), *own, runtime) for i, own in enumerate(each)]
+        members = [
+            left_out_errors(table.member(i), a, b, c, d, runtime)
+            for i, (a, b, c, d) in enumerate(each)
+        ]
         return jax.tree.map(lambda *parts: np.stack(parts), *members)
     with runtime.running():
         blocks, label = Blocks(table.cells, runtime), "leaving out"
@@ -215,4 +218,4 @@ def _rows_left_out(tiles: list[Array], live: Array, own: tuple, shared: tuple) -
 
 
 def _members_left_out(tiles: list[Array], live: Array, own: tuple, _: None) -> tuple:
-    return None, jax.vmap(_left_out)(tiles[0], *own[:2], jax.vmap(Weights.of)(own[2]))
+    return None, jax.vmap(_left_out)(tiles[0], own[0], own[1], jax.vmap(Weights.of)(own[2]))

@@ -154,8 +154,9 @@ def _check_convergence(table: Table, found: WeightedComponents, options: Options
     notes = []
     if found.diverges.any():
         notes.append(
-            f"The fit diverges{in_members(table, found.diverges)}: least squares has no minimum, and "
-            "fitted values at the gaps grow without bound. Use the default penalty or a lower rank."
+            f"The fit diverges{in_members(table, found.diverges)}: least squares has no minimum, "
+            "and fitted values at the gaps grow without bound. Use the default penalty or a lower "
+            "rank."
         )
     if (stalled := ~found.converged & ~found.diverges).any():
         notes.append(

@@ -93,17 +93,19 @@ def data_ellipsoid(
             found = _Estimate._make(map(np.stack, zip(*each, strict=True)))
         else:
             found = estimate(table, weights, "The table")
-    masks = (x if x is None else frozen(x) for x in (found.support, found.kept))
-    shape = (
-        found.center,
-        found.matrix,
-        f_radius(level, p, found.count - 1),
-        None,
-        table.column_names,
-    )
     return DataEllipsoid(
-        *shape, level, frozen(np.asarray(found.count)), *masks, tuple(labels), codes, table
-    )  # type: ignore[call-arg, arg-type]
+        center=found.center,
+        matrix=found.matrix,
+        radius=f_radius(level, p, found.count - 1),
+        names=table.column_names,
+        level=level,
+        counts=frozen(np.asarray(found.count)),
+        support=frozen(found.support) if robust else None,
+        kept=frozen(found.kept) if robust else None,
+        group_names=tuple(labels),
+        codes=codes,
+        table=table,
+    )
 
 
 def _by_group(table: Table, weights: Any, groups: Any, estimate: Any) -> tuple:

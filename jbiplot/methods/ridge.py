@@ -46,7 +46,7 @@ def ridge(
 
     Args:
         X: The predictors, as a table or a stack; or a formula such as "y ~ a + log(b)".
-        y: The response (n,), several (n, m), or their columns' names in X. For a formula, the frame.
+        y: The response (n,), several (n, m), or their names in X. For a formula, the frame.
         penalties: Added to the scaled predictors' sums of squares, which are n each. By default 50
             that span the whole trace.
         scale: Divide each centred predictor by its root mean square (divisor n), as genridge does.
@@ -93,7 +93,7 @@ def _checked(values: Any, name: str) -> np.ndarray:
     found = np.atleast_1d(as_numbers(values, name)).astype(np.float64)
     if found.ndim != 1 or not 0 < len(found) <= MOST_PENALTIES:
         raise InputError(
-            f"{name} needs a list of 1 to {MOST_PENALTIES:,} numbers, but its shape is {found.shape}."
+            f"{name} needs a list of 1 to {MOST_PENALTIES:,} numbers, not the shape {found.shape}."
         )
     if (bad := ~((found >= 0) & (found < np.inf))).any():
         i = bad.argmax()
@@ -121,7 +121,7 @@ def decomposition(source: RidgeSource, scale: bool) -> Decomposition:
     stretch = per_table(np.sqrt(mass / variance_divisor(mass, rows))) if scale else 1
     varies = found.column_squares > 0
     residual = (residual + (np.square(effects) * null[..., None, :]).sum(axis=-1)) * size**2
-    shared = {
+    shared: dict[str, Any] = {
         "offset": found.offset,
         "factor": divide(stretch * varies, found.scale),
         "squares": found.column_squares * stretch**2,

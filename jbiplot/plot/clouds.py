@@ -57,7 +57,7 @@ class _Cloud:
         return f"{levels} {'robust (MCD) ' * found.robust}data ellipse{plural}{sample}"
 
     def draw(self, ax: Any, linear: np.ndarray, origin: Any = 0, small: bool = False) -> list[Any]:
-        """In the coordinates linear @ (x - origin), each ellipsoid with that many dimensions' radius."""
+        """In the coordinates linear @ (x - origin), with the radius for that many dimensions."""
         found, points = self.found, (self.cells - origin) @ linear.T
         area = np.clip(160 / np.sqrt(len(points)), 2, 16) * (0.45 if small else 1)
         look = {"linewidths": 0, "rasterized": len(points) > 5000}

@@ -139,7 +139,7 @@ def ellipsoids(
 def pairs_of(
     titles: list[str], panel: Callable[[Any, list[int]], list[Any]], caption: str
 ) -> ShapeDisplay:
-    """The lower triangle of a matrix of panels. `panel`(ax, [i, j]) draws one and lists its shapes."""
+    """A lower triangle of panels. `panel`(ax, [i, j]) draws one and lists its shapes."""
     if not 2 <= len(titles) <= MOST_PAIRED:
         raise InputError(f"Pairs need 2 to {MOST_PAIRED} dims, not {len(titles):,}. Choose some.")
     side = len(titles) - 1

@@ -92,13 +92,18 @@ def _draw_regions(
         look = look if in_plane else look | {"linewidth": 1.6, "linestyle": "-"}
         panel.regions.append(panel.outline(outline, **look))
     if not in_plane:
-        panel.ax.scatter(*shown.center.T, 9, [look["edgecolor"] for look in looks], zorder=3)
-        text = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "va": "center"}
+        colors, (xs, ys) = [look["edgecolor"] for look in looks], shown.center.T
+        panel.ax.scatter(xs, ys, 9, colors, zorder=3)
+        text: dict[str, Any] = {
+            "fontsize": style.SMALL_SIZE,
+            "color": style.SOFT_INK,
+            "va": "center",
+        }
         for (low, high), y, name in zip(
             np.array(shown.bounds())[..., 0].T, rungs[:, 1], names, strict=True
         ):
             x, edge, away = (low, "right", -4) if low + high > 0 else (high, "left", 4)
-            where = {"textcoords": "offset points", "ha": edge}
+            where: dict[str, Any] = {"textcoords": "offset points", "ha": edge}
             panel.ax.annotate(
                 style.shorten(name), (x, y), (away, 0), **where, **text, **style.LITERAL
             )

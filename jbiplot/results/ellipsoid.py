@@ -44,7 +44,7 @@ class Ellipsoid:
     """The points x with (x - center)' matrix^-1 (x - center) <= radius^2.
 
     A singular `matrix` makes it flat. It extends without end along the columns of `unbounded`.
-    Leading axes hold many ellipsoids, against which points broadcast. `dims` are names or positions.
+    Leading axes hold many, against which points broadcast. `dims` are names or positions.
     """
 
     center: np.ndarray
@@ -73,7 +73,7 @@ class Ellipsoid:
             raise InputError(f"radius must be finite and not negative, not {self.radius!r}.")
         if self.names is not None and len(self.names) != k:
             raise InputError(f"There are {counted(len(self.names), 'name')} for {k} dimensions.")
-        endless = None if self.unbounded is None else _projector(self.unbounded, k)
+        endless: Any = None if self.unbounded is None else _projector(self.unbounded, k)
         shapes = center.shape[:-1], matrix.shape[:-2], radius.shape, np.shape(endless)[:-2]
         many = _broadcast(shapes, "The leading axes of center, matrix and radius")
         checked = {

@@ -30,7 +30,7 @@ def osculation(first: Ellipsoid, second: Ellipsoid, count: int = 101, radii: Any
         raise InputError("osculation needs two single ellipsoids.")
     if first.dimension != second.dimension or any(x.signature[1:].any() for x in pair):
         raise InputError("osculation needs proper ellipsoids of the same dimension.")
-    # Here the first family is of spheres about 0, and the second has its axes along the coordinates.
+    # Here the first family is of spheres about 0, and the second lies along the coordinates.
     axes = first.resized(1).conjugate_axes().T
     inverse = np.linalg.inv(axes)
     values, turn = np.linalg.eigh(inverse @ second.matrix @ inverse.T)

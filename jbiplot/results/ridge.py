@@ -136,7 +136,7 @@ class Ridge:
 
     @cached_property
     def loo(self) -> np.ndarray:
-        """(penalties,): the mean squared leave-one-out error at fixed scaling. It reads the data."""
+        """(penalties,): the mean squared leave-one-out error at fixed scaling, from the data."""
         if self.saved_loo is not None:
             return self.saved_loo
         return frozen(shrinkage.left_out(self, self.source))

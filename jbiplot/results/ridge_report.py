@@ -29,7 +29,7 @@ def as_text(fit: Ridge) -> str:
     if fit.is_stack:
         chosen = np.take_along_axis(fit.df, fit.best()[..., None], axis=-1)
         low, middle, high = np.quantile(chosen, [0.1, 0.5, 0.9])
-        line = f"GCV chooses {middle:.3g} degrees of freedom at the median ({low:.3g} to {high:.3g} in 80%)."
+        line = f"GCV chooses a median df of {middle:.3g}; 80% lie from {low:.3g} to {high:.3g}."
         return "\n\n".join([heading, "\n".join([line, *fit.notes])])
     if fit.penalties.ndim > 1:
         return "\n\n".join(as_text(fit[i]) for i in range(len(fit)))

@@ -66,7 +66,7 @@ class Decomposition:
         return inverses(self.singular_values, penalties)
 
     def trace(self, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The coefficients in the data's units, the degrees of freedom, and the residual squares."""
+        """The coefficients in the data's units, the degrees of freedom, and the rss."""
         axes = self.axes * self.factor[..., None]
         coef, df, lost = traces(axes, self.singular_values, self.effects, penalties)
         return coef, df, per_table(self.residual) + lost
@@ -78,8 +78,10 @@ class Decomposition:
         return np.square(shares * self.effects[..., None, :]).sum(axis=-1)
 
     def grid(self, count: int) -> np.ndarray:
-        """Penalties at even ratios, from next to no shrinkage to nearly all. The first is 0 if least
-        squares has one solution and leaves residuals."""
+        """Penalties at even ratios, from next to no shrinkage to nearly all.
+
+        The first is 0 if least squares has one solution and leaves residuals.
+        """
         s = self.singular_values
         top = np.where(self.rank > 0, s[..., 0], 1)
         least = np.minimum(np.where(s > 0, s, np.inf).min(axis=-1), top)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from .numerics import highest_precision
+from .numerics import AnyArray, highest_precision
 
 _RIDGE = 64
 """Rounding steps added to each variance, so that rows in one plane still have a factorisation."""
@@ -20,7 +20,7 @@ class Scatter(NamedTuple):
 
 
 @highest_precision
-def scatter_of(z: Array, weights: Array) -> Scatter:
+def scatter_of(z: Array, weights: AnyArray) -> Scatter:
     """Of the columns z (p, n), in units near their spread, under `weights` (n,)."""
     total, identity = weights.sum(), jnp.eye(len(z), dtype=z.dtype)
     center = (z * weights).sum(axis=1) / total
@@ -55,7 +55,7 @@ def nearest(distances: Array, count: Array) -> Array:
 
 @highest_precision
 def concentrate(z: Array, live: Array, start: Scatter, count: Array, limit: Array) -> Scatter:
-    """Refit to the `count` nearest of the `live` rows, until that gains nothing or `limit` times."""
+    """Refit to the `count` nearest of the `live` rows, while that gains, at most `limit` times."""
 
     def step(state: tuple) -> tuple:
         old, _, done = state

@@ -1,4 +1,4 @@
-"""Ridge regression from a decomposition Z = U S V' of the centred, scaled and weighted predictors."""
+"""Ridge regression from Z = U S V', the SVD of the centred, scaled and weighted predictors."""
 
 from typing import NamedTuple
 

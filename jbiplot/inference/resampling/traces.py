@@ -48,7 +48,7 @@ class Traces:
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
 class RidgeBootstrap:
-    """Replicates of a `fit`. They vary about its shrunken coefficients, so they do not show bias."""
+    """Replicates of a `fit`. They vary about its shrunken coefficients, so they show no bias."""
 
     fit: Ridge
     scheme: Scheme
@@ -178,7 +178,7 @@ class RidgeBootstrap:
 
     def _ends(self, name: str, level: float, method: str | None) -> np.ndarray:
         values, estimate = self._values(self.draws, name), self._values(self.fit, name)
-        left_out = self.jackknife and functools.partial(self._values, self.jackknife, name)
+        left_out: Any = self.jackknife and functools.partial(self._values, self.jackknife, name)
         how = probability(level, "level"), quantiles.checked_method(method, self.scheme)
         return quantiles.ends(self.scheme, values, estimate, left_out, *how)
 
