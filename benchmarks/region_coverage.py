@@ -99,7 +99,7 @@ def trial(case, rng):
     else:
         covered = boot.group_regions().contains(means @ turn).mean()
     low, high = boot.interval("eigenvalues")
-    return covered, not boot.determined, ((low <= values[:k]) & (values[:k] <= high)).mean()
+    return covered, boot.determined is False, ((low <= values[:k]) & (values[:k] <= high)).mean()
 
 
 def main(trials="1000", *words):

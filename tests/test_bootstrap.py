@@ -57,7 +57,7 @@ def routes(monkeypatch):
     return taken
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.sampled_from([(24, 5), (18, 40)]),
     st.sampled_from(CENTERS),

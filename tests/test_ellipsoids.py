@@ -99,6 +99,21 @@ def test_units_make_nothing_flat():
     assert_allclose(shape.dual().matrix * units * units[:, None], np.linalg.inv(FAT))
 
 
+@pytest.mark.parametrize("u", [1, 1e4, 1e12])
+def test_flat_and_unbounded_dimensions_do_not_depend_on_units(u):
+    units, axes = np.array([u, 1, 1 / u]), np.array([[1, 2, 3], [2, -1, 1.0]])
+    disc = Ellipsoid(np.zeros(3), (axes * units).T @ (axes * units))
+    assert_array_equal(
+        [disc.dual().signature, disc.dual().dual().signature], [[2, 0, 1], [2, 1, 0]]
+    )
+    # The section is the line through the disc whose third coordinate is 0.
+    assert_allclose(disc.slice([0, 1]).bounds().high / units[:2], 5 / np.sqrt(10))
+    order = [1, 2, 0]
+    solid = Ellipsoid(np.zeros(3), (FAT * units * units[:, None])[order][:, order])
+    assert solid.principal_axes().lengths.prod() == pytest.approx(np.sqrt(np.linalg.det(FAT)))
+    assert_array_equal(disc.image([np.cross(*axes) / units]).signature, [0, 1, 0])
+
+
 def test_many_at_once_and_saving(tmp_path):
     many = Ellipsoid(np.arange(6.0).reshape(2, 3), [FAT, THIN], [1, 2], names=list("abc"))
     points = np.array([[0, 1, 2.5], [3, 4, 5], [9, 9, 9]])
@@ -174,6 +189,11 @@ def test_coffee():
 
 
 def test_collinear_coefficients_have_an_unbounded_region():
+    for kind in lambda z: z * [1e12, 1, 1, 1], np.float32, lambda z: z + 1e8:
+        z = noisy(30, 4)
+        region = jb.confidence_ellipsoid(kind(np.c_[z[:, :3], z[:, 0] + z[:, 1]]), z[:, 3])
+        assert_array_equal(region.signature, [3, 0, 1])
+        assert_array_equal(np.isinf(region.bounds().high), [True, True, False, True])
     x = noisy(30, 4)
     x, y = np.c_[x[:, :3], 2 * x[:, 0] - x[:, 1]], x[:, 3]
     region, plain = (jb.confidence_ellipsoid(z, y, kind="interval") for z in (x, x[:, :3]))

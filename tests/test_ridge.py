@@ -116,6 +116,16 @@ def test_a_tall_table_however_collinear(gap, tolerance):
     assert_array_equal(np.isinf(fit.vif()[0]), (np.arange(8) < 3) & (gap == 0))
 
 
+@pytest.mark.parametrize("shape", [(25, 4), (5000, 8), (300, 25, 4)])
+@pytest.mark.parametrize("offset", [1e3, 1e6])
+def test_an_offset_does_not_spoil_an_exact_dependence(shape, offset):
+    x = noisy(*shape)
+    y, x[..., 2] = np.sin(x[..., 2]) + x[..., 0], x[..., 0] + x[..., 1]
+    moved, plain = jb.ridge(x + offset, y, PENALTIES), jb.ridge(x, y, PENALTIES)
+    assert_close(moved.coef, plain.coef, 1e-13 * offset)
+    assert_close(moved.loo, plain.loo, 1e-13 * offset)
+
+
 def test_a_nearly_exact_fit_keeps_its_residuals():
     x, y = problem(5000, 8)
     y = x.sum(axis=1) + 1e-7 * y * np.cos(np.arange(5000))
@@ -188,6 +198,10 @@ def test_formulas_names_and_shuffled_series():
     fit = jb.ridge("y ~ log(a) + b + g", frame, PENALTIES)
     assert_close(fit.coef, jb.ridge(coded, frame.y.to_numpy(), PENALTIES).coef)
     assert_close(fit.predict(frame[:2]), fit.intercept[:, None] + fit.coef @ coded[:2].T)
+    coded_as_numbers = jb.ridge("y ~ g", frame.assign(g=pd.Categorical([1, 2, 3, 1, 2] * 5)), [0])
+    assert_close(coded_as_numbers.predict({"g": [1, 2, 3]})[0], frame.groupby("g").y.mean())
+    with pytest.raises(jb.InputError, match="row 2, column 'g' is missing"):
+        jb.ridge("y ~ g", frame.replace("w", None))
     with pytest.raises(jb.InputError, match="'z'"):
         fit.predict(frame.assign(g="z"))
     frame.index = [f"row {i}" for i in range(25)]

@@ -1,6 +1,7 @@
 """jbiplot ridge"""
 
 import json
+import re
 from typing import Annotated, Any
 
 from typer import Option
@@ -9,6 +10,7 @@ from .. import inference, methods
 from ..tables import InputError
 from ..tables.arguments import choice
 from ..tables.delimited import find_column, read_csv
+from ..tables.errors import listing
 from . import common, resampling
 
 VIEWS = {
@@ -60,6 +62,8 @@ def ridge(
         raise InputError("Name the response with --response COLUMN, or else give a --formula.")
     if formula and "~" not in formula:
         raise InputError(f"--formula needs the form 'y ~ a + b', not {formula!r}.")
+    if len(response or []) > 1 and (output or bootstrap or scheme):
+        raise InputError("A figure or a bootstrap is of one response. Give --response once.")
     if (view or dims) and not output:
         raise InputError("--view and --dims need -o FIGURE.")
     view = view and choice(view.lower(), "--view", VIEWS)
@@ -112,9 +116,16 @@ def _figure(fit: Any, boot: Any, view: str | None, dims: str | None) -> Any:
     view = view or ("ellipses" if len(fit.column_names) > 1 else "trace")
     options: dict[str, Any] = {} if view in ("trace", "precision") else {"boot": boot}
     if dims:
+        chosen = [name.strip() for name in dims.split(",")]
         known = {str(name).lower(): name for name in fit.column_names}
-        chosen = [known.get(name.strip().lower(), name.strip().upper()) for name in dims.split(",")]
-        options["dims"] = chosen
-        if all(name not in fit.column_names and name.startswith("PC") for name in chosen):
-            options["space"] = "principal"
+        if all(
+            re.fullmatch(r"pc\d+", name.lower()) and name.lower() not in known for name in chosen
+        ):
+            options |= {"space": "principal", "dims": [name.upper() for name in chosen]}
+        elif lacking := [name for name in chosen if name.lower() not in known]:
+            raise InputError(
+                f"There is no predictor {lacking[0]!r}, only {listing(fit.column_names, 12)}."
+            )
+        else:
+            options["dims"] = [known[name.lower()] for name in chosen]
     return getattr(fit, VIEWS[view])(**options)

@@ -70,13 +70,10 @@ def regress(
         members = [regress(table.member(i), y[i], w, runtime, scale) for i, w in enumerate(each)]
         return jax.tree.map(lambda *parts: np.stack(parts), *members)
     if n <= 2 * p or n * p * len(y) <= 2**15:
+        pca = decompose(table, weights, runtime, rank, "columns", scale)[0]
+        s = np.asarray(pca.svd.singular_values)
         with runtime.active():
-            return _with_effects(
-                decompose(table, weights, runtime, rank, "columns", scale)[0],
-                y,
-                weights,
-                runtime.dtype,
-            )
+            return _with_effects(pca, y, weights, runtime.dtype, bool(s[-1] < 1e-4 * s[0]))
     with runtime.running():
         try:
             return _regress_tall(View(Blocks(table.cells, runtime)), y, weights, scale)
@@ -84,20 +81,24 @@ def regress(
             raise table.invalid() from None
 
 
-def _with_effects(found: Components, y: Any, weights: Any, dtype: Any) -> Regression:
+def _with_effects(found: Any, y: Any, weights: Any, dtype: Any, has_weak_axes: bool) -> Regression:
     svd, s = found.svd, found.svd.singular_values
-    s = s * (s > 16 * np.finfo(dtype).eps * s[..., :1])
+    xp, s = s.__array_namespace__(), s * (s > 16 * np.finfo(dtype).eps * s[..., :1])
     left = svd.scores.mT * reciprocal(s)[..., None]
     left = left if weights is None else left * weights[..., None, :] ** 0.5
-    svd = svd._replace(scores=None, singular_values=s)  # type: ignore[arg-type]
-    return Regression(found._replace(svd=svd, row_squares=None), *project_responses(left, y))  # type: ignore[arg-type]
+    if has_weak_axes:
+        # Scores that are mostly rounding are not orthogonal to the others.
+        basis, triangle = xp.linalg.qr(left.mT)
+        left = basis.mT * xp.sign(s * triangle.diagonal(axis1=-2, axis2=-1))[..., None]
+    found = found._replace(svd=svd._replace(scores=None, singular_values=s), row_squares=None)
+    return Regression(found, *project_responses(left, y))
 
 
 def _regress_members(
     tiles: list[Array], live: Array, own: tuple, _: None, *, wide: Any, **options: Any
 ) -> tuple[None, Regression]:
     found = kernels.pca(tiles[0].astype(wide), own[0], **options)
-    return None, _with_effects(found, own[1], own[0], options["dtype"])
+    return None, _with_effects(found, own[1], own[0], options["dtype"], options["exact"])
 
 
 def _regress_tall(view: View, y: np.ndarray, weights: np.ndarray | None, scale: bool) -> Regression:

@@ -155,12 +155,15 @@ def _check_predictors(model: Model, parts: Decomposition) -> list[str]:
     if not parts.factor.all():
         notes.append(f"Constant {which(parts.factor == 0)}: left out, with a coefficient of 0.")
         warn(notes[0])
+    if not (np.any(parts.effects, axis=-1) | (parts.residual > 0)).all():
+        notes.append("A response does not vary, so all its coefficients are 0.")
+        warn(notes[-1])
     if np.any(parts.freedom < 1):
         notes.append("Least squares fits exactly, and penalty 0 gives its shortest solution.")
     elif np.any(parts.rank < np.count_nonzero(parts.factor, axis=-1)):
         notes.append(
-            f"The {which(parts.tangled)} are exactly collinear, so penalty 0 gives the shortest "
-            "least-squares solution."
+            f"To rounding, there is an exact dependence in {which(parts.tangled)}, so penalty 0 "
+            "gives the shortest least-squares solution."
         )
     return notes
 
@@ -185,12 +188,12 @@ def confidence_ellipsoid(
         kind: A "joint" region for `dims`; or one whose shadows are the usual "interval" of each
             coefficient, their "bonferroni" intervals, or those of "scheffe" for all coefficients.
         intercept: Whether the intercept is the first of the coefficients.
-        options: `data`, `row_weights`, `device`, `dtype` and `progress`.
+        options: `data`, `row_weights`, `noise_variance`, `device`, `dtype` and `progress`.
     """
     kind = choice(kind, "kind", ("joint", "interval", "bonferroni", "scheffe"))
     level, fit = probability(level, "level"), ridge(X, y, [0], **options)
     parts, names, p = fit.parts, tuple(fit.column_names), len(fit.column_names)
-    if np.any(parts.freedom < 1):
+    if np.any(parts.freedom < 1) and fit.given_noise is None:
         raise InputError(
             "Least squares fits these data exactly, which leaves no estimate of the noise. It "
             "needs more rows than predictors, plus one."
@@ -198,8 +201,9 @@ def confidence_ellipsoid(
     endless = None
     if np.any(parts.rank < p):
         inside = parts.axes * (parts.singular_values > 0)[..., None, :]
-        endless = np.eye(p) - inside @ inside.mT
-        endless *= (abs(endless) > 1e-10) * np.where(parts.factor > 0, parts.factor, 1)[..., None]
+        values, endless = np.linalg.eigh(inside @ inside.mT)
+        units = np.where(parts.factor > 0, parts.factor * parts.tangled, 1)
+        endless *= units[..., None] * (values < 0.5)[..., None, :]
     whole = Ellipsoid(fit.coef[..., 0, :], fit.cov[..., 0, :, :], 1, endless, names)
     if flag(intercept, "intercept"):
         linear = np.broadcast_to(np.eye(p + 1, p, -1), (*parts.offset.shape[:-1], p + 1, p)).copy()
@@ -212,4 +216,4 @@ def confidence_ellipsoid(
     k = shown.dimension - shown.signature[..., 2]
     count = {"joint": k, "scheffe": parts.rank + intercept}.get(kind, 1)
     level = 1 - (1 - level) / shown.dimension if kind == "bonferroni" else level
-    return shown.resized(f_radius(level, np.maximum(count, 1), parts.freedom))
+    return shown.resized(f_radius(level, np.maximum(count, 1), fit.noise_freedom))

@@ -210,7 +210,7 @@ class Panel:
 
     def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
         size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 10)
-        look["bbox"] = {"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.3}
+        look["bbox"] = style.BACKING
         # Many labels around arrows too short to see would only hide the points.
         lengths = np.hypot(*tips)
         seen = np.flatnonzero(lengths >= 0.02 * lengths.max(initial=0))

@@ -75,26 +75,40 @@ def draw(ax: Any, shape: Ellipsoid, color: Any, fill: float = 0.1, **line: Any) 
     """One ellipsoid. An unbounded one runs off the frame, whose limits hold only its middle."""
     if np.isnan(shape.radius):
         return None
-    held = Ellipsoid(shape.center, shape.matrix, shape.radius)
+    held = shape
     if shape.unbounded is not None:
         lengths, directions = shape.principal_axes()
         finite = lengths[np.isfinite(lengths)].max(initial=0)
         size = max(finite, np.ptp(ax.dataLim.intervalx) if ax.has_data() else 0) or 1.0
-        held, shape = (
-            Ellipsoid(shape.center, directions.T * np.minimum(lengths, far) ** 2 @ directions)
-            for far in (2 * size, (_FAR if shape.dimension == 2 else 2) * size)
-        )
+        near, far = (np.minimum(lengths, x * size)[:, None] * directions for x in (2, _FAR))
+        if shape.dimension == 3:
+            return _surface(
+                ax, shape.center + _open_mesh(shape.signature[2]) @ near, color, fill, line
+            )
+        held, shape = (Ellipsoid(shape.center, axes.T @ axes) for axes in (near, far))
     if shape.dimension == 3:
-        mesh = np.moveaxis(shape.boundary(25), -1, 0)
-        look = {"edgecolor": to_rgba(color, 0.45), "linewidth": 0.2, "shade": False}
-        look |= {"rstride": 2, "cstride": 2, "linestyle": line.get("linestyle", "-")}
-        return ax.plot_surface(*mesh, color=to_rgba(color, fill), **look)
+        return _surface(ax, shape.boundary(25)[::2], color, fill, line)
     line = {"linewidth": 0.9, "zorder": 2.5} | line
     patch = Polygon(shape.boundary(361), facecolor=to_rgba(color, fill), edgecolor=color, **line)
     ax.add_artist(patch)
     ax.update_datalim(held.boundary())
     ax.autoscale_view()
     return patch
+
+
+def _open_mesh(unbounded: int) -> np.ndarray:
+    """A tube, or the two faces of a slab, on unit principal axes."""
+    along, angles = np.meshgrid(np.linspace(-1, 1, 7), np.linspace(0, 2 * np.pi, 25), indexing="ij")
+    if unbounded == 1:
+        return np.stack([along, np.cos(angles), np.sin(angles)], axis=-1)
+    face = np.stack([along, angles / np.pi - 1, np.ones_like(along)], axis=-1)[:, ::4]
+    return np.concatenate([face, np.nan * face[:1], -face])
+
+
+def _surface(ax: Any, mesh: np.ndarray, color: Any, fill: float, line: dict[str, Any]) -> Any:
+    look = {"edgecolor": to_rgba(color, 0.45), "linewidth": 0.2, "shade": False}
+    look |= {"rstride": 1, "cstride": 1, "linestyle": line.get("linestyle", "-")}
+    return ax.plot_surface(*np.moveaxis(mesh, -1, 0), color=to_rgba(color, fill), **look)
 
 
 def shown_dims(shape: Ellipsoid, dims: Any) -> np.ndarray:

@@ -15,6 +15,9 @@ SUPPLEMENTARY, REGION = "#882255", "#5B4B8A"
 
 AXIS_SIZE, TICK_SIZE, LABEL_SIZE, SMALL_SIZE = 9, 8, 8, 7
 
+BACKING = {"facecolor": "white", "alpha": 0.65, "linewidth": 0, "pad": 0.3}
+"""Behind a label that lines may cross."""
+
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Users' text is drawn as typed: a dollar sign starts no formula."""
 

@@ -1,4 +1,4 @@
-"""Ridge traces: of single coefficients, and of their covariance ellipsoids."""
+"""Ridge traces: of single coefficients, and of the covariance ellipsoids."""
 
 from __future__ import annotations
 
@@ -179,7 +179,7 @@ def ridge_biplot(
         raise InputError(f"The biplot needs 2 principal axes, but there are {len(linear)}.")
     shares = linear @ np.square(fit.singular_values) / np.square(fit.singular_values).sum()
     titles = [
-        f"{name} ({100 * share:.2g}% of the predictors)"
+        f"{name} ({100 * share:.2g}% of the predictors' variance)"
         for name, share in zip(trace.titles, shares, strict=True)
     ]
     ax = shapes.frame(ax, titles, (5.6, 4.3))
@@ -191,12 +191,14 @@ def ridge_biplot(
     style.arrows(ax, tips, style.INK)
     ax.update_datalim(np.concatenate([1.3 * tips.T, [[0, 0]]]))
     labels = Labels(ax)
+    labels.outlines += list(trace.shapes[trace.steps].boundary(60))
     labels.add(
         tips,
         shapes.titles_of(fit.column_names, chosen.tolist()),
         True,
         fontsize=style.LABEL_SIZE,
         color=style.INK,
+        bbox=style.BACKING,
     )
     for guide in ax.axhline, ax.axvline:
         guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
@@ -250,7 +252,8 @@ def ridge_trace(fit: Ridge, ax: Any = None, against: str = "penalty", *, named: 
         }
         (keys[title],) = ax.plot(x, coef[:, j], color=color, **look)
     if len(rest):
-        keys[f"{len(rest):,} of {p - len(chosen):,} others"] = Line2D(
+        some = f"{len(rest):,} of " * (p > MOST_LINES)
+        keys[f"{some}{p - len(chosen):,} others"] = Line2D(
             [], [], color=style.MISSING, linewidth=0.6
         )
     choices = {

@@ -14,6 +14,7 @@ import numpy as np
 from ..engine import axis_signs
 from ..tables import InputError, Names
 from ..tables.align import positions_of
+from ..tables.arguments import whole_number
 from ..tables.convert import as_numbers
 from ..tables.errors import counted
 from ..tables.table import pick
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ..plot import Display
 
 _EPS = float(np.finfo(float).eps)
+_INDEFINITE = "An ellipsoid's matrix must be positive semi-definite, and this is not."
 
 
 class PrincipalAxes(NamedTuple):
@@ -54,7 +56,7 @@ class Ellipsoid:
     radius: Any = 1.0
     """(...): NaN for an empty slice."""
     unbounded: np.ndarray | None = None
-    """(..., k, any number), kept as the projector onto their span."""
+    """(..., k, any number)"""
     names: Names | None = None
 
     def __post_init__(self) -> None:
@@ -67,20 +69,26 @@ class Ellipsoid:
                 f"An ellipsoid needs a center (..., k) and a matrix (..., k, k), but their shapes "
                 f"are {center.shape} and {matrix.shape}."
             )
-        if not np.isfinite(matrix).all() or np.isinf(center).any():
+        if not np.isfinite(matrix).all() or not (
+            np.isfinite(center).all() or np.isnan(radius).any()
+        ):
             raise InputError("An ellipsoid's center and matrix must be finite; see unbounded=.")
+        if (matrix.diagonal(axis1=-2, axis2=-1) < 0).any():
+            raise InputError(_INDEFINITE)
         if (radius < 0).any() or np.isinf(radius).any():
             raise InputError(f"radius must be finite and not negative, not {self.radius!r}.")
         if self.names is not None and len(self.names) != k:
             raise InputError(f"There are {counted(len(self.names), 'name')} for {k} dimensions.")
-        endless: Any = None if self.unbounded is None else _projector(self.unbounded, k)
+        endless: Any = None if self.unbounded is None else _directions(self.unbounded, k)
         shapes = center.shape[:-1], matrix.shape[:-2], radius.shape, np.shape(endless)[:-2]
         many = _broadcast(shapes, "The leading axes of center, matrix and radius")
         checked = {
             "center": np.broadcast_to(center, (*many, k)),
             "matrix": np.broadcast_to(matrix, (*many, k, k)),
             "radius": np.broadcast_to(radius, many) if many else float(radius),
-            "unbounded": None if endless is None else np.broadcast_to(endless, (*many, k, k)),
+            "unbounded": None
+            if endless is None
+            else np.broadcast_to(endless, (*many, *endless.shape[-2:])),
             "names": self.names if isinstance(self.names, range | None) else tuple(self.names),
         }
         self.__dict__.update(checked)
@@ -129,6 +137,8 @@ class Ellipsoid:
                 f"{points.shape}."
             )
         _broadcast((points.shape[:-1], self.center.shape[:-1]), "The points and the ellipsoids")
+        if np.isinf(points).any():
+            raise InputError("points must be finite.")
         moves = (points - self.center) / units
         many = vectors.ndim > 2
         along = (moves[..., None, :] @ vectors)[..., 0, :] if many else moves @ vectors
@@ -142,11 +152,21 @@ class Ellipsoid:
         return np.where(off, np.inf, divide(squares, values)).sum(axis=-1)
 
     def principal_axes(self) -> PrincipalAxes:
-        values, vectors = _eigen(self.matrix, self.unbounded, exact_zeros=False)
-        solid = np.arange(self.dimension) < self.dimension - self.signature[..., 1:2]
-        radius = per_table(self.radius)
-        lengths = np.sqrt(np.where(solid, values, 0)) * np.where(values == np.inf, 1, radius)
-        return PrincipalAxes(lengths, (vectors * axis_signs(vectors)).mT)
+        units, values, vectors = self._balanced
+        endless, spans = (values == np.inf)[..., None, :], units[..., None] * vectors
+        root = spans * np.sqrt(np.where(endless, 0, values[..., None, :]))
+        if endless.any():
+            basis = np.linalg.qr(spans)[0] * endless
+            root -= basis @ (basis.mT @ root)
+            root += basis * (1e-100 + 2 * np.linalg.norm(root, axis=(-2, -1), keepdims=True))
+        # With the largest rows first, the SVD keeps the digits of axes in much smaller units.
+        order = np.argsort(-units, axis=-1)[..., None]
+        left, lengths, _ = np.linalg.svd(np.take_along_axis(root, order, axis=-2))
+        directions = np.take_along_axis(left, order.argsort(axis=-2), axis=-2)
+        lengths = np.where(
+            values == np.inf, np.inf, lengths * (values > 0) * per_table(self.radius)
+        )
+        return PrincipalAxes(lengths, (directions * axis_signs(directions)).mT)
 
     def conjugate_axes(self, first: Any = None) -> np.ndarray:
         """(..., k, k): rows that reach the surface, each parallel to the tangents at the others.
@@ -161,7 +181,11 @@ class Ellipsoid:
         basis = root.mT
         if first is not None:
             first = _numbers(first, "first")
-            if not first.any() or np.isinf(self.squared_distances(self.center + first)).any():
+            if (
+                first.shape[-1:] != (self.dimension,)
+                or not first.any()
+                or np.isinf(self.squared_distances(self.center + first)).any()
+            ):
                 raise InputError("first must be a direction that is not 0, within the ellipsoid.")
             white = divide(((first / units)[..., None] * vectors).sum(axis=-2), np.sqrt(values))
             basis = np.concatenate([white[..., None], basis], axis=-1)
@@ -174,7 +198,7 @@ class Ellipsoid:
         units, values, vectors = self._balanced
         if (np.asarray(self.radius) == 0).any():
             raise InputError("An ellipsoid of radius 0 has no dual.")
-        vectors = vectors / units[..., None]
+        vectors = vectors * (abs(vectors) > 1e-13) / units[..., None]
         matrix = vectors * divide(1, values)[..., None, :] @ vectors.mT
         endless = None if values.all() else vectors * (values == 0)[..., None, :]
         return Ellipsoid(self.center, matrix, 1 / self.radius, endless, self.names)
@@ -186,11 +210,17 @@ class Ellipsoid:
             raise InputError(
                 f"linear needs {self.dimension} columns, but its shape is {linear.shape}."
             )
-        center, endless = (linear @ self.center[..., None])[..., 0] + shift, None
+        center, shift = (linear @ self.center[..., None])[..., 0], _numbers(shift, "shift")
+        _broadcast((center.shape, shift.shape), "The image and its shift")
+        # What cancels to rounding is 0, or it would pass for a coordinate in small units.
+        matrix, endless = linear @ self.matrix @ linear.mT, None
+        most = abs(linear) @ np.sqrt(self.matrix.diagonal(axis1=-2, axis2=-1))[..., None]
+        real = matrix.diagonal(axis1=-2, axis2=-1)[..., None] > 4 * _EPS * most**2
         if self.unbounded is not None:
             endless = linear @ self.unbounded
-            endless *= abs(endless) > 1e-10 * abs(linear).max(axis=-1, keepdims=True)
-        return Ellipsoid(center, linear @ self.matrix @ linear.mT, self.radius, endless, names)
+            endless *= abs(endless) > 1e-11 * (abs(linear) @ abs(self.unbounded))
+        matrix = (matrix + matrix.mT) / 2 * real * real.mT
+        return Ellipsoid(center + shift, matrix, self.radius, endless, names)
 
     def shadow(self, dims: Any) -> Ellipsoid:
         """Its projection onto some coordinates: the marginal ellipsoid."""
@@ -200,16 +230,16 @@ class Ellipsoid:
 
     def bounds(self) -> Interval:
         """(..., k) each: its shadows on single coordinates."""
-        half = np.sqrt(abs(self.matrix.diagonal(axis1=-2, axis2=-1))) * per_table(self.radius)
-        if self.unbounded is not None:
-            half = np.where(abs(self.unbounded).max(axis=-1) > 1e-10, np.inf, half)
+        (_, values, vectors), variances = self._balanced, self.matrix.diagonal(axis1=-2, axis2=-1)
+        endless = (abs(vectors) * (values == np.inf)[..., None, :]).max(axis=-1) > 1e-11
+        half = np.where(endless, np.inf, np.sqrt(variances) * per_table(self.radius))
         return Interval(self.center - half, self.center + half)
 
     def slice(self, dims: Any, at: Any = None) -> Ellipsoid:
         """Its section in `dims`, with the other coordinates `at` given values or at the centre."""
         chosen = self.positions(dims)
         section = self.resized(1).dual().shadow(chosen).dual().resized(self.radius)
-        if at is None:
+        if at is None or len(chosen) == self.dimension:
             return section
         others, at = np.delete(np.arange(self.dimension), chosen), np.atleast_1d(_numbers(at, "at"))
         if at.shape[-1] != len(others):
@@ -237,7 +267,7 @@ class Ellipsoid:
                 "Only a bounded ellipsoid in 2 or 3 dimensions has an outline. Take a shadow or a "
                 "slice of this one."
             )
-        angles = np.linspace(0, 2 * np.pi, count) % (2 * np.pi)
+        angles = np.linspace(0, 2 * np.pi, whole_number(count, "count", 2)) % (2 * np.pi)
         sphere = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
         units, values, vectors = self._balanced
         axes = (units[..., None] * vectors * np.sqrt(values)[..., None, :]).mT
@@ -270,18 +300,19 @@ class Ellipsoid:
         """Each coordinate's unit, and the eigenpairs in those units, which lose no small axis."""
         diagonal = self.matrix.diagonal(axis1=-2, axis2=-1)
         units = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        if self.unbounded is not None:
-            # What the matrix holds along those directions means nothing, and may be rounding.
-            units = np.where(self.unbounded.diagonal(axis1=-2, axis2=-1) > 1 - 1e-12, 1, units)
-        matrix = self.matrix / units[..., None] / units[..., None, :]
-        if abs(matrix - matrix.mT).max(initial=0) > 1e-7:
-            raise InputError("An ellipsoid's matrix must be symmetric.")
         endless = self.unbounded
         if endless is not None:
-            endless = _projector(
-                endless * (abs(endless) > 1e-14) / units[..., None], self.dimension
+            # A coordinate that the matrix says nothing of takes its unit from these directions.
+            known = (abs(endless) * (diagonal > 0)[..., None] / units[..., None]).max(axis=-2)
+            endless = divide(
+                endless, np.where(known > 0, known, abs(endless).max(axis=-2))[..., None, :]
             )
-        return units, *_eigen(matrix, endless, exact_zeros=True)
+            reach = abs(endless).max(axis=-1)
+            units = np.where((diagonal == 0) & (reach > 0), reach, units)
+            basis, sizes, _ = np.linalg.svd(endless / units[..., None], full_matrices=False)
+            basis *= (sizes > 1e-11 * sizes[..., :1])[..., None, :]
+            endless = basis @ basis.mT
+        return units, *_eigen(self.matrix / units[..., None] / units[..., None, :], endless)
 
     def __len__(self) -> int:
         if self.center.ndim == 1:
@@ -321,29 +352,27 @@ def _broadcast(shapes: tuple, what: str) -> tuple[int, ...]:
         raise InputError(f"{what} do not broadcast: {', '.join(map(str, shapes))}.") from None
 
 
-def _projector(columns: Any, k: int) -> np.ndarray | None:
-    """Onto the span of `columns` (..., k, m) or of one vector; None if that is nothing."""
+def _directions(columns: Any, k: int) -> np.ndarray | None:
     columns = _numbers(columns, "unbounded")
     columns = columns[:, None] if columns.ndim == 1 else columns
     if columns.shape[-2:-1] != (k,) or not np.isfinite(columns).all():
         raise InputError(f"unbounded needs finite directions as its columns, in {k} rows.")
-    if not columns.any():
-        return None
-    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
-    basis *= (sizes > 1e-11 * sizes[..., :1])[..., None, :]
-    return basis @ basis.mT
+    return columns if columns.any() else None
 
 
-def _eigen(matrix: np.ndarray, endless: Any, exact_zeros: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvalues, decreasing from inf for the directions of the projector `endless`; columns."""
+def _eigen(matrix: np.ndarray, endless: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Of a matrix with a diagonal up to 1: eigenvalues, decreasing from inf, and their columns.
+
+    `endless` is the projector onto the directions that get inf.
+    """
     k = matrix.shape[-1]
-    size = abs(matrix).max(axis=(-2, -1))[..., None]
-    lift = 2 * k * np.where(size > 0, size, 1)
+    if abs(matrix - matrix.mT).max(initial=0) > 1e-7:
+        raise InputError("An ellipsoid's matrix must be symmetric.")
     if endless is not None:
         rest = np.eye(k) - endless
-        matrix = rest @ matrix @ rest + lift[..., None] * endless
+        matrix = rest @ matrix @ rest + 2 * k * endless
     values, vectors = np.linalg.eigh(matrix)
-    if (values < -1e-7 * lift).any():
-        raise InputError("An ellipsoid's matrix must be positive semi-definite, and this is not.")
-    values = np.where(values > exact_zeros * 16 * _EPS * lift, values, 0)
-    return np.where(values > 0.75 * lift, np.inf, values)[..., ::-1], vectors[..., ::-1]
+    if (values < -1e-7 * k).any():
+        raise InputError(_INDEFINITE)
+    values = np.where(values > 32 * k * _EPS, values, 0)
+    return np.where(values > 1.5 * k, np.inf, values)[..., ::-1], vectors[..., ::-1]

@@ -164,14 +164,17 @@ class Ridge:
         """The position of the penalty with the least "gcv" or "loo"."""
         if choice(by, "by", ("gcv", "loo")) == "loo":
             return frozen(np.asarray(self.loo.argmin(axis=-1)))
-        # Without the intercept's degree of freedom, an exact fit would always have a gcv of 0.
+        return frozen(np.asarray(self.criterion.argmin(axis=-1)))
+
+    @property
+    def criterion(self) -> np.ndarray:
+        """`gcv`; but where that falls to 0 with an exact fit, it counts the intercept in df."""
         exact = per_table(self.parts.freedom) < 1
-        scores = (
+        return (
             np.where(exact, self.parts.fair_gcv(self.penalties), self.gcv)
             if exact.any()
             else self.gcv
         )
-        return frozen(np.asarray(scores.argmin(axis=-1)))
 
     def vif(self, kind: str = "marquardt") -> np.ndarray:
         """(penalties, p): variance inflation factors.
@@ -257,11 +260,13 @@ class Ridge:
             return 1.0 if radius is None else radius
         if radius is not None:
             raise InputError("Give a level or a radius, not both.")
-        freedom = np.maximum(self.parts.freedom, 0) + (self.parts.freedom < 1) * (
-            self.parts.rows - 1
-        )
-        freedom = freedom if self.given_noise is None else 1e9 + 0 * freedom
-        return per_table(f_radius(probability(level, "level"), k, freedom))
+        return per_table(f_radius(probability(level, "level"), k, self.noise_freedom))
+
+    @property
+    def noise_freedom(self) -> Any:
+        """The degrees of freedom of `noise_variance`."""
+        freedom = np.where(self.parts.freedom < 1, self.parts.rows - 1, self.parts.freedom)
+        return freedom if self.given_noise is None else 1e9 + 0 * freedom
 
     def summary(self) -> Text:
         return Text(ridge_report.as_text(self))

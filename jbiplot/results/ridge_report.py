@@ -40,10 +40,10 @@ def as_text(fit: Ridge) -> str:
 def _path_table(fit: Ridge) -> list[list[str]]:
     order, best = np.argsort(fit.penalties, kind="stable"), fit.best()
     shown = {best, *order[np.linspace(0, len(order) - 1, 12).round().astype(int)]}
-    largest = fit.vif().max(axis=1)
+    largest, criterion = fit.vif().max(axis=1), fit.criterion
     rows = [["Penalty", "df", "GCV", "Largest VIF", "Shrinkage", ""]]
     for i in filter(shown.__contains__, order):
-        numbers = fit.penalties[i], fit.df[i], fit.gcv[i], largest[i]
+        numbers = fit.penalties[i], fit.df[i], criterion[i], largest[i]
         shrinkage = f"{1 - fit.precision.norm_beta[i]:.1%}"
         rows.append([*(f"{x:.4g}" for x in numbers), shrinkage, "best" * int(i == best)])
     return rows
@@ -71,8 +71,9 @@ def _remarks(fit: Ridge) -> list[str]:
         source = "from the residuals of the best penalty, since least squares fits exactly"
     remarks = [
         f"Noise variance {fit.noise_variance:.4g}, {source}. Standard errors ignore the bias.",
-        f"Suggested penalties: HKB {fit.hkb:.4g}, LW {fit.lw:.4g}.",
     ]
+    remarks += [f"Suggested penalties: HKB {fit.hkb:.4g}, LW {fit.lw:.4g}."] * bool(fit.hkb > 0)
+    remarks += ["GCV counts the intercept here, or it would fall to 0."] * bool(freedom < 1)
     if len(fit.penalties) > 1 and chosen == fit.penalties.max():
         remarks.append("GCV is least at the largest penalty tried; a larger one may be better.")
     return [*remarks, *fit.notes]

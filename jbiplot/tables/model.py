@@ -92,13 +92,16 @@ def _from_formula(formula: str, data: Any) -> tuple[Any, Any, Any]:
 
     frame = _as_pandas(data)
     try:
-        sides = model_matrix(formula, frame, context={}, na_action="raise")
+        with np.errstate(all="ignore"):
+            sides = model_matrix(formula, frame, context={}, na_action="ignore")
         y, X = sides.lhs, sides.rhs
     except (FormulaicError, ValueError, AttributeError, TypeError, SyntaxError) as error:
         raise InputError(
             f"The formula {formula!r} cannot be used: {str(error).splitlines()[0]} It needs the "
-            f"form 'y ~ a + b' and complete columns; the frame has {listing(frame.columns, 12)}."
+            f"form 'y ~ a + b'; the frame has {listing(frame.columns, 12)}."
         ) from None
+    for side in y, X:
+        _check_complete(frame, side.model_spec)
     if y.model_spec.factor_contrasts:
         raise InputError(f"The response of {formula!r} must hold numbers, not categories.")
     if "Intercept" not in X.columns or X.shape[1] == 1:
@@ -111,6 +114,16 @@ def _from_formula(formula: str, data: Any) -> tuple[Any, Any, Any]:
     )
 
 
+def _check_complete(frame: Any, coding: Any) -> None:
+    """A missing category would otherwise be coded as the first."""
+    for name in sorted(map(str, coding.required_variables)):
+        if name in frame and (gaps := frame[name].isna().to_numpy()).any():
+            raise InputError(
+                f"The cell at row {frame.index.tolist()[gaps.argmax()]!r}, column {name!r} is "
+                "missing. Drop that row, or fill it in."
+            )
+
+
 def new_predictors(data: Any, names: Names, coding: Any) -> Table:
     """Rows to predict for, coded as in the fit."""
     if coding is None:
@@ -119,8 +132,15 @@ def new_predictors(data: Any, names: Names, coding: Any) -> Table:
 
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
+    frame = _as_pandas(data)
+    _check_complete(frame, coding)
+    # Categories stay categories, even if they now come as numbers.
+    frame = frame.astype({x.expr: object for x in coding.factor_contrasts if x.expr in frame})
     try:
-        with warnings.catch_warnings(action="error", category=DataMismatchWarning):
-            return new_rows(coding.get_model_matrix(_as_pandas(data)).__wrapped__, names)
+        with (
+            warnings.catch_warnings(action="error", category=DataMismatchWarning),
+            np.errstate(all="ignore"),
+        ):
+            return new_rows(coding.get_model_matrix(frame).__wrapped__, names)
     except (FormulaicError, ValueError, DataMismatchWarning) as error:
         raise InputError(f"The new data does not suit the formula: {error}") from None
