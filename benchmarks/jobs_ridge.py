@@ -100,8 +100,10 @@ def job(shape, count, loo, target=None, peer="numpy", kind=""):
 
 TALL, STACK = (100_000, 200), (5_000, 100, 10)
 JOBS = [
-    *(job(TALL, 200, loo, 2) for loo in (True, False)),
-    *(job(STACK, 50, loo, 5) for loo in (True, False)),
+    job(TALL, 200, True, 2),
+    job(TALL, 200, False),
+    job(STACK, 50, True, 5),
+    job(STACK, 50, False),
     job(TALL, 200, False, 20, "scikit-learn"),
     job(TALL, 200, True, kind="collinear"),
     job((1_000_000, 20), 50, True),

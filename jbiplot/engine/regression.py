@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -120,7 +121,7 @@ def _regress_tall(view: View, y: np.ndarray, weights: np.ndarray | None, scale: 
     else:
         whitened = view.having(0, extra=y.T).having(1, extra=axes * reciprocal(s)[:, None])
         gram, products = whitened.run(_whitened_sums, "refining", 256, runtime.dtype)[0]
-        with one_blas_thread() if p <= 600 else runtime.active():
+        with one_blas_thread() if p <= 600 else contextlib.nullcontext():
             s, axes, effects = _refined(gram, products, s, axes)
 
     # Subtracting the explained squares from the total may leave too few digits.
@@ -158,7 +159,8 @@ def traces(axes: np.ndarray, *rest: np.ndarray) -> tuple:
     """`trace` for any leading axes. Very many small ones are worth compiling for."""
     many, count = axes.shape[:-2], rest[-1].shape[-1]
     if math.prod(many) < 256 or count * axes.shape[-1] > 2**14:
-        return trace(axes, *rest)
+        with one_blas_thread() if axes.size * count < 2**28 else contextlib.nullcontext():
+            return trace(axes, *rest)
     axes, *along = (x.reshape(-1, *x.shape[len(many) :]) for x in (axes, *rest))
     runtime = Runtime.choose(axes, "cpu", None, False)
     with runtime.running():

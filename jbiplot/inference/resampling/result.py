@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...engine.lapack import one_blas_thread
 from ...results import Biplot, storage
 from ...results.ellipsoid import Ellipsoid, Interval
 from ...results.records import frozen
@@ -285,7 +286,8 @@ class Bootstrap:
 
     def _regions(self, side: str, level: float, scaling: Any, dims: Any) -> Ellipsoid:
         level = probability(level, "level")
-        return regions.regions(self, side, level, self._scaling(scaling), self._dims(dims))
+        with one_blas_thread():
+            return regions.regions(self, side, level, self._scaling(scaling), self._dims(dims))
 
     def _scaling(self, scaling: Any) -> Scaling:
         return parse_scaling(self.fit.default_scaling if scaling is None else scaling)
