@@ -312,6 +312,9 @@ def test_the_command_line(tmp_path, capsys):
     assert result["bootstrap"]["replicates"] == 50
     figure = tmp_path / "trace.png"
     code, shown = run("--formula", "Employed ~ GNP + Year", "-o", figure, "--dims", "pc1,pc2")
-    assert (code, figure.exists(), "HKB" in shown.out) == (0, True, True)
+    assert (code, figure.exists(), "2 predictors" in shown.out) == (0, True, True)
+    # Their constants are defined only for more than two predictors.
+    assert "HKB" not in shown.out
+    assert "HKB 0.004275" in run("-y", "Employed")[1].out
     assert "--response" in run()[1].err
     assert "penalties[0] is -1" in run("-y", "Employed", "--penalties=-1")[1].err
