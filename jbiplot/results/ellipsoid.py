@@ -269,9 +269,8 @@ class Ellipsoid:
             )
         angles = np.linspace(0, 2 * np.pi, whole_number(count, "count", 2)) % (2 * np.pi)
         sphere = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-        units, values, vectors = self._balanced
-        axes = (units[..., None] * vectors * np.sqrt(values)[..., None, :]).mT
-        axes = axes * per_table(self.radius, 2)
+        # Unlike eigenvectors, these have fixed signs, so rounding cannot move the starting point.
+        axes = self.conjugate_axes()
         if self.dimension == 2:
             return self.center[..., None, :] + sphere @ axes
         polar = np.linspace(0, np.pi, count)[:, None, None]
