@@ -119,7 +119,7 @@ def _concentrated(
         if runtime.on_cpu
         else power_of_two(min(512, 2**26 / padded.size))
     )
-    # Whole hundreds of starts keep the shapes few. The spare ones take no step.
+    # Rounding the number of starts up keeps the shapes few. The spare ones take no step.
     total = -(-real // (25 * piece)) * 25 * piece if runtime.on_cpu else -(-real // piece) * piece
     starts = jax.tree.map(lambda x: np.resize(x, (total, *x.shape[1:])), starts)
     limits = np.where(np.arange(total) < real, steps, 0).astype(np.int32)

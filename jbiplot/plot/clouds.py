@@ -133,7 +133,7 @@ def cloud_pairs(
     """`cloud` for every pair of `dims`."""
     rows, chosen = (
         _Cloud(found, levels, outliers),
-        found.positions(slice(None) if dims is None else dims),
+        found.positions(dims),
     )
 
     def panel(ax: Any, pair: list[int]) -> list[Any]:

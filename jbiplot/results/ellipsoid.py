@@ -13,7 +13,7 @@ import numpy as np
 
 from ..engine import axis_signs
 from ..tables import InputError, Names
-from ..tables.align import positions_of
+from ..tables.align import dimensions_of
 from ..tables.arguments import whole_number
 from ..tables.convert import as_numbers
 from ..tables.errors import counted
@@ -281,9 +281,7 @@ class Ellipsoid:
 
     def positions(self, dims: Any) -> np.ndarray:
         names = range(self.dimension) if self.names is None else self.names
-        if not len(chosen := positions_of(dims, names, "dimension")):
-            raise InputError("dims names no dimension.")
-        return chosen
+        return dimensions_of(dims, names)
 
     def plot(self, ax: Any = None, dims: Any = None, **look: Any) -> Display:
         """Draw its shadow in 2 or 3 `dims`. `jbiplot.plot.ellipsoids` has the options."""

@@ -37,3 +37,8 @@ def divide(numerator: Any, denominator: Any) -> np.ndarray:
 def per_table(value: Any, axes: int = 1) -> np.ndarray:
     """One number for each table, shaped to broadcast against `axes` more axes."""
     return np.reshape(value, np.shape(value) + (1,) * axes)
+
+
+def plain(values: Any) -> Any:
+    """Lists and numbers for JSON, with None for what is not finite."""
+    return np.ma.masked_invalid(values).tolist()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..tables import InputError, Names
-from ..tables.align import positions_of
+from ..tables.align import dimensions_of, positions_of
 from ..tables.arguments import choice, flag, is_number, probability
 from ..tables.coverage import complete
 from ..tables.model import Model, new_predictors
@@ -222,16 +222,8 @@ class Ridge:
             axes = np.eye(len(names))
         elif space == "data":
             axes = axes * self.parts.factor[..., None]
-        chosen = self.positions(dims, names)
+        chosen = dimensions_of(dims, names)
         return axes[..., chosen, :], pick(names, chosen)
-
-    @staticmethod
-    def positions(dims: Any, names: Names) -> np.ndarray:
-        if not len(
-            chosen := positions_of(slice(None) if dims is None else dims, names, "dimension")
-        ):
-            raise InputError("dims names no dimension.")
-        return chosen
 
     def ellipsoids(
         self,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables.errors import counted, listing
+from .records import plain
 from .summary import aligned
 
 if TYPE_CHECKING:
@@ -96,9 +97,6 @@ def to_frame(fit: Ridge, scaled: bool) -> pd.DataFrame:
 
 
 def to_dict(fit: Ridge) -> dict[str, Any]:
-    def plain(values: Any) -> Any:
-        return np.ma.masked_invalid(values).tolist()
-
     names = "penalties", "coef", "intercept", "scaled_coef", "standard_errors", "df", "gcv", "loo"
     names += "rss", "noise_variance", "hkb", "lw", "singular_values"  # type: ignore[assignment]
     if fit.coef.size * len(fit.column_names) <= 10**5:

@@ -159,6 +159,13 @@ def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 
+def dimensions_of(dims: Any, names: Names) -> np.ndarray:
+    """The positions of at least one dimension, and by default of all."""
+    if not len(chosen := positions_of(slice(None) if dims is None else dims, names, "dimension")):
+        raise InputError("dims names no dimension.")
+    return chosen
+
+
 def _spellings(item: Any) -> list[Any]:
     """How a label may have been written down: dates and tuples become text."""
     if isinstance(item, tuple | list):

@@ -74,7 +74,7 @@ class Resampler:
         self._columns = jax.device_put(
             jax.tree.map(lambda x: x.astype(runtime.wide), self._view.columns._replace(extra=level))
         )
-        # Adding a tile's sums to the total costs as much as 60 more rows would.
+        # Long tiles spread the cost of adding their sums to the total.
         tile = 128 if d > 128 and self.route == "products" else 256 if n < 2048 else 512
         tile = min(tile, bucket(n + 1))
         self._tile = fitting_tile(tile, blocks.layout.capacity, runtime)

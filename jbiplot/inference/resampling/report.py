@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...results.export import axis_names
+from ...results.records import plain
 from ...results.summary import aligned, cautions, subject
 from ...tables.errors import counted, listing
 from ...tables.table import pick
@@ -206,9 +207,6 @@ def to_frame(boot: Bootstrap, part: str, level: float) -> pd.DataFrame:
 
 
 def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
-    def plain(values: Any) -> Any:
-        return np.ma.masked_invalid(values).tolist()
-
     def region(found: Any) -> dict[str, Any]:
         return {name: plain(getattr(found, name)) for name in ("center", "matrix", "radius")}
 

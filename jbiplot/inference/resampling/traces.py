@@ -14,12 +14,12 @@ from ...engine.resample import Counts
 from ...methods.ridge import decomposition
 from ...results import Ellipsoid, Ridge, shrinkage, storage
 from ...results.ellipsoid import Interval
-from ...results.records import divide, frozen
+from ...results.records import divide, frozen, plain
 from ...results.ridge import RidgeSource
 from ...results.ridge_report import subject
 from ...results.summary import Text, aligned
 from ...tables import InputError, Table
-from ...tables.align import as_row_weights, new_rows
+from ...tables.align import as_row_weights, dimensions_of, new_rows
 from ...tables.arguments import choice, probability
 from ...tables.errors import warn
 from ...tables.model import as_model
@@ -93,7 +93,7 @@ class RidgeBootstrap:
         if space == "principal":
             values = self.scaled_coef @ self.fit.loadings @ self.fit.coordinates(dims, space)[0].T
         else:
-            chosen = self.fit.positions(dims, self.fit.column_names)
+            chosen = dimensions_of(dims, self.fit.column_names)
             values = divide(
                 values[..., chosen], self.fit.parts.factor[chosen] if space == "scaled" else 1
             )
@@ -141,9 +141,6 @@ class RidgeBootstrap:
         return [f"{note} a coefficient of 0 there."] * bool(count)
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        def plain(values: Any) -> Any:
-            return np.ma.masked_invalid(values).tolist()
-
         return {
             "replicates": self.replicates,
             "scheme": self.scheme.name,
