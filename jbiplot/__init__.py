@@ -1,6 +1,7 @@
 """High-throughput biplots on JAX."""
 
 from . import datasets
+from .engine import join_cluster
 from .inference import (
     AxisTest,
     Bootstrap,
@@ -13,15 +14,17 @@ from .inference import (
 )
 from .methods import confidence_ellipsoid, data_ellipsoid, pca, ridge
 from .results import Biplot, DataEllipsoid, Ellipsoid, Ridge, load, osculation
-from .tables import ConvergenceError, DataWarning, InputError
+from .tables import ClusterError, ConvergenceError, DataWarning, InputError
+from .tables.binary import open_table
 from .tables.delimited import read_csv
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AxisTest",
     "Biplot",
     "Bootstrap",
+    "ClusterError",
     "ConvergenceError",
     "DataEllipsoid",
     "DataWarning",
@@ -35,7 +38,9 @@ __all__ = [
     "confidence_ellipsoid",
     "data_ellipsoid",
     "datasets",
+    "join_cluster",
     "load",
+    "open_table",
     "osculation",
     "parallel_analysis",
     "pca",

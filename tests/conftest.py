@@ -1,3 +1,5 @@
+import os
+
 import jax
 import matplotlib
 import pytest
@@ -18,6 +20,17 @@ _COMPILED = []
 jax.monitoring.register_event_duration_secs_listener(
     lambda event, *_, **__: _COMPILED.append(event) if "backend_compile" in event else None
 )
+
+
+def pytest_configure(config):
+    """Most of the time goes to compiling, so workers, subprocesses and later runs share that."""
+    if hasattr(config, "cache"):
+        for name, value in [
+            ("jax_compilation_cache_dir", str(config.cache.mkdir("jax"))),
+            ("jax_persistent_cache_min_compile_time_secs", 0),
+        ]:
+            jax.config.update(name, value)
+            os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture

@@ -67,3 +67,28 @@ def assert_is_svd(fit, z, weights=None, tol=1e-11):
 
 def signs_towards(ours, theirs):
     return np.sign((ours * np.asarray(theirs)).sum(axis=0))
+
+
+class Logged:
+    """An array stored in chunks of rows, which notes every read."""
+
+    def __init__(self, cells, rows):
+        self.cells, self.dtype, self.chunks, self.reads = (
+            cells,
+            cells.dtype,
+            (rows, cells.shape[1]),
+            [],
+        )
+        self.on_read = lambda start: None
+
+    @property
+    def shape(self):
+        return self.cells.shape
+
+    def __getitem__(self, key):
+        self.reads.append((key[0].start, key[0].stop))
+        self.on_read(key[0].start)
+        return self.cells[key]
+
+    def rows_read(self):
+        return sum(stop - start for start, stop in self.reads)

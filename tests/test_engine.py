@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 import jbiplot as jb
 from jbiplot.engine import Runtime, blocks, progress
-from jbiplot.tables import Table
+from jbiplot.tables.arrays import OnDevice
 from oracle import assert_is_svd, noisy, transformed
 
 
@@ -93,7 +93,7 @@ def test_the_accelerator_plan_gives_the_same_fit(shape, resident, monkeypatch):
     monkeypatch.setattr(Runtime, "on_cpu", False)
     monkeypatch.setattr(blocks, "DEVICE_BLOCK_BYTES", 2**16)
     x = noisy(*shape).astype(np.float32)
-    fit = jb.pca(Table(jnp.asarray(x), range(shape[-2]), range(shape[-1])) if resident else x)
+    fit = jb.pca(OnDevice(jnp.asarray(x)) if resident else x)
     assert_is_svd(fit[-1] if fit.is_stack else fit, transformed(x[-1] if fit.is_stack else x))
 
 

@@ -15,7 +15,7 @@ from scipy import stats
 import jbiplot as jb
 from jbiplot.engine import Runtime
 from jbiplot.engine.resample import Resampler
-from jbiplot.inference.resampling import job
+from jbiplot.inference.resampling import checkpoint
 from jbiplot.inference.resampling.data import Data
 from jbiplot.inference.resampling.schemes import Request, make_design
 from jbiplot_kernels.draws import split_mix
@@ -225,7 +225,7 @@ def test_a_killed_process_leaves_a_checkpoint_that_resumes(tmp_path):
         while not path.exists() and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert isinstance(jb.load(path), job.Checkpoint)
+    assert isinstance(jb.load(path), checkpoint.Checkpoint)
     found = jb.bootstrap(FIT, 400_000, checkpoint=path)
     assert_array_equal(found.singular_values, jb.bootstrap(FIT, 400_000).singular_values)
 

@@ -8,7 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..tables import ConvergenceError, InputError
+from ..engine import is_first_process, join_cluster
+from ..tables import ClusterError, ConvergenceError, InputError
+from .grouping import with_groups
+from .info import info
 from .pca import pca
 from .ridge import ridge
 
@@ -18,29 +21,40 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(pca)
-app.command()(ridge)
+for command in pca, ridge, info:
+    app.command()(with_groups(command))
 
 
 @app.callback(invoke_without_command=True)
 def options(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    cluster: Annotated[
+        bool, typer.Option("--cluster", help="Share the job among SLURM's or MPI's processes.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Or name process 0 of a cluster.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(min=1, help="How many it has.")] = None,
+    process: Annotated[int | None, typer.Option(min=0, help="This one's number, from 0.")] = None,
 ) -> None:
-    """Biplots of CSV files."""
+    """Biplots of tables in files."""
     if version:
         print(f"jbiplot {__version__}")
         raise typer.Exit
+    if cluster or (coordinator, processes, process) != (None, None, None):
+        join_cluster(coordinator, processes, process)
 
 
 def main(arguments: list[str] | None = None) -> None:
     def show(message: Any, *_: Any, **__: Any) -> None:
-        print(f"warning: {message}", file=sys.stderr)
+        if is_first_process():
+            print(f"warning: {message}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.showwarning = show
         try:
             app(arguments, prog_name="jbiplot")
-        except (InputError, ConvergenceError, OSError) as error:
+        except (InputError, ConvergenceError, ClusterError, OSError, MemoryError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(1)
 

@@ -1,52 +1,106 @@
-"""Options and steps that every command on a CSV file shares."""
-
-from __future__ import annotations
+"""Options and steps that every command on a file shares."""
 
 import importlib
 import threading
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from typer import Argument, Option
 
+from ..engine import is_first_process
 from ..tables import InputError
-from ..tables.delimited import find_column
+from ..tables.align import find_name
+from ..tables.binary import format_of, open_with_columns
+from ..tables.delimited import read_csv
 from ..tables.errors import warn
 
-File = Annotated[Path, Argument(help="A CSV file with one row for each sample.", metavar="FILE")]
-RowNames = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN",
-        help="The column of row names, or 'none'. By default the first, if it is unique text.",
-    ),
-]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
-Separator = Annotated[str | None, Option(help="The separator, if not the one detected.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ','.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether columns have headings.")
-]
-Encoding = Annotated[str, Option(help="The file's text encoding.")]
-Groups = Annotated[str | None, Option(metavar="COLUMN", help="Colour the points by this column.")]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FIGURE", help="Write the figure: .png, .pdf, .svg."),
-]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON, not as a summary.")]
-Save = Annotated[
-    Path | None, Option(metavar="PATH", help="Write the fit or its bootstrap, for jb.load.")
-]
-Device = Annotated[str | None, Option(help="cpu, gpu, gpu:1 or tpu.")]
-Dtype = Annotated[str | None, Option(help="float64 or float32.")]
+RowWeights = Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")]
 
 
-def take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
-    """The frame without the named columns, and those columns."""
+@dataclass(frozen=True)
+class Input:
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="CSV, .parquet, .npy, .zarr, .h5 or a sparse .npz."),
+    ]
+    row_names: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="The column of row names, or 'none'. By default the first, if it is unique text.",
+        ),
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None
+    separator: Annotated[str | None, Option(help="The separator, if not the one detected.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark, '.' or ','.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether columns have headings.")
+    ] = None
+    encoding: Annotated[str, Option(help="The file's text encoding.")] = "utf-8-sig"
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The array in an HDF5 file or a Zarr group.")
+    ] = None
+
+    def read(self, *names: str | None) -> tuple[Any, list[Any]]:
+        """The table without the named and the dropped columns, and the named ones' values."""
+        index = False if self.row_names and self.row_names.lower() == "none" else self.row_names
+        if format_of(self.file):
+            return open_with_columns(self.file, self.dataset, index, self.drop or (), names)
+        if self.dataset is not None:
+            raise InputError(f"--dataset is for HDF5 and Zarr, but {self.file} is read as text.")
+        text: dict[str, Any] = {"separator": self.separator, "decimal": self.decimal}
+        frame = read_csv(self.file, index, header=self.header, encoding=self.encoding, **text)
+        frame, taken = _take_out(frame, [*names, *(self.drop or [])])
+        return frame, taken[: len(names)]
+
+    def like(self, file: Path) -> Any:
+        """Another file with the same layout, whole."""
+        return replace(self, file=file, drop=None, dataset=None).read()[0]
+
+
+@dataclass(frozen=True)
+class Engine:
+    device: Annotated[str | None, Option(help="cpu, gpu, gpu:1, tpu or local.")] = None
+    dtype: Annotated[str | None, Option(help="float64 or float32.")] = None
+
+
+@dataclass(frozen=True)
+class Output:
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FIGURE", help="Write the figure: .png, .pdf, .svg."),
+    ] = None
+    as_json: Annotated[
+        bool, Option("--json", help="Print the result as JSON, not as a summary.")
+    ] = False
+    save: Annotated[
+        Path | None, Option(metavar="PATH", help="Write the fit or its bootstrap, for jb.load.")
+    ] = None
+
+    def prepare(self, sources: list[Path | None], others: list[Path | None]) -> None:
+        """Refuse, before any work, outputs that would overwrite the input or each other."""
+        seen = {source.resolve() for source in sources if source}
+        for target in filter(None, [self.output, self.save, *others]):
+            if seen & {target.resolve(), *target.resolve().parents}:
+                raise InputError(
+                    f"{target} is already the input or another output. Choose another name."
+                )
+            seen.add(target.resolve())
+
+    def preload(self) -> None:
+        """Import matplotlib on another core while this one compiles the kernels."""
+        if self.output and is_first_process():
+            threading.Thread(target=importlib.import_module, args=["jbiplot.plot"]).start()
+
+
+def _take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
     index = frame.index.name
     whole = frame.reset_index() if index is not None and index not in frame else frame
-    found = [None if name is None else find_column(whole, name) for name in names]
+    found = [None if name is None else find_name(whole.columns, name) for name in names]
     taken = [None if name is None else whole[name].set_axis(frame.index) for name in found]
     rest = frame.drop(columns=[name for name in found if name in frame])
     if rest.shape[1] > 1 and len(rest) > 5:
@@ -59,17 +113,5 @@ def take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
     return rest, taken
 
 
-def preload_figures() -> None:
-    """Import matplotlib on another core while this one compiles the kernels."""
-    threading.Thread(target=importlib.import_module, args=["jbiplot.plot"]).start()
-
-
-def check_targets(sources: list[Path | None], targets: list[Path | None]) -> None:
-    """Refuse, before any work, outputs that would overwrite the input or each other."""
-    seen = {source.resolve() for source in sources if source}
-    for target in filter(None, targets):
-        if target.resolve() in seen:
-            raise InputError(
-                f"{target} is already the input or another output. Choose another name."
-            )
-        seen.add(target.resolve())
+def column_names(table: Any) -> Any:
+    return table.columns if hasattr(table, "columns") else table.column_names

@@ -2,16 +2,20 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Option
 
-from .. import inference, methods
+from .. import methods
+from ..engine import is_first_process
 from ..tables import InputError
+from ..tables.align import find_name
 from ..tables.arguments import choice
-from ..tables.delimited import find_column, read_csv
+from ..tables.binary import format_of
 from ..tables.errors import listing
-from . import common, resampling
+from .common import Engine, Input, Output, RowWeights, column_names
+from .resampling import Resampling
 
 VIEWS = {
     "ellipses": "plot",
@@ -24,7 +28,7 @@ Numbers = Annotated[str | None, Option(metavar="A,B,...", help="Separated by com
 
 
 def ridge(
-    file: common.File,
+    *,
     response: Annotated[
         list[str] | None,
         Option("--response", "-y", metavar="COLUMN", help="All others are predictors. Repeatable."),
@@ -33,73 +37,54 @@ def ridge(
     penalties: Numbers = None,
     df: Numbers = None,
     scale: Annotated[bool, Option("--scale/--no-scale", help="Scale the predictors.")] = True,
-    row_weights: Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")] = None,
-    output: common.Output = None,
+    row_weights: RowWeights = None,
     view: Annotated[str | None, Option(help=f"{', '.join(VIEWS)}.  [default: ellipses]")] = None,
     dims: Annotated[
         str | None, Option(metavar="A,B,...", help="The predictors to draw, or PC5,PC6.")
     ] = None,
-    bootstrap: resampling.Replicates = None,
-    seed: resampling.Seed = None,
-    scheme: resampling.Scheme = None,
-    strata: resampling.Strata = None,
-    clusters: resampling.Clusters = None,
-    block_length: resampling.BlockLength = None,
-    checkpoint: resampling.Checkpoint = None,
-    as_json: common.Json = False,
-    save: common.Save = None,
-    row_names: common.RowNames = None,
-    drop: common.Drop = None,
-    separator: common.Separator = None,
-    decimal: common.Decimal = None,
-    header: common.Header = None,
-    encoding: common.Encoding = "utf-8-sig",
-    device: common.Device = None,
-    dtype: common.Dtype = None,
+    resampling: Resampling,
+    to: Output,
+    source: Input,
+    engine: Engine,
 ) -> None:
-    """The ridge trace of a CSV file's response on its other columns."""
+    """The ridge trace of a table's response on its other columns."""
     if bool(response) == bool(formula):
         raise InputError("Name the response with --response COLUMN, or else give a --formula.")
     if formula and "~" not in formula:
         raise InputError(f"--formula needs the form 'y ~ a + b', not {formula!r}.")
-    if len(response or []) > 1 and (output or bootstrap or scheme):
+    if len(response or []) > 1 and (to.output or resampling.wanted):
         raise InputError("A figure or a bootstrap is of one response. Give --response once.")
-    if (view or dims) and not output:
+    if (view or dims) and not to.output:
         raise InputError("--view and --dims need -o FIGURE.")
     view = view and choice(view.lower(), "--view", VIEWS)
     if dims and view in ("trace", "precision"):
         raise InputError(f"The {view} view shows all predictors, so it takes no --dims.")
-    common.check_targets([file], [output, save, checkpoint])
-    study = resampling.Study(bootstrap, None, seed, None, False)
-    design: dict[str, Any] = {"scheme": scheme and scheme.lower(), "checkpoint": checkpoint}
-    design |= {"block_length": block_length, "strata": strata, "clusters": clusters}
-    study.check(design)
+    if formula and format_of(source.file):
+        raise InputError("--formula needs a text file. Name the --response, and --drop the rest.")
+    to.prepare([source.file], [resampling.checkpoint])
+    resampling.check()
     path: dict[str, Any] = {
         "penalties": _numbers(penalties, "--penalties"),
         "df": _numbers(df, "--df"),
     }
 
-    index = False if row_names and row_names.lower() == "none" else row_names
-    reading: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
-    frame = read_csv(file, index, encoding=encoding, **reading)
-    frame, (by_row, design["strata"], design["clusters"], *_) = common.take_out(
-        frame, [row_weights, strata, clusters, *(drop or [])]
-    )
-    if output:
-        common.preload_figures()
-    names = [find_column(frame, name) for name in response or []]
-    X, y = (formula, frame) if formula else (frame, names if len(names) > 1 else names[0])
-    how: dict[str, Any] = {"device": device, "dtype": dtype}
-    fit, boot = methods.ridge(X, y, scale=scale, row_weights=by_row, **path, **how), None
-    if study.resamples(design):
-        options = {name: value for name, value in design.items() if value is not None}
-        boot = inference.bootstrap(fit, bootstrap, seed or 0, **options, **how)
+    table, (by_row, *columns) = source.read(row_weights, *resampling.columns)
+    to.preload()
+    names = [find_name(column_names(table), name) for name in response or []]
+    if names and not isinstance(names[0], str):
+        table = replace(table, column_names=tuple(f"x{j}" for j in table.column_names))
+        names = [f"x{j}" for j in names]
+    X, y = (formula, table) if formula else (table, names if len(names) > 1 else names[0])
+    fit = methods.ridge(X, y, scale=scale, row_weights=by_row, **path, **vars(engine))
+    boot = resampling.run(fit, columns, **vars(engine))
+    if not is_first_process():
+        return
 
-    if save:
-        (boot or fit).save(save)
-    if output:
-        _figure(fit, boot, view, dims).save(output)
-    if as_json:
+    if to.save:
+        (boot or fit).save(to.save)
+    if to.output:
+        _figure(fit, boot, view, dims).save(to.output)
+    if to.as_json:
         print(json.dumps(fit.to_dict() | ({"bootstrap": boot.to_dict()} if boot else {})))
     else:
         print(*(x.summary() for x in (fit, boot) if x), sep="\n\n")

@@ -4,15 +4,22 @@ from jbiplot_kernels import Components, axis_signs
 from jbiplot_kernels.centering import Center, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
+from .blocks import has_early_gap
+from .cluster import is_first_process, join_cluster
 from .decompose import decompose, project_columns, project_rows
+from .devices import Together
 from .runtime import Runtime
 
 __all__ = [
     "Center",
     "Components",
     "Runtime",
+    "Together",
     "axis_signs",
     "decompose",
+    "has_early_gap",
+    "is_first_process",
+    "join_cluster",
     "project_columns",
     "project_rows",
     "reciprocal",

@@ -11,7 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..tables import ColumnStore
+from ..tables import ColumnStore, Source
+from ..tables.arrays import Mapped, OnDevice
+from ..tables.sources import grain, member_of
+from .devices import device_array, memory_of
 from .runtime import Runtime
 
 ALIGNMENT = 64
@@ -51,58 +54,96 @@ class Blocks:
         at_least: int = 1,
         at_most: int = 2**30,
         host_room: int = 0,
+        dtype: Any = None,
     ) -> None:
         """`chosen` selects items by position, and the next two bound the items in a block.
 
         On a CPU, blocks that had to be copied are kept for later passes up to `host_room` bytes.
         """
-        if isinstance(cells, jax.Array) and runtime.on_cpu:
-            cells = np.asarray(cells)
         self.cells, self.runtime, self.axis, self.chosen = cells, runtime, axis, chosen
         self.count = cells.shape[axis] if chosen is None else len(chosen)
-        self.dtype = np.dtype(np.float32 if cells.dtype == np.float32 else np.float64)
+        self.dtype = np.dtype(dtype or (np.float32 if cells.dtype == np.float32 else np.float64))
         item = cells.shape[:axis] + cells.shape[axis + 1 :]
         self.item_bytes = math.prod(item) * self.dtype.itemsize
+        self._array = _where_it_is(cells, runtime)
+        is_read = isinstance(cells, Source) and chosen is None
+        self.edges = cells.edges(axis) if is_read else None
+        """Where blocks should end."""
+        self.shards = cells.shards(axis) if self._array is not None and is_read else []
+        if self.shards:
+            self.edges = np.array([*(start for start, _ in self.shards), self.count])
 
+        share, item_bytes = runtime.memory.share, self.item_bytes
         if runtime.on_cpu:
-            capacity = min(power_of_two(CPU_BLOCK_BYTES / self.item_bytes), CPU_BLOCK_ITEMS)
+            capacity = min(power_of_two(share * CPU_BLOCK_BYTES / item_bytes), CPU_BLOCK_ITEMS)
         else:
             # Whole blocks are transferred, so small inputs get one of a few smaller sizes.
-            bucket = 16 ** math.ceil(math.log(max(self.count, 2), 16))
-            capacity = min(power_of_two(DEVICE_BLOCK_BYTES / self.item_bytes), bucket)
+            own = self.count / (len(runtime.devices) * runtime.cluster.size)
+            size = share * min(DEVICE_BLOCK_BYTES, memory_of(runtime.device)[0] / 32)
+            capacity = min(power_of_two(size / item_bytes), 16 ** math.ceil(math.log(own + 1, 16)))
+        if is_read and share == 1:
+            capacity = max(capacity, power_of_two(2 * grain(cells, axis) - 1))
         capacity = max(min(capacity, at_most), power_of_two(2 * at_least - 1))
-        self.layout = Layout(tuple(item), capacity, runs_by_column(cells, axis))
+        by_column = self._array is None and runs_by_column(cells, axis)
+        self.layout = Layout(tuple(item), capacity, by_column)
         self._padding = ALIGNMENT // self.dtype.itemsize
         self._flat = self._shareable()
         self._buffers: dict[int, np.ndarray] = {}
-        self._resident: dict[tuple[int, int], tuple[Any, int]] = {}
-        self._room = host_room if runtime.on_cpu else _free_bytes(runtime.device) // 2
+        self._resident: dict[tuple, tuple[Any, int]] = {}
+        self._room = {
+            device: (
+                host_room // len(runtime.devices) if runtime.on_cpu else memory_of(device)[1] // 2
+            )
+            * (share == 1)
+            for device in runtime.devices
+        }
 
     @property
     def is_in_place(self) -> bool:
         return self._flat is not None
 
-    def fetch(self, start: int, stop: int, lane: int, tile: int = 1) -> tuple[Any, int]:
-        """A buffer with the items start:stop, and the offset at which they begin.
+    @property
+    def waits(self) -> bool:
+        """Whether fetching waits on a disk, a decoder or a transfer, and so should run ahead."""
+        if isinstance(self.cells, Mapped) and self.runtime.on_cpu:
+            return self.cells.is_large
+        return self._array is None and (isinstance(self.cells, Source) or not self.runtime.on_cpu)
 
-        What follows them is arbitrary. A lane's buffer is valid until its next fetch.
+    def shrink(self) -> None:
+        """Give back the device's memory, and go on with blocks a quarter of the size."""
+        self._resident, self._buffers, self._room = {}, {}, dict.fromkeys(self._room, 0)
+        self.layout = self.layout._replace(capacity=max(1, self.layout.capacity // 4))
+
+    def fetch(self, start: int, stop: int, slot: int, tile: int = 1) -> tuple[Any, int]:
+        """A buffer for this thread's device with the items start:stop, and where they begin.
+
+        What follows them is arbitrary. A slot's buffer is valid until its next fetch.
         """
-        if (start, stop) in self._resident:
-            return self._resident[start, stop]
-        if isinstance(self.cells, jax.Array):
-            positions = self._positions(start, stop)
-            block = _gather(self.cells, positions, self.axis, self.dtype, self._padding)
-            return jax.device_put(block, self.runtime.device), 0
+        device = jax.default_device.value
+        if (start, stop, device) in self._resident:
+            return self._resident[start, stop, device]
+        if self._array is not None:
+            return jax.device_put(self._cut(start, stop), device), 0
         reach = start + -(-(stop - start) // tile) * tile
-        buffer, offset = self._window(start, reach) or (self._stage(start, stop, lane), 0)
+        buffer, offset = self._window(start, reach) or (self._stage(start, stop, slot), 0)
         # Blocks stay on the device for later passes while it has room. A lone one always does.
-        if buffer.nbytes <= self._room or stop - start == self.count:
-            self._room -= buffer.nbytes
-            self._buffers.pop(lane, None)
-            kept = buffer if self.runtime.on_cpu else jax.device_put(buffer)
-            self._resident[start, stop] = kept, offset
-            return self._resident[start, stop]
+        keep = buffer.nbytes <= self._room[device] or stop - start == self.count
+        if not self.runtime.on_cpu:
+            buffer = jax.block_until_ready(jax.device_put(buffer))
+        if keep:
+            self._room[device] -= buffer.nbytes
+            if device.platform == "cpu":
+                self._buffers.pop(slot, None)
+            self._resident[start, stop, device] = buffer, offset
         return buffer, offset
+
+    def blank(self) -> tuple[np.ndarray, int]:
+        """Like `fetch`, for no items."""
+        item, capacity, by_column = self.layout
+        size, padding = math.prod(item), self._padding
+        # The padding also keeps the rows of a by-column buffer out of one cache set.
+        shape = (size, capacity + padding) if by_column else (capacity * size + padding,)
+        return aligned_empty(shape, self.dtype), 0
 
     def only(self, chosen: np.ndarray) -> Blocks:
         """The blocks of the `chosen` items, in the same layout."""
@@ -118,12 +159,56 @@ class Blocks:
             positions = self.chosen[positions]
         return np.asarray(self.cells[:, positions].T if self.axis else self.cells[positions])
 
+    def sample(self, positions: np.ndarray) -> np.ndarray:
+        """`take` for all processes together, each of which reads only those in its own part."""
+        cluster = self.runtime.cluster
+        if cluster.size == 1 or not isinstance(self.cells, Source):
+            return self.take(positions)
+        items = np.zeros((len(positions), *self.layout.item), self.cells.dtype)
+        with cluster.apart("sampling"):
+            for first, last, _ in self.parts():
+                own = (first <= positions) & (positions < last)
+                items[own] = self.take(positions[own])
+        return cluster.merged(items)
+
+    def parts(self) -> list[tuple[int, int, Any]]:
+        """This process's stretches of items, each with the device that holds it, if one does."""
+        cluster, edges = self.runtime.cluster, self.edges
+        if self.shards and edges is not None:
+            every = zip(edges.tolist(), edges[1:].tolist(), self.shards, strict=False)
+            parts = [(first, last, device) for first, last, (_, device) in every]
+            if cluster.size > 1:
+                return [x for x in parts if x[2].process_index == cluster.rank]
+            if {x[2] for x in parts} <= set(self.runtime.devices):
+                return parts
+        own = cluster.share(self.count)
+        ends = [own.start, own.stop]
+        if edges is not None and len(edges) > 4 * cluster.size:
+            ends = [int(edges[abs(edges - end).argmin()]) for end in ends]
+        return [(ends[0], ends[1], None)]
+
+    def _cut(self, start: int, stop: int) -> Array:
+        """A block of an array on a device, from the shard that has it."""
+        array, positions = self._array, self._positions(start, stop)
+        for shard in array.addressable_shards if self.shards or array.is_fully_replicated else ():
+            first = shard.index[self.axis].start or 0
+            if first <= positions.min() and positions.max() < first + shard.data.shape[self.axis]:
+                found = shard.data, positions - first
+                if self.shards or shard.device == jax.default_device.value:
+                    return _gather(*found, self.axis, self.dtype, self._padding)
+        if not array.is_fully_addressable:
+            array, positions = (
+                np.moveaxis(self.take(slice(start, stop)), 0, self.axis),
+                positions - start,
+            )
+        return _gather(array, positions, self.axis, self.dtype, self._padding)
+
     def _positions(self, start: int, stop: int) -> np.ndarray:
         positions = np.minimum(np.arange(start, start + self.layout.capacity), stop - 1)
         return positions if self.chosen is None else self.chosen[positions]
 
     def _shareable(self) -> np.ndarray | None:
-        cells = self.cells
+        cells = self.cells.array if isinstance(self.cells, Mapped) else self.cells
         if not isinstance(cells, np.ndarray) or self.chosen is not None or self.layout.by_column:
             return None
         cells = cells.T if self.axis else cells
@@ -142,17 +227,16 @@ class Blocks:
         first -= -(-max(0, first + length - self._flat.size) // step) * step
         if first < 0 or reach * size > first + length:
             return None
-        return self._flat[first : first + length], start * size - first
+        window = self._flat[first : first + length]
+        if isinstance(self.cells, Mapped):
+            self.cells.prepare(window)
+        return window, start * size - first
 
-    def _stage(self, start: int, stop: int, lane: int) -> np.ndarray:
+    def _stage(self, start: int, stop: int, slot: int) -> np.ndarray:
         item, capacity, by_column = self.layout
-        size = math.prod(item)
-        if lane not in self._buffers:
-            # The padding also keeps the rows of a by-column buffer out of one cache set.
-            flat = (capacity * size + self._padding,)
-            shape = (size, capacity + self._padding) if by_column else flat
-            self._buffers[lane] = aligned_empty(shape, self.dtype)
-        buffer = self._buffers[lane]
+        if slot not in self._buffers:
+            self._buffers[slot] = self.blank()[0]
+        buffer, size = self._buffers[slot], math.prod(item)
         items = buffer.T if by_column else buffer[: capacity * size].reshape(capacity, *item)
         items[: stop - start] = self.take(slice(start, stop))
         return buffer
@@ -162,6 +246,8 @@ def runs_by_column(cells: Any, axis: int) -> bool:
     """Whether a table's items along `axis` are interleaved in memory, not one after another."""
     if isinstance(cells, ColumnStore):
         return axis == 0
+    if isinstance(cells, Source):
+        return cells.ndim == 2 and cells.by_column == (axis == 0)
     if not isinstance(cells, np.ndarray) or cells.ndim != 2:
         return False
     return abs(cells.strides[axis]) < abs(cells.strides[1 - axis])
@@ -185,6 +271,20 @@ def _gather(cells: Array, positions: Array, axis: int, dtype: np.dtype, padding:
     return jnp.pad(items.astype(dtype).reshape(-1), (0, padding))
 
 
-def _free_bytes(device: Any) -> int:
-    stats = device.memory_stats() or {}
-    return stats.get("bytes_limit", 2**32) - stats.get("bytes_in_use", 0)
+def _where_it_is(cells: Any, runtime: Runtime) -> Any:
+    """The JAX array of cells that are on a device, unless the work is to be done elsewhere."""
+    if not isinstance(cells, OnDevice):
+        return None
+    if runtime.on_cpu and not isinstance(cells.array, jax.Array):
+        return device_array(cells) if cells.array.__dlpack_device__()[0] == 1 else None
+    return device_array(cells)
+
+
+def has_early_gap(cells: Any, runtime: Runtime) -> bool:
+    """Whether the first few cells include a missing one, which saves trying the complete route."""
+    first = member_of(cells, 0) if cells.ndim == 3 else cells
+    found = np.False_
+    with runtime.cluster.apart("looking for gaps"):
+        if not runtime.cluster.rank:
+            found = np.isnan(np.asarray(first[: 2**13 // cells.shape[-1] + 1], np.float64)).any()
+    return bool(runtime.cluster.agreed(np.array(found)))

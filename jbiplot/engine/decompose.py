@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
 from jbiplot_kernels import Components, Status
 from jbiplot_kernels.centering import Center
 from jbiplot_kernels.numerics import reciprocal
 
-from ..tables import ConvergenceError, Table
+from ..tables import ConvergenceError, Source, Table
 from ..tables.errors import named
 from . import stack
+from .members import each_member
 from .runtime import Runtime
 from .single import OutOfRange, decompose_table, open_view
 
@@ -33,21 +34,17 @@ def decompose(
             fit, exact = stack.decompose_stack(table.cells, weights, runtime, **options)
             check_members(table, np.asarray(fit.svd.status))
             return fit, np.array(["gram", "exact"])[exact.astype(np.intp)]
-        try:
-            if not table.is_stack:
-                fit, route = decompose_table(table.cells, weights, runtime, **options)
-                return fit, np.array(route)
-            each = [None] * table.shape[0] if weights is None else weights
-            fits, routes = zip(
-                *(
-                    decompose_table(table.cells[i], w, runtime, **options)
-                    for i, w in enumerate(each)
-                ),
-                strict=True,
-            )
-        except OutOfRange:
-            raise table.invalid() from None
-    return jax.tree.map(lambda *parts: np.stack(parts), *fits), np.array(routes)
+
+        def one(member: Table, runtime: Runtime, weights: Any) -> tuple[Components, np.ndarray]:
+            try:
+                fit, route = decompose_table(member.cells, weights, runtime, **options)
+            except OutOfRange:
+                raise table.invalid() from None
+            return fit, np.array(route, "U6")
+
+        if table.is_stack:
+            return each_member(one, table, runtime, weights)
+        return one(table, runtime, weights)
 
 
 def project_rows(
@@ -57,15 +54,38 @@ def project_rows(
     offset: np.ndarray,
     scale: np.ndarray,
     loadings: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scores and sums of squares of new rows; `table` is a stack if `loadings` is."""
+    then: Callable | None = None,
+) -> Any:
+    """Scores and sums of squares of new rows; `table` is a stack if `loadings` is.
+
+    Or just `then`(a slice of the table's first axis, those two), put together.
+    """
+
+    def kept(part: slice, found: tuple) -> tuple:
+        scores, squares = (x.astype(np.float64, copy=False) for x in found)
+        finite = np.isfinite(squares) & np.isfinite(scores).all(axis=-1)
+        return finite, (scores, squares) if then is None else then(part, scores, squares)
+
+    def one(member: Table, runtime: Runtime, *fitted: np.ndarray) -> tuple:
+        n, p = member.shape
+        axis = int(p > 2**16 and (n < p or not isinstance(member.cells, Source)))
+        view = open_view(member.cells, runtime, center, axis)
+        view = view.having(1, offset=fitted[0], factor=reciprocal(fitted[1]))
+        return view.each_row(fitted[2], (lambda _, x: x) if table.is_stack else kept)
+
+    fitted = offset, scale, loadings
     with runtime.running():
-        if table.is_stack:
-            found = stack.project_members(table.cells, runtime, (offset, scale, loadings), center)
+        if not table.is_stack:
+            finite, found = one(table, runtime, *fitted)
+        elif stack.fits_in_kernel(table.shape):
+            finite, found = kept(
+                slice(None), stack.project_members(table.cells, runtime, fitted, center)
+            )
         else:
-            view = open_view(table.cells, runtime, center, int(table.shape[1] > 2**16))
-            found = view.having(1, offset=offset, factor=reciprocal(scale)).scores(loadings)[:2]
-    return _finite(table, *found)
+            finite, found = kept(slice(None), each_member(one, table, runtime, *fitted))
+    if not finite.all():
+        raise table.invalid()
+    return found
 
 
 def project_columns(

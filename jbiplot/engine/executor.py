@@ -1,4 +1,4 @@
-"""The one loop under every computation: a kernel over the blocks of an array, on every core.
+"""The one loop under every computation: a kernel over the blocks of an array, on every device.
 
 A block is what Python hands to compiled code in one call; a tile is the cache-sized part of it that
 the kernel sees. The number of tiles is a run-time value, so no input length causes a compilation.
@@ -20,6 +20,8 @@ from jax import Array, lax
 from .blocks import Blocks, Layout, aligned_empty
 from .lanes import Lane, in_lanes
 from .lapack import LOCK
+from .plan import Feed, plan
+from .progress import Progress
 from .runtime import Runtime, jit
 
 Step = Callable[..., tuple[Any, Any]]
@@ -30,15 +32,15 @@ included. `along` is the tile's slice of each per-item input. `sums` are added u
 and every array in `outputs` has one entry per item.
 """
 
-_THREAD_BYTES = 2**18
 _DEVICE_TILES = 4
+_FREE = contextlib.nullcontext()
 
 
 def sweep(
     step: Step,
     sources: Sequence[Blocks],
     tile: int,
-    label: str,
+    label: str | None,
     *,
     along: Any = None,
     shared: Any = None,
@@ -46,50 +48,83 @@ def sweep(
     lapack: bool = False,
     sums_bytes: int = 0,
     most: int = 2**30,
+    then: Callable | None = None,
     **static: Any,
 ) -> tuple[Any, Any]:
     """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
 
-    Each core adds up its own blocks in a fixed order, so results repeat. `tile` is the number of
-    items that suits a CPU's cache. A `lapack` step runs in one lane, since LAPACK has threads of
-    its own. Such a step may fold instead of summing: it then takes `carry=` and returns the next.
-    A block has at `most` so many items, which keeps slow steps interruptible.
+    Each process takes its own stretch of the items, and each of its cores or devices adds up its
+    own blocks in a fixed order, so results repeat. All processes get the whole result.
+
+    Args:
+        tile: The number of items that suits a CPU's cache.
+        label: Of the progress bar, which is left alone without one.
+        along: Arrays with an entry for each item, or objects that are sliced like them.
+        carry: For a step that folds instead of summing: it takes `carry=` and returns the next.
+            The result has one for each process, along a new first axis.
+        lapack: Run in one lane, since LAPACK has threads of its own.
+        most: Items in a block, which keeps slow steps interruptible.
+        then: Turns (a slice of the items, their outputs) into what is kept of those.
     """
     first, runtime = sources[0], sources[0].runtime
-    capacity = min(source.layout.capacity for source in sources)
-    tile = fitting_tile(tile, capacity, runtime)
-    lanes = 1 if lapack else _lanes(first, sums_bytes)
-    span = _span(first, max(1, min(capacity, most) // tile) * tile, tile, lanes)
-    starts = range(0, first.count, span)
-    layouts = tuple(source.layout for source in sources)
-    compiled = _compile(step, tuple(static.items()), layouts, tile, runtime.on_cpu)
-    if len(starts) > 1:
-        shared = jax.device_put(shared)
-    results = _Results(first.count)
+    cluster, progress = runtime.cluster, runtime.progress if label else Progress(False)
 
-    def run(lane: Lane) -> Any:
-        total = carry
-        for start in starts[lane.number :: lanes]:
-            lane.check()
-            stop = min(start + span, first.count)
-            buffers, offsets = zip(
-                *(x.fetch(start, stop, lane.number, tile) for x in sources), strict=True
-            )
+    def attempt() -> tuple[Any, Any]:
+        capacity = min(source.layout.capacity for source in sources)
+        size = fitting_tile(tile, capacity, runtime)
+        span = max(1, min(capacity, most) // size) * size
+        order = plan(first, span, size, 1 if lapack else runtime.workers, sums_bytes)
+        layouts = tuple(source.layout for source in sources)
+        compiled = _compile(step, tuple(static.items()), layouts, size, runtime.on_cpu)
+        results = _Results(first.count, then)
+
+        def visit(total: Any, start: int, stop: int, fetched: list, common: Any) -> Any:
+            buffers, offsets = zip(*fetched, strict=True)
             extent = np.array([stop - start, *offsets], np.int32)
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
-            call = compiled(None if carry is None else total, buffers, extent, own, shared)
+            call = compiled(None if carry is None else total, buffers, extent, own, common)
             sums, outputs = jax.tree.map(np.asarray, jax.block_until_ready(call))
-            total = (
-                sums if total is None or carry is not None else jax.tree.map(np.add, total, sums)
-            )
             results.store(start, stop, outputs)
-            runtime.progress.advance()
-        return total
+            return sums if total is None or carry is not None else jax.tree.map(np.add, total, sums)
 
-    runtime.progress.begin(label, len(starts))
-    with LOCK if lapack else contextlib.nullcontext():
-        totals = in_lanes(run, min(lanes, len(starts)), runtime)
-    return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *totals), results.arrays
+        def run(lane: Lane) -> list:
+            own = [(i, x) for i, x in enumerate(order) if x.lane == lane.number]
+            total, common = carry, jax.device_put(shared) if len(own) > 1 else shared
+            for i, (start, stop, _) in own:
+                lane.check()
+                total = visit(total, start, stop, feed.get(i, lane), common)
+                feed.release(i)
+                progress.advance()
+            return [total] if own else []
+
+        if not order:
+            # A process without items still needs the results' shapes.
+            return visit(carry, 0, 0, [x.blank() for x in sources], shared), results.arrays
+        progress.begin(label or "", len(order))
+        with contextlib.closing(Feed(sources, order, size)) as feed, LOCK if lapack else _FREE:
+            each = in_lanes(run, max(x.lane for x in order) + 1, runtime)
+        totals = [total for own in each for total in own]
+        return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *totals), results.arrays
+
+    if cluster.size > 1:
+        cluster.meet((label, first.count, jax.tree.map(np.shape, shared)))
+        shared = cluster.agreed(shared)
+    with cluster.apart(label):
+        sums, outputs = runtime.retrying(attempt, *(x.shrink for x in sources))
+    sums = cluster.total(sums) if carry is None else jax.tree.map(cluster.gathered, sums)
+    return sums, cluster.merged(outputs)
+
+
+class Numbered:
+    """The items' own numbers, as an `along` that takes no memory."""
+
+    dtype = np.dtype(np.int64)
+
+    def __init__(self, count: int) -> None:
+        self.shape = (count,)
+
+    def __getitem__(self, items: slice) -> np.ndarray:
+        return np.arange(items.start, items.stop)
 
 
 class Pass:
@@ -131,34 +166,20 @@ def fitting_tile(tile: int, capacity: int, runtime: Runtime) -> int:
 class _Results:
     """Per-item outputs, allocated when the first block shows their shapes."""
 
-    def __init__(self, count: int) -> None:
-        self.count, self.lock = count, threading.Lock()
+    def __init__(self, count: int, then: Callable | None) -> None:
+        self.count, self.then, self.lock = count, then, threading.Lock()
         self.arrays: Any = None
 
     def store(self, start: int, stop: int, outputs: Any) -> None:
+        outputs = jax.tree.map(lambda x: x[: stop - start], outputs)
+        outputs = outputs if self.then is None else self.then(slice(start, stop), outputs)
         parts, structure = jax.tree.flatten(outputs)
         with self.lock:
             if self.arrays is None:
-                self.flat = [np.empty((self.count, *x.shape[1:]), x.dtype) for x in parts]
+                self.flat = [np.zeros((self.count, *x.shape[1:]), x.dtype) for x in parts]
                 self.arrays = jax.tree.unflatten(structure, self.flat)
         for whole, part in zip(self.flat, parts, strict=True):
-            whole[start:stop] = np.asarray(part)[: stop - start]
-
-
-def _lanes(blocks: Blocks, sums_bytes: int) -> int:
-    """One for each core, unless there is too little work or their sums would fill memory."""
-    size = blocks.count * blocks.item_bytes
-    affordable = max(2, size // (24 * sums_bytes + 1))
-    return max(1, min(blocks.runtime.workers, size // _THREAD_BYTES, affordable))
-
-
-def _span(blocks: Blocks, most: int, tile: int, lanes: int) -> int:
-    """Items in a block: equal shares for the lanes, and few of them copied at any time."""
-    if lanes == 1:
-        return most
-    copied = 0 if blocks.is_in_place else blocks.count * blocks.item_bytes
-    rounds = max(-(-blocks.count // (most * lanes)), min(16, copied // (lanes * 2**21)))
-    return -(-blocks.count // (rounds * lanes * tile)) * tile
+            whole[start:stop] = part
 
 
 def _padded(start: int, stop: int, capacity: int, values: np.ndarray) -> np.ndarray:

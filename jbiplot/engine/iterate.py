@@ -59,6 +59,7 @@ def iterate(
         state, ritz = call_lapack(
             runtime, capacity, krylov_step, state, multiply(state.block), noise
         )
+        ritz = runtime.cluster.agreed(ritz)
         values, residuals = jax.device_get((ritz.values, ritz.residuals))
         values, residuals = np.maximum(values, 0), residuals[: rank - done]
         top = top if done else values[0]

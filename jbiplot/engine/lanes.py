@@ -1,4 +1,4 @@
-"""One thread for each core. A failure or Ctrl-C in one stops them all."""
+"""One thread for each core or device. A failure or Ctrl-C in one stops them all."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .runtime import Runtime
 
-_POOL = ThreadPoolExecutor(1024, "jbiplot")
+POOL = ThreadPoolExecutor(1024, "jbiplot")
 
 
 class Lane(NamedTuple):
@@ -36,10 +36,10 @@ def in_lanes(run: Callable[[Lane], Any], count: int, runtime: Runtime) -> list[A
             raise
 
     def in_thread(number: int) -> Any:
-        with runtime.active():
+        with runtime.active(number):
             return guarded(number)
 
-    others = [_POOL.submit(in_thread, number) for number in range(1, count)]
+    others = [POOL.submit(in_thread, number) for number in range(1, count)]
     try:
         # The calling thread works too, so Ctrl-C arrives within one block.
         return [guarded(0), *(other.result() for other in others)]

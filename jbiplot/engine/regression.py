@@ -30,6 +30,7 @@ from .blocks import Blocks, power_of_two
 from .decompose import check_members, decompose
 from .executor import sweep
 from .lapack import call_lapack, one_blas_thread
+from .members import each_member
 from .routes import DENSE_LIMIT
 from .runtime import Runtime
 from .single import OutOfRange, standardize_view
@@ -67,9 +68,11 @@ def regress(
         check_members(table, found.predictors.svd.status)
         return found
     if table.is_stack:
-        each = [None] * len(y) if weights is None else weights
-        members = [regress(table.member(i), y[i], w, runtime, scale) for i, w in enumerate(each)]
-        return jax.tree.map(lambda *parts: np.stack(parts), *members)
+
+        def one(member: Table, runtime: Runtime, y: np.ndarray, w: Any) -> Regression:
+            return regress(member, y, w, runtime, scale)
+
+        return each_member(one, table, runtime, y, weights)
     if n <= 2 * p or n * p * len(y) <= 2**15:
         pca = decompose(table, weights, runtime, rank, "columns", scale)[0]
         s = np.asarray(pca.svd.singular_values)
@@ -113,7 +116,8 @@ def _regress_tall(view: View, y: np.ndarray, weights: np.ndarray | None, scale: 
         view.blocks, Side(None, roots), Side(columns.offset, reciprocal(columns.scale) / norm)
     )
     gram = view.gram() if gram is None else gram / norm**2
-    values, axes, _ = jax.device_get(call_lapack(runtime, p, dense_eigh, gram, count=p))
+    ritz = jax.device_get(call_lapack(runtime, p, dense_eigh, gram, count=p))
+    values, axes, _ = runtime.cluster.agreed(ritz)
     s, axes = np.sqrt(np.maximum(values, eps * values[0]), dtype=float), axes.astype(float)
 
     if values[-1] > 1e10 * eps * values[0]:
@@ -188,14 +192,11 @@ def left_out_errors(
         lambda x: np.asarray(x, runtime.wide), (rows, transform, path)
     )
     if table.is_stack and not stack.fits_in_kernel(table.shape):
-        each = (
-            jax.tree.map(lambda x, i=i: x[i], (y, weights, transform, path)) for i in range(len(y))
-        )
-        members = [
-            left_out_errors(table.member(i), a, b, c, d, runtime)
-            for i, (a, b, c, d) in enumerate(each)
-        ]
-        return jax.tree.map(lambda *parts: np.stack(parts), *members)
+
+        def one(member: Table, runtime: Runtime, *own: Any) -> LeftOut:
+            return left_out_errors(member, own[0], own[1], own[2], own[3], runtime)
+
+        return each_member(one, table, runtime, y, weights, transform, path)
     with runtime.running():
         blocks, label = Blocks(table.cells, runtime), "leaving out"
         if table.is_stack:

@@ -5,6 +5,7 @@ The routes, in order: block Lanczos over the table, the Gram matrix, and QR with
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -14,7 +15,9 @@ import numpy as np
 from jbiplot_kernels import Status, certify, dense_eigh, exact_svd
 from jbiplot_kernels.tiles import times_symmetric
 
-from ..tables import ConvergenceError
+from ..tables import ConvergenceError, Source
+from ..tables.arrays import Sparse
+from ..tables.sources import grain
 from .blocks import runs_by_column
 from .iterate import Axes, block_width, has_room, iterate
 from .lapack import call_lapack
@@ -29,8 +32,18 @@ def pass_axis(cells: Any, rank: int) -> int:
     """The side to run along: the long one, unless the other is nearly as long and reads faster."""
     long = int(cells.shape[0] < cells.shape[1])
     short, length = sorted(cells.shape)
+    if isinstance(cells, Sparse):
+        return long
+    if isinstance(cells, Source) and has_room(length, rank) and _rereads(cells, long) > 8:
+        return min((0, 1), key=functools.partial(_rereads, cells))
     iterates = short > 1024 and has_room(short, rank) and length <= min(16 * short, 2**16)
     return 1 - long if iterates and runs_by_column(cells, long) else long
+
+
+def _rereads(cells: Source, axis: int) -> float:
+    """How often a pass along `axis` decodes each chunk."""
+    edges = None if cells.streams else cells.edges(axis)
+    return 1 if edges is None else np.diff(edges).max() / grain(cells, axis)
 
 
 def starts_with_gram(view: View, rank: int) -> bool:
@@ -62,12 +75,13 @@ def leading_axes(view: View, rank: int, gram: np.ndarray | None) -> tuple[View, 
 
 def _gram_fits(view: View) -> bool:
     """Whether the Gram matrix and its working copies are small, or small beside the table."""
-    return view.d <= 1200 or view.blocks.count >= 32 * view.d
+    return view.d <= (1200 if view.pass_cost <= 1 else 2400) or view.blocks.count >= 32 * view.d
 
 
 def _gram_cost(view: View, rank: int) -> float:
     """In passes of the iteration, as measured on a CPU. Lines stored by column are copied first."""
-    return view.d / (42 + 3 * block_width(rank) + 30 * view.blocks.layout.by_column)
+    each = 42 + 3 * block_width(rank) + 30 * view.blocks.layout.by_column
+    return view.d / (each * view.pass_cost)
 
 
 def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
@@ -83,6 +97,7 @@ def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
         if axes := iterate(multiply, d, rank, runtime, budget, deflate=False):
             return axes
     ritz = jax.tree.map(np.asarray, call_lapack(runtime, d, dense_eigh, matrix, count=rank + 1))
+    ritz = runtime.cluster.agreed(ritz)
     passed = certify(ritz.values, ritz.residuals[:rank]).all()
     return Axes.from_ritz(ritz, rank, ritz.values[0]) if passed else None
 
@@ -90,6 +105,7 @@ def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
 def _exact(view: View, rank: int) -> Axes:
     runtime = view.blocks.runtime
     svd = jax.device_get(call_lapack(runtime, view.d, exact_svd, view.triangle(), rank=rank))
+    svd = runtime.cluster.agreed(svd)
     if svd.status != Status.CERTIFIED:
         raise ConvergenceError(
             f"The device's SVD failed on this table (residual {svd.residual:.2g}). "

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+import math
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
-from ..tables import InputError
+from ..tables import InputError, Source
+from ..tables.arrays import Sparse
+from .cluster import Cluster
+from .devices import Together, find_devices
 from .progress import Progress
 
 # The executor gives each core its own block, so XLA's splitting of single operations only adds
@@ -26,20 +31,42 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
+SHARED_CELLS = 2**19
+"""A smaller table in memory is quicker for each process to fit than to share."""
+_MOST_RETRIES = 6
+
+T = TypeVar("T")
+
+
+@dataclass
+class Memory:
+    share: float = 1.0
+    """Of the usual size of blocks and batches. It falls whenever the device runs out."""
+
 
 @dataclass(frozen=True)
 class Runtime:
-    device: Any
+    devices: tuple
+    """This process's own."""
     dtype: np.dtype
     """Of products and decompositions."""
     wide: np.dtype
     """Of centring and scaling, which come before any narrowing."""
     progress: Progress
+    cluster: Cluster = field(default_factory=Cluster)
+    memory: Memory = field(default_factory=Memory)
 
     @classmethod
     def choose(cls, cells: Any, device: Any, dtype: Any, progress: bool | None) -> Runtime:
         """Check the three options that every computing call takes."""
-        device = _device(device, cells)
+        together = device if isinstance(device, Together) else None
+        while isinstance(device, Together):
+            device = device.device
+        devices, everywhere = find_devices(device, cells)
+        device, cluster = devices[0], Cluster()
+        is_large = isinstance(cells, Source) or math.prod(cells.shape) >= SHARED_CELLS
+        if together and everywhere and (is_large or together.always):
+            cluster = Cluster.of(device.platform)
         has_float64 = device.platform != "tpu"
         try:
             dtype = np.dtype(("float64" if has_float64 else "float32") if dtype is None else dtype)
@@ -48,9 +75,25 @@ class Runtime:
         if dtype not in (np.float32, np.float64):
             raise InputError(f"dtype must be 'float64' or 'float32', not {dtype}.")
         narrow = not has_float64 and cells.dtype == dtype == np.float32
-        return cls(
-            device, dtype, np.dtype(np.float32 if narrow else np.float64), Progress(progress)
-        )
+        wide, bar = np.dtype(np.float32 if narrow else np.float64), Progress(progress)
+        if cluster.size > 1:
+            cluster.meet((_identity(cells), dtype))
+        return cls(devices, dtype, wide, Progress(False) if cluster.rank else bar, cluster)
+
+    @property
+    def device(self) -> Any:
+        return self.devices[0]
+
+    @property
+    def alone(self) -> Runtime:
+        """For work that this process does without the others."""
+        return replace(self, cluster=Cluster())
+
+    @property
+    def how(self) -> dict[str, Any]:
+        """The options for a public call that is part of this one."""
+        device = self.devices if self.cluster.size == 1 else self.device.platform
+        return {"device": device, "dtype": self.dtype, "progress": False}
 
     @property
     def on_cpu(self) -> bool:
@@ -58,18 +101,36 @@ class Runtime:
 
     @property
     def workers(self) -> int:
-        if not self.on_cpu:
-            return 1
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return max(len(self.devices), cores() if self.on_cpu else 1)
+
+    def device_of(self, lane: int) -> Any:
+        return self.devices[lane % len(self.devices)]
+
+    def retrying(self, attempt: Callable[[], T], *shrinks: Callable[[], None]) -> T:
+        """`attempt`, and after each lack of memory the `shrinks` and another, with less at a time."""
+        for tried in itertools.count():
+            try:
+                return attempt()
+            except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
+                text = str(error)
+                if "RESOURCE_EXHAUSTED" not in text and "out of memory" not in text.lower():
+                    raise
+            if tried == _MOST_RETRIES:
+                break
+            self.memory.share /= 4
+            for shrink in shrinks:
+                shrink()
+        raise MemoryError(
+            f"Even the smallest blocks do not fit on {self.device!r}. Free its memory, lower the "
+            f"rank, or pass device='cpu'. JAX asked for: {text.rpartition('emory')[2][:200]}"
+        )
 
     @contextlib.contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self, lane: int = 0) -> Iterator[None]:
         """JAX's settings for this thread alone; the caller's own are left as they are."""
         with (
             jax.enable_x64(True),
-            jax.default_device(self.device),
+            jax.default_device(self.device_of(lane)),
             jax.numpy_rank_promotion("allow"),
             jax.numpy_dtype_promotion("standard"),
             jax.debug_nans(False),
@@ -107,20 +168,13 @@ def _cpu_options() -> dict[str, Any]:
     return _CPU_OPTIONS
 
 
-def _device(device: Any, cells: Any) -> Any:
-    if isinstance(device, jax.Device):
-        return device
-    if device is None:
-        if isinstance(cells, jax.Array):
-            return min(cells.devices(), key=lambda own: own.id)
-        device = jax.default_device.value
-        return jax.local_devices()[0] if device is None else _device(device, cells)
-    platform, _, number = str(device).lower().partition(":")
-    try:
-        return jax.local_devices(backend=platform)[int(number or 0)]
-    except (RuntimeError, IndexError, ValueError):
-        present = ", ".join(f"'{own.platform}:{i}'" for i, own in enumerate(jax.local_devices()))
-        raise InputError(
-            f"There is no device {device!r}; JAX sees {present}. A GPU needs jbiplot's 'cuda' "
-            "extra, and a TPU its 'tpu' extra."
-        ) from None
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _identity(cells: Any) -> tuple:
+    """Tells the same table from a shard of one, without reading another process's rows."""
+    if isinstance(cells, Source):
+        stored = cells.matrix.nnz if isinstance(cells, Sparse) else None
+        return cells.shape, os.path.basename(cells.name), stored
+    return cells.shape, np.asarray(cells[:: len(cells) // 8 + 1], np.float32).tobytes()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from jbiplot_kernels.centering import Center, ColumnTransform, column_transform,
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.svd import RESOLVED_LOSS
 
+from ..tables.arrays import Sparse
 from .blocks import Blocks
 from .routes import leading_axes, pass_axis, starts_with_gram
 from .runtime import Runtime
+from .sparse import SparseView
 from .steps import Side
 from .view import View
 
@@ -25,9 +28,13 @@ class OutOfRange(Exception):
     """The table is not finite or cannot be squared. Whoever has its names finds the cell."""
 
 
-def open_view(cells: Any, runtime: Runtime, center: Center, axis: int) -> View:
+def open_view(
+    cells: Any, runtime: Runtime, center: Center, axis: int, weights: np.ndarray | None = None
+) -> View:
     """The table, with its row means removed if `center` asks for that."""
     view = View(Blocks(cells, runtime, axis))
+    if isinstance(cells, Sparse):
+        view = SparseView.open(view.blocks, weights)
     if center in ("rows", "both"):
         return view.having(0, offset=view.moments(0)[0].mean)
     return view
@@ -37,7 +44,7 @@ def decompose_table(
     cells: Any, weights: np.ndarray | None, runtime: Runtime, rank: int, center: Center, scale: bool
 ) -> tuple[Components, str]:
     """The components of one table, and the route that gave them."""
-    view = open_view(cells, runtime, center, pass_axis(cells, rank))
+    view = open_view(cells, runtime, center, pass_axis(cells, rank), weights)
     row_offset = view.rows.offset
     together = view.axis == 0 and runtime.dtype == np.float64 and starts_with_gram(view, rank)
     columns, gram = standardize_view(view, weights, center, scale, together)
@@ -45,7 +52,7 @@ def decompose_table(
     total = columns.squares.sum()
     norm, factor = np.sqrt(total) or 1.0, reciprocal(columns.scale)
     roots = None if weights is None else np.sqrt(weights)
-    unit = View(view.blocks, Side(row_offset, roots), Side(columns.offset, factor / norm))
+    unit = replace(view, rows=Side(row_offset, roots), columns=Side(columns.offset, factor / norm))
     unit, axes, route = leading_axes(unit, rank, None if gram is None else gram / norm**2)
 
     loadings, known = axes.vectors.T.astype(np.float64), None
@@ -61,7 +68,7 @@ def decompose_table(
     if known and weights is None:
         scores, row_squares, lengths = known[0] * signs, known[1], known[2]
     else:
-        plain = View(view.blocks, Side(row_offset), Side(columns.offset, factor))
+        plain = replace(view, rows=Side(row_offset), columns=Side(columns.offset, factor))
         scores, row_squares, lengths = plain.scores(loadings, weights)
     singular_values = np.minimum.accumulate(lengths)
 

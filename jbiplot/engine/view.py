@@ -5,6 +5,7 @@ Passes run along one side, usually the long one. Its rows or columns are *lines*
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -71,9 +72,14 @@ class View:
     def along(self, axis: int) -> View:
         """The same table, with its passes running along `axis`."""
         old = self.blocks
-        return (
-            self if axis == old.axis else replace(self, blocks=Blocks(old.cells, old.runtime, axis))
-        )
+        if axis == old.axis:
+            return self
+        return View(Blocks(old.cells, old.runtime, axis), self.rows, self.columns)
+
+    @property
+    def pass_cost(self) -> float:
+        """In passes over an array in memory."""
+        return getattr(self.blocks.cells, "pass_cost", 1)
 
     def moments(
         self, axis: int, weights: np.ndarray | None = None, gram: bool = False
@@ -109,7 +115,8 @@ class View:
         tile = power_of_two(max(2**16 // self.d, min(4 * self.d, 2 * old.count - 1)))
         view = replace(self, blocks=Blocks(old.cells, old.runtime, old.axis, at_least=tile))
         carry = np.zeros((self.d, self.d), dtype)
-        return view.run(steps.triangle, "exact route", tile, dtype, carry=carry, lapack=True)[0]
+        each = view.run(steps.triangle, "exact route", tile, dtype, carry=carry, lapack=True)[0]
+        return functools.reduce(lambda *two: np.linalg.qr(np.concatenate(two), mode="r"), each)
 
     def scores(
         self, loadings: np.ndarray, weights: np.ndarray | None = None
@@ -123,6 +130,13 @@ class View:
         (scores, squares), _ = view.run(steps.project_across, "scores", self._tile(8))
         totals = (np.square(scores) * (1 if weights is None else weights)).sum(axis=1)
         return scores.T.copy(), squares, np.sqrt(totals)
+
+    def each_row(self, loadings: np.ndarray, then: Callable) -> Any:
+        """`then`(a slice of the rows, their scores and squares), without holding all of those."""
+        if self.axis:
+            return then(slice(None), self.scores(loadings)[:2])
+        view = self.having(1, extra=loadings.T)
+        return view.run(steps.project_lines, "scores", self._tile(8), then=then)[1]
 
     def across(self, values: np.ndarray) -> np.ndarray:
         """`values` (m, lines) times the lines: (m, d)."""
@@ -143,11 +157,14 @@ class View:
     def typical_line(self, weights: np.ndarray | None) -> np.ndarray:
         """The median of a few lines: a cell of each column, so that constants cancel exactly."""
         count, offset = self.blocks.count, self.side(self.axis).offset
-        chosen: Any = slice(0, count, -(-count // 16))
-        if weights is not None:
-            usable = np.flatnonzero(weights)
+        # Where reading is dear, lines that are far apart would cost a chunk each.
+        reach = count if self.blocks.edges is None else min(count, 16)
+        if weights is None:
+            chosen = np.arange(0, reach, -(-reach // 16))
+        else:
+            usable = np.flatnonzero(weights)[:reach]
             chosen = usable[:: -(-len(usable) // 16)]
-        sample = self.blocks.take(chosen).astype(self.blocks.runtime.wide)
+        sample = self.blocks.sample(chosen).astype(self.blocks.runtime.wide)
         if offset is not None:
             sample -= offset[chosen, None]
         return np.sort(sample, axis=0)[len(sample) // 2]
@@ -156,8 +173,8 @@ class View:
         """What `steps.standardized` takes along the lines, across them, and as constants."""
         wide = self.blocks.runtime.wide
         long, short = (
-            Side(*(x if x is None else np.ascontiguousarray(x, wide) for x in self.side(axis)))
-            for axis in (self.axis, 1 - self.axis)
+            Side(*(x if x is None else convert(x, wide) for x in self.side(axis)))
+            for axis, convert in ((self.axis, np.asarray), (1 - self.axis, np.ascontiguousarray))
         )
         static = {"kernel": kernel, "axis": self.axis, "wide": wide, "dtype": dtype or wide}
         return long, short, static | {"by_column": self.blocks.layout.by_column}

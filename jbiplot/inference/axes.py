@@ -91,7 +91,7 @@ def permutation_test(
         least = int(np.ceil(1 / (1 - level) - 1 - 1e-9))
         raise InputError(f"A test at level {level:g} needs at least {least:,} replicates.")
     runtime = Runtime.choose(source.table.cells, device, dtype, progress)
-    how = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
+    how = runtime.how
     tables = _NullTables(fit, source, flag(normal, "normal"))
     own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
     plain = {"rank": whole_number(axes, "axes"), "robust": False, **how}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Runtime, variance_divisor
+from ..engine import Runtime, Together, variance_divisor
 from ..engine.scatter import concentrated_rows, cross_products
 from ..results.cloud import OUTLYING, DataEllipsoid, chi_squared
 from ..results.ellipsoid import Ellipsoid
@@ -74,7 +74,9 @@ def data_ellipsoid(
     if table.is_stack and groups is not None:
         raise InputError("groups needs one table, not a stack.")
     weights = None if row_weights is None else as_row_weights(row_weights, table)
-    runtime = Runtime.choose(table.cells, device, dtype, progress)
+    runtime = Runtime.choose(
+        table.cells, device if robust or groups is not None else Together(device), dtype, progress
+    )
 
     def estimate(part: Table, weights: np.ndarray | None, what: str) -> _Estimate:
         count = part.shape[-2] if weights is None else np.count_nonzero(weights, axis=-1).min()

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Center, Runtime, decompose
+from ..engine import Center, Runtime, Together, decompose, has_early_gap
 from ..engine.weighted import Options, fit_weighted
 from ..results import Biplot
 from ..results.parts import Source
 from ..tables import InputError, Table, as_table
 from ..tables.align import as_row_weights, split_off
 from ..tables.arguments import flag, is_number, whole_number
-from ..tables.coverage import as_cell_weights, common_weight, has_early_gap
+from ..tables.coverage import as_cell_weights, common_weight
 from ..tables.errors import MissingCells
 from ..transforms import parse_center
 from . import assemble
@@ -40,8 +40,8 @@ def pca(
     """The principal component biplot of a table, or of each table in a stack.
 
     Args:
-        X: An array (n, p), a pandas, polars or Arrow frame, or a stack (batch, n, p). NaN marks a
-            missing cell.
+        X: An array (n, p), a pandas, polars or Arrow frame, a sparse matrix, a file or array that
+            is read in blocks, or a stack (batch, n, p). NaN marks a missing cell.
         rank: The number of axes. It is lowered to what the table's shape supports.
         center: True for column means, False, "grand", "rows" or "both".
         scale: Divide each centred column by its root mean square (divisor n - 1), as R does.
@@ -51,7 +51,7 @@ def pca(
             the means. 0 is plain least squares; by default it follows the noise in the data.
         robust: Let the residuals lower the weights of outlying cells and rows.
         supplementary_rows, supplementary_columns: Names or positions in `X` to show but not fit.
-        device: "cpu", "gpu", "gpu:1", "tpu" or a JAX device; by default JAX's own choice.
+        device: "cpu", "gpu", "gpu:1", "tpu", "local", or JAX devices; by default all of JAX's.
         dtype: "float64" or "float32", for the decomposition. Results are float64 either way.
         progress: Show a bar always, never, or by default for long work on a terminal.
     """
@@ -64,10 +64,13 @@ def pca(
     parts = split_off(table, row_weights, supplementary_rows, supplementary_columns)
     table, row_weights = parts.active, parts.weights
     others = split_off(cell_weights, None, *parts.aside) if cell_weights else None
-    runtime = Runtime.choose(table.cells, device, dtype, progress)
+    runtime = Runtime.choose(table.cells, Together(device), dtype, progress)
 
     options = Options(
         min(rank, supported_rank(table, row_weights, centring)), centring, scale, penalty, robust
+    )
+    runtime.cluster.meet(
+        (options, weights is None, row_weights is None or row_weights.sum().round(6))
     )
     fit = _fit(table, others and others.active, row_weights, runtime, options, rank)
     how = {"device": device, "dtype": dtype, "progress": progress}
@@ -111,7 +114,7 @@ def _fit(
 ) -> Biplot:
     """By the SVD where all cells weigh the same, and by alternating regressions otherwise."""
     level = 1.0 if weights is None else common_weight(weights)
-    if level and not options.robust and not has_early_gap(table):
+    if level and not options.robust and not has_early_gap(table.cells, runtime):
         with contextlib.suppress(MissingCells):
             found, route = decompose(table, row_weights, runtime, *options[:3])
             found = found._replace(svd=found.svd._replace(loss=found.svd.loss * level))

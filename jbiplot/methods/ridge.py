@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Runtime, variance_divisor
+from ..engine import variance_divisor
 from ..engine.regression import regress
 from ..results.ellipsoid import Ellipsoid
 from ..results.radii import f_radius
 from ..results.records import divide, frozen, map_arrays, per_table
 from ..results.ridge import Ridge, RidgeSource
-from ..results.shrinkage import Decomposition, centred_responses
+from ..results.shrinkage import Decomposition, centred_responses, left_out
 from ..tables import InputError
 from ..tables.align import as_row_weights
 from ..tables.arguments import choice, flag, is_number, probability
@@ -76,7 +76,7 @@ def ridge(
             )
         given = parts.penalties_for(wanted)
     given = parts.grid(GRID) if given is None else given
-    return Ridge(
+    fit = Ridge(
         parts=parts,
         penalties=np.broadcast_to(given, (*np.shape(parts.residual), given.shape[-1])),
         scaled=scale,
@@ -87,6 +87,10 @@ def ridge(
         notes=tuple(notes),
         source=source,
     )
+    if source.runtime(together=True).cluster.size > 1:
+        # Later on, one process might ask for these alone, and would have to read every row.
+        return replace(fit, saved_loo=frozen(left_out(fit, source, together=True)))
+    return fit
 
 
 def _checked(values: Any, name: str) -> np.ndarray:
@@ -105,10 +109,11 @@ def decomposition(source: RidgeSource, scale: bool) -> Decomposition:
     (table, responses, _, several, _), weights = source.model, source.row_weights
     if table.shape[-2] < 2:
         raise InputError("A regression needs at least 2 rows, but the table has 1.")
-    runtime = Runtime.choose(table.cells, **source.how)
+    runtime = source.runtime(together=True)
     y, mean, size = centred_responses(responses, weights)
     if ((size > 1e140) | ((size > 0) & (size < 1e-125))).any():
         raise InputError("The response's spread must lie between 1e-125 and 1e140. Rescale it.")
+    runtime.cluster.meet((scale, mean.round(6).tolist()))
     with complete(table, "Ridge regression"):
         found, effects, residual = regress(table, y, weights, runtime, scale)
 

@@ -116,6 +116,6 @@ def _shares(fit: Biplot, count: int) -> np.ndarray:
         if fit.source is None or fit.weighting is not None:
             s = np.concatenate([s, np.asarray(fit.spectrum.next_singular_value)[..., None]], -1)
         else:
-            data, how = fit.check_data(), fit.source.how
+            data, how = fit.check_data(), fit.source.alone
             s = refit(fit, data, None, fit.row_weights, rank=count, **how).singular_values
     return fit.share_of(np.square(s[..., :count]))

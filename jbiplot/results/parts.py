@@ -88,6 +88,11 @@ class Source:
     weights: Table | None
     how: dict[str, Any]
 
+    @property
+    def alone(self) -> dict[str, Any]:
+        """`how`, for work that one process of a cluster may ask for without the others."""
+        return self.how | {"device": [self.how["device"]]}
+
     def member(self, index: Any) -> Source:
         return replace(
             self,

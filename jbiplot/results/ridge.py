@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..engine import Runtime, Together
 from ..tables import InputError, Names
 from ..tables.align import dimensions_of, positions_of
 from ..tables.arguments import choice, flag, is_number, probability
@@ -47,6 +48,12 @@ class RidgeSource:
     model: Model
     row_weights: np.ndarray | None
     how: dict[str, Any]
+
+    def runtime(self, together: bool) -> Runtime:
+        device = Together(self.how["device"]) if together else self.how["device"]
+        return Runtime.choose(
+            self.model.predictors.cells, device, self.how["dtype"], self.how["progress"]
+        )
 
 
 @storage.storable
@@ -210,9 +217,11 @@ class Ridge:
         if table.is_stack and (not self.is_stack or table.shape[0] != len(self.penalties)):
             raise InputError("The new stack needs one table for each member of the fit.")
         with complete(table, "A prediction", scan=True):
-            x = np.asarray(table.cells, np.float64)
-        x = x[:, None] if table.is_stack and self.penalties.ndim == 3 else x
-        return per_table(self.parts.mean, 2) + self.coef @ (x - self.parts.offset[..., None, :]).mT
+            pieces = [np.asarray(table.cells)] if table.is_stack else (x for _, x in table.chunks())
+        several = table.is_stack and self.penalties.ndim == 3
+        offset = self.parts.offset[..., None, :]
+        found = [self.coef @ ((x[:, None] if several else x) - offset).mT for x in pieces]
+        return per_table(self.parts.mean, 2) + np.concatenate(found, axis=-1)
 
     def coordinates(self, dims: Any, space: str) -> tuple[np.ndarray, Names]:
         """The map (k, r) from `principal_coef` to some "scaled", "data" or "principal" ones."""

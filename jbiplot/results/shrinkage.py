@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import Runtime
 from ..engine.regression import Path, inverses, left_out_errors, traces
 from ..tables import InputError
 from .records import divide, map_arrays, per_table
@@ -136,7 +135,9 @@ def centred_responses(y: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
     return y, (first + drift)[..., 0], size[..., 0]
 
 
-def left_out(fit: Ridge, source: RidgeSource | None, penalties: slice = slice(None)) -> np.ndarray:
+def left_out(
+    fit: Ridge, source: RidgeSource | None, penalties: slice = slice(None), together: bool = False
+) -> np.ndarray:
     """The mean squared leave-one-out errors. The same pass checks that the data is the fit's."""
     if source is None:
         raise InputError("A loaded fit holds no data. Pass (X, y) as data=.")
@@ -158,7 +159,7 @@ def left_out(fit: Ridge, source: RidgeSource | None, penalties: slice = slice(No
         saturated=np.where(parts.freedom < 1, 2, np.minimum(200 * eps * condition, 1e-4)),
     )
     weights = np.ones(table.shape[:-1]) if weights is None else weights
-    runtime = Runtime.choose(table.cells, **source.how)
+    runtime = source.runtime(together)
     found = left_out_errors(table, y, weights, (parts.offset, parts.factor / top), path, runtime)
 
     level = 1 + np.sqrt(parts.mass) * np.linalg.norm(parts.offset * parts.factor / top, axis=-1)

@@ -6,7 +6,7 @@ import dataclasses
 import json
 import os
 import zipfile
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -40,15 +40,19 @@ def save(result: Any, path: str | os.PathLike) -> None:
 def load(path: str | os.PathLike) -> Any:
     """A result written by its `save` method, in this or any earlier release."""
     with open(path, "rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].tobytes())
-                if header["format"] != FORMAT:
-                    raise ValueError(header["format"])
-                if (version := header["version"]) <= VERSION:
-                    return _decode(header["result"], arrays)
-        except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not a saved jbiplot result, or it is damaged.") from error
+        return read(file, path)
+
+
+def read(file: BinaryIO, path: str | os.PathLike) -> Any:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] != FORMAT:
+                raise ValueError(header["format"])
+            if (version := header["version"]) <= VERSION:
+                return _decode(header["result"], arrays)
+    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a saved jbiplot result, or it is damaged.") from error
     raise InputError(
         f"{path} has format version {version}, and this jbiplot reads up to {VERSION}. Upgrade it."
     )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import Runtime
+from ..engine import Runtime, project_rows
 from ..engine.weighted import Frame, fingerprint, place_lines
 from ..tables import InputError, Table
 from ..tables.align import new_columns, new_rows
@@ -74,22 +75,33 @@ def checked_data(fit: Biplot, data: Any, device: Any = None) -> Table:
             f"The data has shape {table.shape}, which is not that of the fitted table."
         )
     if fit.weighting is None:
-        now = place_rows(fit, table, None, (device, None, False))
-        s, precision = fit.singular_values[..., None, :], _precision(fit)
-        allowed = precision * (s + s[..., :1] / (100 if fit.spectrum.dtype == "float64" else 1))
-        moved = (abs(now.coordinates - fit.rows.coordinates) > allowed).any(axis=-1)
-        moved |= abs(np.sqrt(now.squares) - np.sqrt(fit.rows.squares)) > allowed[..., 0]
+        runtime, axes = Runtime.choose(table.cells, device, None, False), fit.columns.coordinates
+        moved = fit.transform.project_rows(table, axes, runtime, functools.partial(_moved, fit))
         # A constant column that was left out shows in neither.
         if not fit.is_stack and len(constant := np.flatnonzero(fit.transform.scale == 0)):
-            cells, t = np.asarray(table.take(columns=constant).cells, np.float64), fit.transform
-            levels = t.offset[constant] + (0 if t.row_offset is None else t.row_offset[:, None])
-            differs = (abs(cells - levels) > 1e-6 * (abs(levels) + abs(t.offset).max())).any(axis=1)
-            moved |= differs & (True if fit.row_weights is None else fit.row_weights > 0)
+            moved |= _left_its_level(fit, table.take(columns=constant), constant, runtime)
         _refuse(fit, moved, "The data is")
     else:
         taken = fingerprint(table, None, Runtime.choose(table.cells, device, None, False))[0]
         _refuse(fit, _differs(fit, taken, fit.weighting.fingerprint), "The data is")
     return table
+
+
+def _moved(fit: Biplot, part: slice, scores: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    s, precision = fit.singular_values[..., None, :], _precision(fit)
+    allowed = precision * (s + s[..., :1] / (100 if fit.spectrum.dtype == "float64" else 1))
+    moved = (abs(scores - fit.rows.coordinates[part]) > allowed).any(axis=-1)
+    return moved | (abs(np.sqrt(squares) - np.sqrt(fit.rows.squares[part])) > allowed[..., 0])
+
+
+def _left_its_level(fit: Biplot, table: Table, columns: np.ndarray, runtime: Runtime) -> np.ndarray:
+    t, nothing = fit.transform, np.zeros((len(columns), 1))
+    size = 1e-6 * (abs(t.offset).max() + (0 if t.row_offset is None else abs(t.row_offset).max()))
+    if t.row_offset is not None:
+        table = replace(table, cells=np.asarray(table.cells) - t.row_offset[:, None])
+    fitted = t.offset[columns], np.full(len(columns), size or 1e-100), nothing
+    differs = project_rows(table, runtime, "columns", *fitted, lambda _, __, squares: squares > 1)
+    return differs & (True if fit.row_weights is None else fit.row_weights > 0)
 
 
 def checked_weights(fit: Biplot, table: Table, weights: Any, device: Any) -> Table | None:
@@ -129,7 +141,9 @@ def _refuse(fit: Biplot, changed: np.ndarray, what: str) -> None:
 def _for_each_member(table: Table, fit: Biplot) -> Table:
     """One new table serves every member of a stack."""
     if fit.is_stack and not table.is_stack:
-        return replace(table, cells=np.broadcast_to(table.cells, (len(fit), *table.shape)))
+        return replace(
+            table, cells=np.broadcast_to(np.asarray(table.cells), (len(fit), *table.shape))
+        )
     if table.shape[:-2] != fit.singular_values.shape[:-1]:
         fitted = f"a stack of {len(fit):,}" if fit.is_stack else "one table"
         raise InputError(

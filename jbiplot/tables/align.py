@@ -1,5 +1,6 @@
 """Matching weights, groups and new data to the rows and columns of a table."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -95,7 +96,7 @@ def new_rows(data: Any, columns: Names) -> Table:
         if not is_unnamed(columns) or set(own) == set(columns):
             order = match(own, columns, "column", "The new table")
             data = data if order is None else data.iloc[:, order]
-    elif hasattr(data, "select") and not is_unnamed(columns):
+    elif hasattr(data, "select") and hasattr(data, "columns") and not is_unnamed(columns):
         match(getattr(data, "column_names", data.columns), columns, "column", "The new table")
         data = data.select(list(columns))
     elif isinstance(data, list | tuple | np.ndarray) and len(data) and np.ndim(data[0]) == 0:
@@ -159,6 +160,16 @@ def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 
+def find_name(columns: Any, name: Any) -> Any:
+    """The column called `name`, in any letter case if that leaves just one."""
+    for fold in (str, lambda text: re.sub(r"[\s_]+", " ", str(text)).strip().casefold()):
+        found = [column for column in columns if fold(column) == fold(name)]
+        if len(found) == 1:
+            return found[0]
+    problem = "Several columns are called" if found else "There is no column"
+    raise InputError(f"{problem} {name!r}. The columns are {listing(columns, 30)}.")
+
+
 def dimensions_of(dims: Any, names: Names) -> np.ndarray:
     """The positions of at least one dimension, and by default of all."""
     if not len(chosen := positions_of(slice(None) if dims is None else dims, names, "dimension")):
@@ -193,7 +204,8 @@ def split_off(table: Table, weights: np.ndarray | None, rows: Any, columns: Any)
     # Positions stop being names once some are taken out.
     if is_unnamed(table.column_names) and out[1].any():
         table = replace(table, column_names=tuple(f"x{j}" for j in table.column_names))
-    kept, aside = [np.flatnonzero(~mask) for mask in out], [np.flatnonzero(mask) for mask in out]
+    kept: list[Any] = [np.flatnonzero(~mask) if mask.any() else slice(None) for mask in out]
+    aside = [np.flatnonzero(mask) for mask in out]
     active = table.take(*kept)
     return Split(
         active,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import as_source, plain_tensor
 from .errors import InputError, named
 from .layout import MISSING, is_number
 from .table import ColumnStore, Names, Table
@@ -19,10 +20,12 @@ _COPY_BELOW = 2**22
 def as_table(data: Any) -> Table:
     """A table or a stack of tables, without copying the numbers wherever that is possible."""
     if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        raise InputError(f"Expected a table but got the path {str(data)!r}. Use jb.read_csv first.")
-    if is_pandas(data, "DataFrame"):
+        table = data
+    elif isinstance(data, str | os.PathLike):
+        from .binary import open_table
+
+        table = open_table(data)
+    elif is_pandas(data, "DataFrame"):
         table = _from_pandas(data)
     elif _has_pandas_index(data):
         table = _from_pandas(data.to_pandas())
@@ -67,9 +70,12 @@ def _has_pandas_index(data: Any) -> bool:
 
 
 def _from_array(data: Any) -> Table:
-    if hasattr(data, "toarray"):
-        raise InputError("Sparse matrices are not supported. Pass X.toarray().")
-    cells = data if _on_accelerator(data) else as_numbers(data, "The table")
+    data = plain_tensor(data)
+    cells: Any = as_source(data)
+    if cells is None:
+        cells = as_numbers(data, "The table")
+    elif cells.dtype.kind not in "fiub":
+        raise InputError(f"The table must hold real numbers, but its type is {cells.dtype}.")
     if cells.ndim not in (2, 3):
         raise InputError(
             f"Expected a table (n, p) or a stack (batch, n, p), but the shape is {cells.shape}."
@@ -78,15 +84,14 @@ def _from_array(data: Any) -> Table:
     return Table(cells, range(cells.shape[-2]), range(cells.shape[-1]))
 
 
-def _on_accelerator(data: Any) -> bool:
-    devices = data.devices() if hasattr(data, "devices") else ()
-    return any(device.platform != "cpu" for device in devices) and data.dtype.kind != "c"
-
-
 def as_numbers(data: Any, what: str) -> np.ndarray:
     """A real NumPy array in its own precision. Masked cells become NaN; text is never parsed."""
+    data = plain_tensor(data)
+    source = None if isinstance(data, np.ndarray) else as_source(data)
     try:
-        array = np.asarray(data)
+        array = np.asarray(data if source is None else source)
+    except InputError:
+        raise
     except ValueError:
         raise InputError(f"{what} has parts of unequal length.") from None
     if array.dtype.kind == "O":
@@ -104,13 +109,13 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
     return array
 
 
-def _check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
+def check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"Duplicate {named('column name', repeated)}. Make the names unique.")
     if not all(numeric):
         others = [name for name, ok in zip(names, numeric, strict=True) if not ok]
-        cells = frame[list(frame.columns)[numeric.index(False)]].to_list()
+        cells = [] if frame is None else frame[list(frame.columns)[numeric.index(False)]].to_list()
         raise InputError(
             f"Non-numeric {named('column', others)}{_example(cells)}. Text is never read as "
             "numbers: correct it, drop the column, or use it for row names or groups "
@@ -127,7 +132,7 @@ def _example(cells: list[Any]) -> str:
 
 def _from_pandas(frame: Any) -> Table:
     names, dtypes = index_names(frame.columns), frame.dtypes.tolist()
-    _check_columns(names, [dtype.kind in "fiub" for dtype in dtypes], frame)
+    check_columns(names, [dtype.kind in "fiub" for dtype in dtypes], frame)
     plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
     options = {} if plain else {"dtype": np.float64, "na_value": np.nan}
     if frame.size < _COPY_BELOW:
@@ -147,7 +152,7 @@ def _from_frame(data: Any) -> Table:
     except (TypeError, nw.exceptions.DuplicateError) as error:
         raise InputError(f"Cannot read this frame; collect it if it is lazy. {error}") from None
     names, dtypes = tuple(frame.columns), frame.schema.dtypes()
-    _check_columns(names, [dtype.is_numeric() or dtype == nw.Boolean for dtype in dtypes], frame)
+    check_columns(names, [dtype.is_numeric() or dtype == nw.Boolean for dtype in dtypes], frame)
     columns = [
         (column if dtype.is_float() else column.cast(nw.Float64)).to_numpy()
         for column, dtype in zip(frame.iter_columns(), dtypes, strict=True)

@@ -38,7 +38,7 @@ def as_cell_weights(values: Any, table: Table) -> Table:
     cells = (
         weights.cells
         if weights.shape == table.shape
-        else np.broadcast_to(weights.cells, table.shape)
+        else np.broadcast_to(np.asarray(weights.cells), table.shape)
     )
     return replace(table, cells=cells)
 
@@ -58,12 +58,6 @@ def complete(table: Table, what: str, scan: bool = False) -> Iterator[None]:
             f"{what} needs a complete table, but the cell at {table.place(found[0])} is {value}. "
             "Drop that row or column, or fill the gaps, as jb.pca(X).impute() does."
         ) from None
-
-
-def has_early_gap(table: Table) -> bool:
-    """Whether the first few cells include a missing one, which saves trying the complete route."""
-    first = table.cells[0] if table.is_stack else table.cells
-    return bool(np.isnan(np.asarray(first[: 2**13 // table.shape[-1] + 1], np.float64)).any())
 
 
 def common_weight(weights: Table) -> float | None:

@@ -8,12 +8,13 @@ import os
 import re
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
+from .align import find_name
 from .arguments import choice
-from .errors import InputError, listing, named, warn
+from .errors import InputError, named, warn
 from .layout import (
     LEADING_ZERO,
     MISSING,
@@ -69,16 +70,6 @@ def read_csv(
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise InputError(f"Cannot read {path}: {reason}.") from None
     return _with_row_names(_without_summaries(frame), row_names)
-
-
-def find_column(frame: pd.DataFrame, name: str) -> Any:
-    """The column called `name`, in any letter case if that leaves just one."""
-    for fold in (str, lambda text: re.sub(r"[\s_]+", " ", str(text)).strip().casefold()):
-        found = [column for column in frame.columns if fold(column) == fold(name)]
-        if len(found) == 1:
-            return found[0]
-    problem = "Several columns are called" if found else "There is no column"
-    raise InputError(f"{problem} {name!r}. The columns are {listing(frame.columns, 30)}.")
 
 
 def _read_cells(text: TextIO, layout: Layout, decimal: str | None) -> pd.DataFrame:
@@ -180,7 +171,7 @@ def _has_codes(cells: pd.Series) -> bool:
 def _with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.DataFrame:
     first = frame.iloc[:, 0]
     if isinstance(row_names, str):
-        return frame.set_index(find_column(frame, row_names))
+        return frame.set_index(find_name(frame.columns, row_names))
     if row_names is None:
         given = first.dropna().head(1000)
         # A column of numbers with one slip in it is a mistake to report, not a list of names.

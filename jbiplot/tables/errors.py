@@ -22,6 +22,10 @@ class ConvergenceError(ArithmeticError):
     """No route could certify an answer."""
 
 
+class ClusterError(RuntimeError):
+    """Another process of the job has failed, or was given other work."""
+
+
 class DataWarning(UserWarning):
     """The result is valid, but part of the input was treated in a way worth knowing about."""
 

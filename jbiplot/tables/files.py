@@ -25,5 +25,10 @@ def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
+    except OSError as error:
+        kept = " The earlier file is unchanged." * target.exists()
+        problem = type(error)(f"Cannot write {path}: {error.strerror or error}.{kept}")
+        problem.errno = error.errno
+        raise problem from error
     finally:
         temporary.unlink(missing_ok=True)

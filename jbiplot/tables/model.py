@@ -43,7 +43,7 @@ def as_model(X: Any, y: Any, data: Any) -> Model:
         table = table.take(columns=np.delete(np.arange(table.shape[-1]), chosen))
     else:
         responses, several = _responses(y, table)
-    values = np.array(responses.cells, np.float64).mT
+    values = np.array(responses.cells[:], np.float64).mT
     if not np.isfinite(values).all():
         index, value = responses.find(lambda cells: ~np.isfinite(cells)) or ((), 0)
         raise InputError(
@@ -64,7 +64,7 @@ def _responses(y: Any, table: Table) -> tuple[Table, bool]:
             )
         found = as_table(np.broadcast_to(values, (*table.shape[:-1], values.shape[-1])))
     else:
-        if np.ndim(y) not in (1, 2) or len(y) != table.shape[0]:
+        if np.ndim(y) not in (1, 2) or np.shape(y)[0] != table.shape[0]:
             raise InputError(
                 f"y needs a value for each of the predictors' {table.shape[0]:,} rows, but its "
                 f"shape is {np.shape(y)}."

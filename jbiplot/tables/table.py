@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Sparse
 from .errors import InputError, MissingCells
+from .sources import Source, grain, member_of, spans
 
 Names = Sequence[Any]
 """Labels of rows or columns: a tuple of text or numbers, or a range where none were given."""
@@ -39,7 +41,7 @@ class Table:
     """Numbers with names. The numbers are the caller's own, not a copy."""
 
     cells: Any
-    """(n, p) or (batch, n, p): a NumPy array, a `ColumnStore`, or an array on an accelerator."""
+    """(n, p) or (batch, n, p): a NumPy array, a `ColumnStore`, or a `Source`."""
     row_names: Names
     column_names: Names
 
@@ -52,20 +54,22 @@ class Table:
         return len(self.shape) == 3
 
     def member(self, index: Any) -> Table:
-        return replace(self, cells=self.cells[index])
+        return replace(self, cells=member_of(self.cells, index))
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Table:
         """The table of the given row and column positions."""
-        cells = self.cells[..., rows, :] if self.is_stack else self.cells[rows]
-        return Table(
-            cells[..., columns], pick(self.row_names, rows), pick(self.column_names, columns)
-        )
+        if isinstance(self.cells, Source):
+            cells = self.cells.select(*[slice(None)] * self.is_stack, rows, columns)
+        else:
+            cells = (self.cells[..., rows, :] if self.is_stack else self.cells[rows])[..., columns]
+        return Table(cells, pick(self.row_names, rows), pick(self.column_names, columns))
 
     def chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Pieces along the first axis with their starts, small enough to scan in NumPy."""
-        step = max(1, 2**20 // math.prod(self.shape[1:]))
-        for start in range(0, self.shape[0], step):
-            yield start, np.asarray(self.cells[start : start + step])
+        step = max(grain(self.cells, 0), 2**20 // math.prod(self.shape[1:]))
+        edges = self.cells.edges(0) if isinstance(self.cells, Source) else None
+        for start, stop in spans(0, self.shape[0], step, edges):
+            yield start, np.asarray(self.cells[start:stop])
 
     def place(self, index: Sequence[int]) -> str:
         """A cell in words, from its index."""
@@ -74,6 +78,13 @@ class Table:
 
     def find(self, test: Any) -> tuple[tuple[int, ...], float] | None:
         """The index and value of the first cell that passes the elementwise `test`."""
+        if isinstance(self.cells, Sparse) and not test(np.zeros(1))[0]:
+            rows = self.cells.lines(0)
+            if not (hits := test(rows.data)).any():
+                return None
+            at = hits.argmax()
+            row = np.searchsorted(rows.indptr, at, side="right") - 1
+            return (int(row), int(rows.indices[at])), float(rows.data[at])
         for start, chunk in self.chunks():
             if (hits := test(chunk)).any():
                 first = np.unravel_index(hits.argmax(), chunk.shape)
@@ -106,4 +117,7 @@ def pick(names: Names, positions: Any) -> Names:
     """The names at a slice or at an array of positions."""
     if isinstance(positions, slice):
         return names[positions]
-    return tuple(names[i] for i in np.asarray(positions).tolist())
+    positions = np.asarray(positions)
+    if isinstance(names, range) and len(positions) > 1000 and (np.diff(positions) == 1).all():
+        return names[positions[0] : positions[-1] + 1]
+    return tuple(names[i] for i in positions.tolist())

@@ -61,10 +61,11 @@ class Standardization:
         return grand if self.row_offset is None else self.row_offset
 
     def project_rows(
-        self, table: Table, loadings: np.ndarray, runtime: Runtime
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, table: Table, loadings: np.ndarray, runtime: Runtime, then: Any = None
+    ) -> Any:
         """Scores and sums of squares of new rows. A row that is centred loses its own mean."""
-        return engine.project_rows(table, runtime, self.center, self.offset, self.scale, loadings)
+        fitted = self.offset, self.scale, loadings
+        return engine.project_rows(table, runtime, self.center, *fitted, then)
 
     def project_columns(
         self, table: Table, weights: np.ndarray, left: np.ndarray, runtime: Runtime

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from .numerics import AnyArray
 
@@ -42,3 +42,27 @@ def draw_counts(key: Array, replicates: Array, urns: Urns, units: int) -> Array:
     cells = starts + urns.first + below.astype(np.int32)
     counts = jnp.zeros(len(replicates) * units, np.int32)
     return counts.at[cells.ravel()].add(1, mode="promise_in_bounds").reshape(-1, units)
+
+
+SEGMENT = 1024
+MOST_DRAWS = SEGMENT + 320
+"""In one segment: ten standard deviations above the mean."""
+
+
+def segment_counts(
+    key: Array, replicates: Array, segment: Array, draws: Array, size: Array
+) -> Array:
+    """(b, `SEGMENT`): counts of the `draws` (b,) that fall on one `segment` of `size` rows."""
+    place = jnp.arange(MOST_DRAWS, dtype=np.int32)
+    bits = split_mix(split_mix(split_mix(key, replicates), segment)[:, None], place)
+    rows = (((bits >> 16) * size.astype(np.uint64)) >> 48).astype(np.int32)
+    cells = jnp.arange(len(replicates), dtype=np.int32)[:, None] * SEGMENT + rows
+    counts, real = jnp.zeros(len(replicates) * SEGMENT, np.int32), place < draws[:, None]
+    counts = counts.at[cells.ravel()].add(real.ravel().astype(np.int32), mode="promise_in_bounds")
+    return counts.reshape(-1, SEGMENT)
+
+
+def checksum(cells: Array, first: Array) -> Array:
+    """(m,): a hash of each row of float64 `cells` (m, p), which are numbered from `first` on."""
+    bits = lax.bitcast_convert_type(jnp.where(cells == cells, cells + 0.0, np.inf), np.uint64)
+    return split_mix(bits, first[:, None] + jnp.arange(cells.shape[1])).sum(axis=1)

@@ -3,7 +3,7 @@
 from jbiplot_kernels.draws import Urns
 
 from .batches import Fits, Fitted
-from .counts import Counts, Drawn, LeftOut, Listed
+from .counts import Counts, Drawn, LeftOut, Listed, Segmented
 from .resampler import Resampler
 from .spread import marker_moments
 from .weighted import Given, WeightedResampler
@@ -17,6 +17,7 @@ __all__ = [
     "LeftOut",
     "Listed",
     "Resampler",
+    "Segmented",
     "Urns",
     "WeightedResampler",
     "marker_moments",

@@ -41,7 +41,7 @@ class Fits(NamedTuple):
     certified: np.ndarray
 
 
-def fit_batches(fit: Callable, batches: list[tuple], runtime: Runtime) -> list[Fits]:
+def fit_batches(fit: Callable, batches: list[tuple], runtime: Runtime, lanes: int) -> list[Fits]:
     """`fit`(lane, source, numbers) for each batch, without the padding that it may return."""
     found: list[Any] = [None] * len(batches)
     waiting = iter(enumerate(batches))
@@ -53,7 +53,7 @@ def fit_batches(fit: Callable, batches: list[tuple], runtime: Runtime) -> list[F
             found[i] = Fits._make(x if x is None else x[: len(numbers)] for x in fits)
             runtime.progress.advance(len(numbers))
 
-    in_lanes(work, min(runtime.workers, len(batches)), runtime)
+    in_lanes(work, min(lanes, len(batches)), runtime)
     return found
 
 

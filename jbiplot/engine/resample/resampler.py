@@ -1,4 +1,4 @@
-"""The principal axes of a complete table's resamples, a batch for each core at a time."""
+"""The principal axes of a complete table's resamples, many at a time."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ from jbiplot_kernels.centering import Center, typical_size
 from jbiplot_kernels.numerics import generic_vectors, reciprocal
 from jbiplot_kernels.replicates import Axes, Shift
 
+from ...tables import Source
+from ...tables.sources import is_large
 from ..blocks import Blocks, power_of_two
-from ..executor import Pass, fitting_tile
+from ..devices import memory_of
+from ..executor import Pass, fitting_tile, sweep
 from ..lanes import Lane
 from ..lapack import one_blas_thread
 from ..runtime import Runtime
@@ -30,6 +33,8 @@ _MOST_PACKED = 256
 """Columns, whose products then take 34 MB a tile."""
 _MOST_REDUCED = 4096
 _KEPT_BYTES = 2**30
+_MOST_ROWS = 2**18
+"""Beyond this, a lane has room for the counts of too few resamples to share much work."""
 _MOST_PASSES = 600
 """For one axis. They cost about as much as two fits of each resample."""
 
@@ -39,6 +44,8 @@ class Resampler:
     basis: (p, d) if the table was replaced by its `cells` (n, d) in that basis, or None.
     size: The resamples in a batch.
     route: "products" or "iteration".
+    by_rows: Whether the table is large, so that all cores and processes share the rows of one
+        batch. Otherwise each takes batches of its own.
     """
 
     def __init__(
@@ -48,23 +55,29 @@ class Resampler:
         codes: np.ndarray | None,
         fitted: Fitted,
         runtime: Runtime,
+        draws: Counts,
         replicates: int,
         room: float,
     ) -> None:
         """`codes` number the rows' groups. A basis may take up to `room` bytes."""
-        self.runtime, self.basis, self.rank = runtime, None, fitted.loadings.shape[1]
+        self.basis, self.rank = None, fitted.loadings.shape[1]
         n, p = cells.shape
         # Only a transformation that moves all rows alike keeps them in the space that they span.
         same_span = not fitted.scaled and fitted.center != "grand"
         if same_span and n < p and n <= min(_MOST_REDUCED, room / (8 * p), 20 * replicates):
             cells, fitted, self.basis = _reduced(cells, weights, fitted, runtime)
-        self.cells, self.fitted = cells, fitted
+        self.by_rows = is_large(cells) or len(cells) > _MOST_ROWS
+        if not self.by_rows:
+            runtime = runtime.alone
+            cells = cells[:] if isinstance(cells, Source) and cells.pass_cost > 1 else cells
+        self.runtime, self.cells, self.fitted = runtime, cells, fitted
 
         d, unit = cells.shape[1], reciprocal(fitted.scale) / np.sqrt(fitted.total)
         # An accelerator's tile is a quarter of a block, and must leave room for its products.
-        most = 2**30 if runtime.on_cpu else 2**28 // min(d, _MOST_PACKED) ** 2
-        blocks = Blocks(cells, runtime, at_least=8, at_most=most, host_room=_KEPT_BYTES)
-        roots = np.ones(n) if weights is None else np.sqrt(weights)
+        most = 2**30 if runtime.on_cpu else runtime.memory.share * 2**28 / min(d, _MOST_PACKED) ** 2
+        kept = 0 if self.by_rows else _KEPT_BYTES
+        blocks = Blocks(cells, runtime, at_least=8, at_most=power_of_two(most), host_room=kept)
+        roots = np.broadcast_to(1.0, n) if weights is None else np.sqrt(weights)
         view = View(blocks, Side(fitted.row_offset, roots, codes), Side(fitted.offset, unit))
         self._leading = _leading_axes(view, fitted.loadings)
         self.route = "products" if self._leading is None else "iteration"
@@ -80,7 +93,7 @@ class Resampler:
         self._tile = fitting_tile(tile, blocks.layout.capacity, runtime)
         self._width = -(-bucket(n + 1) // self._tile) * self._tile
         self._groups = None if codes is None else np.arange(codes.max() + 1.0)
-        self.size = self._batch_size(replicates)
+        self.size = self._batch_size(replicates, draws.is_local)
 
         self._sums = self._pass(steps.sums)
         self._product = None if self._leading is None else self._pass(steps.product)
@@ -88,32 +101,54 @@ class Resampler:
 
     def run(self, batches: list[tuple[Counts, np.ndarray]]) -> list[Fits]:
         """The fits of each source's numbered resamples, of which there are at most `size`."""
-        return fit_batches(self._fit, batches, self.runtime)
+        lanes = 1 if self.by_rows else self.runtime.workers
+        return fit_batches(self._fit, batches, self.runtime, lanes)
 
-    def _batch_size(self, replicates: int) -> int:
+    def _batch_size(self, replicates: int, local: bool) -> int:
         d = self._view.d
-        each = 4 * self._width + (24 * d * d if self._leading is None else 160 * self.rank * d)
+        own = 24 * d * d if self._leading is None else 160 * self.rank * d
+        each, share = 4 * self._width + own, self.runtime.memory.share
+        if self.by_rows:
+            # Every batch reads the whole table, so it is as large as memory allows.
+            own += 2 * self._view.blocks.layout.capacity + (0 if local else self._width) // 2
+            most = power_of_two(max(4, share * 2**28 / own))
+            return min(most, bucket(-(-replicates // -(-replicates // most))))
         if not self.runtime.on_cpu:
-            return min(power_of_two(2**30 / each), 16 ** math.ceil(math.log(replicates + 1, 16)))
+            size = share * min(2**30, memory_of(self.runtime.device)[0] / 16)
+            return min(power_of_two(size / each), 16 ** math.ceil(math.log(replicates + 1, 16)))
         # Enough to hide the calls' overhead and share the work on a tile, but not the whole job.
         work = self._width * d * (d if self._leading is None else 16 * self.rank)
         wanted = min(max(256 if self._leading is None else 64, 2**27 // work), 1024)
         few = 16 if replicates <= 32 else 64 if replicates <= 256 else 1024
-        return power_of_two(min(wanted, max(few, 2**22 // work), max(2**27 / each, 4)))
+        return power_of_two(min(wanted, max(few, 2**22 // work), max(share * 2**27 / each, 4)))
 
     def _pass(self, kernel: Callable) -> Callable:
         long, short, static = self._view.arguments(kernel, self.runtime.dtype)
+        if self.by_rows:
+
+            def over_rows(lane: Lane, counts: Any, argument: Any) -> Any:
+                own = {"along": (long, counts), "shared": (short, None, argument), **static}
+                blocks, d = self._view.blocks, self._view.d
+                size = 4 * counts.shape[1] * d * (d if self._leading is None else 2 * self.rank)
+                return sweep(steps.counted, [blocks], self._tile, None, sums_bytes=size, **own)[0]
+
+            return over_rows
         along, blocks = (long, np.arange(len(self.cells), dtype=np.int32)), self._view.blocks
         run, short = Pass(steps.counted, blocks, self._tile, along, **static), jax.device_put(short)
         return lambda lane, counts, argument: run(lane, (short, counts, argument))
 
     def _fit(self, lane: Lane, source: Counts, numbers: np.ndarray) -> Fits:
         runtime, fitted, leading = self.runtime, self.fitted, self._leading
-        is_long = leading is None and self._width * self._view.d**2 > 2**22 and runtime.on_cpu
-        short = self.size // 4 if is_long and len(numbers) <= self.size // 4 else self.size
-        counts = jax.device_put(source.batch(np.resize(numbers, short), self._width, runtime))
+        if self.by_rows:
+            short = total = min(self.size, bucket(len(numbers)))
+            counts: Any = source.by_row(np.resize(numbers, short), runtime)
+        else:
+            is_long = leading is None and self._width * self._view.d**2 > 2**22 and runtime.on_cpu
+            total = self.size
+            short = total // 4 if is_long and len(numbers) <= total // 4 else total
+            counts = jax.device_put(source.batch(np.resize(numbers, short), self._width, runtime))
         found = self._sums(lane, counts, leading)
-        if short < self.size:
+        if short < total:
             # A short batch saves its products, but is not worth compiling the solver again.
             found = jax.tree.map(lambda x: np.tile(x, 4), jax.device_get(found))
         size = 16 if leading is not None else np.clip(power_of_two(2**16 / self._view.d**2), 8, 128)
@@ -126,11 +161,12 @@ class Resampler:
             center=fitted.center,
             scale=fitted.scaled,
             dtype=runtime.dtype,
-            size=int(size) if runtime.on_cpu else self.size,
+            size=math.gcd(int(size), total) if runtime.on_cpu else total,
         )
         if leading is not None:
             axes = self._iterate(lane, counts, shift, *axes)
         own, axes = jax.tree.map(lambda x: np.array(np.asarray(x)[:short]), (shift, axes))
+        own, axes = runtime.cluster.agreed((own, axes))
         shares, loadings = (x.astype(np.float64, copy=False) for x in axes[:2])
         means = None
         if self._group_sums is not None:
@@ -143,11 +179,13 @@ class Resampler:
 
     def _iterate(self, lane: Lane, counts: Any, shift: Shift, state: Any, model: Any) -> Axes:
         runtime, sound = self.runtime, np.asarray(shift.sound)
-        size = power_of_two(2**13 / (self.rank * self._view.d)) if runtime.on_cpu else self.size
+        total = len(sound)
+        size = power_of_two(2**13 / (self.rank * self._view.d))
+        size = math.gcd(size, total) if runtime.on_cpu else total
         for done in range(_MOST_PASSES // self.rank):
-            left = np.count_nonzero(sound & ~np.asarray(state.certified))
+            left = runtime.cluster.agreed(np.sum(sound & ~np.asarray(state.certified)))
             # A few stragglers are cheaper to fit on their own than with the whole batch.
-            if not left or (done > 8 and 2400 * left < done * self.size * self.rank):
+            if not left or (done > 8 and 2400 * left < done * total * self.rank):
                 break
             assert self._product is not None
             product = self._product(lane, counts, runtime.call(steps.on_z, state.block, shift))

@@ -21,8 +21,9 @@ def counted(
     sources: list[Array], live: Array, along: tuple, shared: tuple, **options: Any
 ) -> tuple:
     """`standardized`, with the tile's counts and the argument as the short side's extra."""
-    (long, positions), (short, counts, argument) = along, shared
-    own = lax.dynamic_slice_in_dim(counts, positions[0], len(live), axis=1)
+    (long, own), (short, counts, argument) = along, shared
+    # Either the counts come with the tile's rows, or those rows' positions in all of them do.
+    own = own.T if counts is None else lax.dynamic_slice_in_dim(counts, own[0], len(live), axis=1)
     extra = jax.tree.map(lambda x: x.astype(options["dtype"]), (own, argument))
     found = standardized(sources, live, long, short._replace(extra=extra), **options)[0]
     return jax.tree.map(lambda x: x.astype(options["wide"]), found), None

@@ -50,7 +50,7 @@ class Given(NamedTuple):
 class WeightedResampler:
     """For a table whose columns are centred, or nothing is."""
 
-    basis = None
+    basis, by_rows = None, False
 
     def __init__(self, given: Given, fitted: Fitted, runtime: Runtime) -> None:
         self.given, self.fitted, self.runtime = given, fitted, runtime
@@ -63,7 +63,7 @@ class WeightedResampler:
         self._piece = 32 if length <= 128 else 16
         self.size = max(32, min(power_of_two(2**22 / (n * p)), 256))
         if not runtime.on_cpu:
-            self._piece = self.size = max(16, power_of_two(2**23 / length))
+            self._piece = self.size = max(16, power_of_two(runtime.memory.share * 2**23 / length))
 
         self._unit = reciprocal(fitted.scale)
         self._mean_weight = 1.0 if given.weights is None else given.weights.mean(dtype=np.float64)
@@ -86,7 +86,7 @@ class WeightedResampler:
 
     def run(self, batches: list[tuple[Any, np.ndarray]]) -> list[Fits]:
         """A source that is not of counts has `samples`: other tables, fitted only roughly."""
-        return fit_batches(self._fit, batches, self.runtime)
+        return fit_batches(self._fit, batches, self.runtime, self.runtime.workers)
 
     def _tiled(self, values: np.ndarray | None) -> Any:
         if values is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from jbiplot_kernels.penalty import FIRST_GUESS, LOOSE
 
 from ...tables import Table
 from ...tables.coverage import check_coverage, invalid_weights
+from ..members import each_member
 from ..runtime import Runtime
 from ..single import OutOfRange
 from . import penalty, robust
@@ -56,15 +58,14 @@ class WeightedComponents(NamedTuple):
     trust: Trust | None
 
 
-def each_part(table: Table, run: Any, *arrays: Any) -> Any:
-    """`run`(cells, *arrays) on the table or stack, or member by member if those are large."""
+def each_part(run: Callable, table: Table, runtime: Runtime, *arrays: Any) -> Any:
+    """`run`(table, runtime, *arrays) on the table or stack, or member by member if those are large.
+
+    Its results have a leading axis of members.
+    """
     if not table.is_stack or table.shape[1] * table.shape[2] <= WHOLE_CELLS:
-        return run(table.cells, *arrays)
-    parts = [
-        run(*jax.tree.map(lambda x, i=i: x[i], (table.cells, *arrays)))
-        for i in range(table.shape[0])
-    ]
-    return jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
+        return run(table, runtime, *arrays)
+    return jax.tree.map(lambda x: x[:, 0], each_member(run, table, runtime, *arrays))
 
 
 def fit_weighted(
@@ -75,24 +76,24 @@ def fit_weighted(
     options: Options,
 ) -> WeightedComponents:
     """The fit of a table or stack whose cells have `weights` or are missing."""
-    arrays = None if weights is None else weights.cells, row_weights
+    arrays, is_stack = (weights, row_weights), table.is_stack
 
-    def count(cells: Any, weights: Any, row_weights: Any) -> Census:
-        return take_census(Sheet.open(cells, weights, row_weights, runtime))
+    def count(table: Table, runtime: Runtime, weights: Any, row_weights: Any) -> Census:
+        return take_census(Sheet.open(table, weights, row_weights, runtime))
 
-    def fit(cells: Any, weights: Any, row_weights: Any, census: Census) -> WeightedComponents:
+    def fit(table: Table, runtime: Runtime, weights: Any, row_weights: Any, census: Census) -> Any:
         # A member taken from a stack has lost the leading axis that the engine expects.
-        if table.is_stack and cells.ndim == 2:
+        if is_stack and not table.is_stack:
             census = jax.tree.map(lambda x: np.asarray(x)[None], census)
-        return Fitter(Sheet.open(cells, weights, row_weights, runtime), census, options).run()
+        return Fitter(Sheet.open(table, weights, row_weights, runtime), census, options).run()
 
     with runtime.running():
         try:
-            census = each_part(table, count, *arrays)
+            census = each_part(count, table, runtime, *arrays)
             offsets = [options.center in kinds for kinds in (("rows", "both"), ("columns", "both"))]
             needed = [options.rank + (extra and options.penalty == 0) for extra in offsets]
             check_coverage(table, weights, row_weights, census.counts, options.rank, needed)
-            found = each_part(table, fit, *arrays, census)
+            found = each_part(fit, table, runtime, *arrays, census)
         except OutOfRange:
             raise invalid_weights(table, weights) from None
     return found if table.is_stack else jax.tree.map(lambda x: x[0, ...], found)

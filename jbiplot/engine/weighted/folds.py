@@ -9,7 +9,7 @@ import numpy as np
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.penalty import FIRST_GUESS, LOOSE
 
-from ...tables import Table
+from ...tables import Table, as_table
 from ...tables.coverage import check_coverage, invalid_weights
 from ..runtime import Runtime
 from ..single import OutOfRange
@@ -37,7 +37,7 @@ def held_out_errors(
     numbers = np.arange(folds.max() + 1)
     with runtime.running():
         try:
-            census = take_census(Sheet.open(x, given, row_weights, runtime))
+            census = take_census(Sheet.open(table, weights, row_weights, runtime))
             check_coverage(table, weights, row_weights, census.counts, 1, [1, 2])
             batches = [numbers] if x.size <= WHOLE_CELLS else numbers[:, None]
             parts = [
@@ -63,7 +63,7 @@ def _errors(
     cells, training = (
         (np.broadcast_to(x, hidden.shape), training) if count > 1 else (x, training[0])
     )
-    sheet = Sheet.open(cells, training, rows, runtime)
+    sheet = Sheet.open(as_table(cells), as_table(training), rows, runtime)
     fitter = Fitter(sheet, take_census(sheet), options)
     posed = fitter.pose(replace(sheet, gap=np.full(count, FIRST_GUESS)))
 

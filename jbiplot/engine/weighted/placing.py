@@ -49,9 +49,9 @@ def place_lines(
     """The coordinates of new rows (axis 0) or columns, and their total and residual squares."""
     rank = frame.axes.shape[-1]
 
-    def place(cells: Any, given: Any, frame: Frame) -> tuple:
-        frame = frame if cells.ndim == 3 else jax.tree.map(lambda x: np.asarray(x)[None], frame)
-        sheet = Sheet.open(cells, given, frame.side if axis else None, runtime, axis)
+    def place(table: Table, runtime: Runtime, given: Any, frame: Frame) -> tuple:
+        frame = frame if table.is_stack else jax.tree.map(lambda x: np.asarray(x)[None], frame)
+        sheet = Sheet.open(table, given, frame.side if axis else None, runtime, axis)
         census = take_census(sheet)
         level = np.where(
             frame.mean_weight * (given is not None) > 0, frame.mean_weight, census.mean_weight
@@ -89,9 +89,7 @@ def place_lines(
 
     with runtime.running():
         try:
-            counts, *placed = each_part(
-                table, place, None if weights is None else weights.cells, frame
-            )
+            counts, *placed = each_part(place, table, runtime, weights, frame)
             check_counts(table, counts, rank, ("row", "column")[axis], rank)
             if not all(np.isfinite(part).all() for part in placed):
                 raise OutOfRange
@@ -108,12 +106,12 @@ def fingerprint(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a weighted fit would record as its `fingerprint` and its `line_weights`."""
 
-    def take(cells: Any, given: Any) -> tuple:
-        return take_census(Sheet.open(cells, given, None, runtime))[-2:]
+    def take(table: Table, runtime: Runtime, given: Any) -> tuple:
+        return take_census(Sheet.open(table, given, None, runtime))[-2:]
 
     with runtime.running():
         try:
-            found = each_part(table, take, weights and weights.cells)
+            found = each_part(take, table, runtime, weights)
         except OutOfRange:
             raise invalid_weights(table, weights) from None
     return found if table.is_stack else (found[0][0], found[1][0])

@@ -149,6 +149,7 @@ class Problem:
             sums = sheet.run(steps.sums, "iterating", np.asarray(search.trial)[None])[0]
             sums = jax.tree.map(lambda x: x[0], sums)
             search = runtime.call(anderson.advance, search, sums, *fixed, has_offsets=has_offsets)
+            search = runtime.cluster.agreed(search)
             if search.converged:
                 break
         search = jax.tree.map(lambda x: np.asarray(x)[None], search)

@@ -19,6 +19,7 @@ from jax import Array
 from jbiplot_kernels.als import Across, Lines
 from jbiplot_kernels.numerics import highest_precision
 
+from ...tables import Table
 from ..blocks import Blocks, power_of_two
 from ..executor import sweep
 from ..runtime import Runtime
@@ -67,19 +68,28 @@ class Sheet:
 
     @classmethod
     def open(
-        cls, cells: Any, weights: Any, row_weights: Any, runtime: Runtime, axis: int | None = None
+        cls,
+        table: Table,
+        weights: Table | None,
+        row_weights: Any,
+        runtime: Runtime,
+        axis: int | None = None,
     ) -> Sheet:
+        cells = table.cells
         members, (n, p) = len(cells) if cells.ndim == 3 else 1, cells.shape[-2:]
         axis = int(n < p) if axis is None else axis
         rows = (
-            np.ones((members, n)) if row_weights is None else np.reshape(row_weights, (members, n))
+            np.broadcast_to(1.0, (members, n))
+            if row_weights is None
+            else np.reshape(row_weights, (members, n))
         )
         margins = (
             Margin(None, None, rows),
             Margin(np.zeros((members, p)), *np.ones((2, members, p))),
         )
         source = Blocks(cells, runtime, 0 if cells.ndim == 3 else axis)
-        return cls((source,), axis, margins, np.ones(members), np.zeros(members)).weighted(weights)
+        sheet = cls((source,), axis, margins, np.ones(members), np.zeros(members))
+        return sheet.weighted(weights and weights.cells)
 
     def weighted(self, weights: Any) -> Sheet:
         first = self.sources[0]
@@ -127,7 +137,7 @@ class Sheet:
         chosen = np.linspace(0, n - 1, lines).astype(np.intp) if n > lines else np.arange(lines) % n
         long = jax.tree.map(lambda x: x[:, chosen], self.long)
         long = long._replace(weights=long.weights * (np.arange(lines) < n))
-        taken = (np.ascontiguousarray(x.take(chosen))[None] for x in self.sources)
+        taken = (np.ascontiguousarray(x.sample(chosen))[None] for x in self.sources)
         sources = tuple(Blocks(x, self.runtime, at_most=16) for x in taken)
         return Sheet(sources, 0, (long, self.short), self.unit, self.gap)
 

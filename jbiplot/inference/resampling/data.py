@@ -10,14 +10,17 @@ import numpy as np
 
 from ...results import Biplot
 from ...results.supplementary import checked_data, checked_weights
-from ...tables import InputError, Table
+from ...tables import InputError, Source, Table
+from ...tables.arrays import lazily
+from ...tables.sources import Alone, is_large
 
 
 class Samples(NamedTuple):
     """b tables of m rows each, of which some may be padding of weight 0."""
 
-    cells: np.ndarray
-    weights: np.ndarray | None
+    cells: Any
+    """Of a large table, one resample that is read from it block by block."""
+    weights: Any
     row_weights: np.ndarray | None
     rows: np.ndarray
     """(b, m): the row of the data behind each."""
@@ -52,7 +55,7 @@ class Data:
     @cached_property
     def active(self) -> np.ndarray:
         """(n,): which rows have weight."""
-        everywhere = np.ones(self.table.shape[0], bool)
+        everywhere = np.broadcast_to(True, self.table.shape[0])
         return everywhere if self.row_weights is None else self.row_weights > 0
 
     @cached_property
@@ -63,6 +66,10 @@ class Data:
     def cell_weights(self) -> np.ndarray | None:
         return None if self.weights is None else np.ascontiguousarray(self.weights.cells)
 
+    @cached_property
+    def is_large(self) -> bool:
+        return is_large(self.table.cells)
+
     def observed(self) -> np.ndarray:
         """(n, p): the cells' weights, and 0 at the gaps."""
         return np.where(
@@ -72,6 +79,13 @@ class Data:
     def drawn(self, counts: np.ndarray) -> Samples:
         """The tables that have each row as often as `counts` (b, n) say."""
         (b, n), sizes = counts.shape, counts.sum(axis=1)
+        if self.is_large and b == 1:
+            rows = np.repeat(np.arange(n), counts[0])
+            cells, by_cell = (
+                x and Alone(lazily(x.cells).select(rows)) for x in (self.table, self.weights)
+            )
+            by_row = None if self.row_weights is None else self.row_weights[rows][None]
+            return Samples(cells, by_cell, by_row, rows[None])
         # Every new length would be compiled for, so there are few: n, and steps of a quarter.
         length = n + -(-max(0, sizes.max() - n) // (n // 4 + 1)) * (n // 4 + 1)
         real, rows = np.arange(length) < sizes[:, None], np.zeros((b, length), np.intp)
@@ -83,8 +97,12 @@ class Data:
         weights = None if self.cell_weights is None else self.cell_weights.take(rows, axis=0)
         return Samples(self.cells.take(rows, axis=0), weights, row_weights, rows)
 
-    def replaced(self, cells: np.ndarray) -> Samples:
+    def replaced(self, cells: Any) -> Samples:
         """Other tables (b, n, p) under this one's weights."""
-        given = self.cell_weights, self.row_weights, np.arange(cells.shape[1])
+        unread = isinstance(cells, Source)
+        given = None if unread else self.cell_weights, self.row_weights, np.arange(cells.shape[1])
         repeated = (x if x is None else np.broadcast_to(x, (len(cells), *x.shape)) for x in given)
-        return Samples._make([cells, *repeated])
+        found = Samples._make([cells, *repeated])
+        if unread and self.weights is not None:
+            return found._replace(weights=Alone(lazily(self.weights.cells)))
+        return found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import Runtime
+from ...engine import Runtime, Together
 from ...engine.resample import Fits, marker_moments
 from ...results import Biplot, Ridge
 from ...results.incomplete import gap_share
@@ -93,9 +93,11 @@ def bootstrap(
             "A fit keeps its own row weights; row_weights= is for a loaded ridge trace."
         )
 
-    source = Data.of(fit, data, weights, device, "bootstrap")
-    runtime = Runtime.choose(source.table.cells, **how)
-    design = make_design(source, request, functools.partial(two_way_errors, fit, source))
+    source = Data.of(fit, data, weights, Together(device), "bootstrap")
+    runtime = Runtime.choose(source.table.cells, Together(device, always=True), dtype, progress)
+    design = make_design(
+        source, request.shared(runtime), functools.partial(two_way_errors, fit, source)
+    )
     align = _alignment(align, fit, flag(partial, "partial"))
     if gap_share(fit) and design.unit is not None and not partial:
         thinned = Thinned(fit, source), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
@@ -159,7 +161,9 @@ def _grouping(groups: Any, data: Data, design: Design) -> Grouping:
     if len(labels) > MOST_GROUPS:
         raise InputError(f"groups has {len(labels):,} levels; the limit is {MOST_GROUPS:,}.")
     members = codes[data.active]
-    if design.unit is None:
+    if isinstance(design.unit, range):
+        units = np.bincount(members, minlength=len(labels))
+    elif design.unit is None:
         # Simulated errors are known from the whole table, however small the group.
         units = np.bincount(members, minlength=len(labels)).clip(max=1) * (design.scheme.units + 3)
     else:

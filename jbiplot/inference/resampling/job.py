@@ -2,57 +2,29 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...engine import Runtime
-from ...engine.resample import Counts
-from ...results import storage
 from ...results.records import frozen, map_arrays
-from ...tables import InputError, Table
+from .checkpoint import CheckpointFile, digest, drawing
 from .schemes import Batch, Design
 
 SAVE_EVERY = 5.0
 """Seconds, or more if saving would then take above a twentieth of the time."""
 
 
-@storage.storable
-@dataclass(frozen=True, eq=False)
-class Checkpoint:
-    data: str
-    settings: str
-    found: Any
-    running: np.ndarray | None
-    trouble: str
-
-
-def digest(*parts: Any) -> str:
-    """Of tables by their cells' values, of arrays, and of anything else by its repr."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            part = Table(part.reshape(len(part), -1), (), ())
-        if isinstance(part, Table):
-            state.update(repr(part.shape).encode())
-            for _, chunk in part.chunks():
-                state.update(np.ascontiguousarray(chunk, np.float64).data)
-        else:
-            state.update(repr(part).encode())
-    return state.hexdigest()
-
-
 class Refitter(Protocol):
     size: int
     """The resamples in a batch."""
     at_once: int
-    """The batches between two chances to save."""
+    """The batches of one process between two chances to save."""
+    by_rows: bool
+    """Whether all processes work on each batch, rather than each on its own."""
 
     @property
     def trouble(self) -> str: ...
@@ -96,39 +68,56 @@ class Job:
 
     def run(self, runtime: Runtime, checkpoint: Any, data: tuple, settings: tuple) -> None:
         """A `checkpoint` must have been made from the same `data` and `settings`."""
-        path = None if checkpoint is None else Path(checkpoint).expanduser()
-        if path is not None:
-            scheme, (source, count) = self.design.scheme, self.design.runs["draws"]
-            drawn = scheme.words, scheme.seed, count, runtime.dtype.name
-            arrays = source.arrays if isinstance(source, Counts) else ()
-            identity = digest(*data), digest(*settings, *drawn, *arrays)
-            self._resume(path, identity)
+        cluster, refitter, file = runtime.cluster, self.refitter, None
+        if cluster.size > 1:
+            cluster.meet((digest(*settings, *drawing(self.design, runtime)), checkpoint is None))
+        if checkpoint is not None:
+            file = CheckpointFile(checkpoint, self.design, runtime, data, settings)
+            if saved := file.load():
+                self._store(saved.found)
+                self.running, self.trouble = saved.running, saved.trouble
         runtime.progress.begin("resampling", self.total)
         runtime.progress.advance(self.done)
-        due = 0.0
+        sharers, due = 1 if refitter.by_rows else cluster.size, 0.0
+        size, at_once = cluster.agreed(np.array([refitter.size, refitter.at_once * sharers]))
         while self.done < self.total:
-            batches = self._next_batches()
-            for fits in self.refitter.run(batches):
-                self._take(self.collector.read(fits))
-            self.trouble = self.refitter.trouble or self.trouble
-            if path is not None and (self.done == self.total or time.monotonic() >= due):
-                start = time.monotonic()
-                state = Checkpoint(
-                    *identity,
-                    map_arrays(lambda x: x[: self.done], self.found),
-                    self.running,
-                    self.trouble,
+            batches = self._next_batches(size, at_once)
+            for new in self._together(batches, runtime) if sharers > 1 else self._fit(batches):
+                self._take(new)
+            self.trouble = next(filter(None, cluster.texts(refitter.trouble)), self.trouble)
+            start = time.monotonic()
+            if file and cluster.agreed(np.array(self.done == self.total or start >= due)):
+                file.save(
+                    map_arrays(lambda x: x[: self.done], self.found), self.running, self.trouble
                 )
-                storage.save(state, path)
                 due = start + max(SAVE_EVERY, 20 * (time.monotonic() - start))
 
-    def _next_batches(self) -> list[Batch]:
+    def _fit(self, batches: list[Batch]) -> list[Any]:
+        return list(map(self.collector.read, self.refitter.run(batches))) if batches else []
+
+    def _together(self, batches: list[Batch], runtime: Runtime) -> list[Any]:
+        """Each process fits every so many batches, and all get the results."""
+        cluster, like = runtime.cluster, self.collector.like
+        shapes = {name: x for name, x in vars(like).items() if x is not None}
+        found = [
+            {name: np.zeros((len(numbers), *x.shape[1:]), x.dtype) for name, x in shapes.items()}
+            for _, numbers in batches
+        ]
+        own = slice(cluster.rank, None, cluster.size)
+        with cluster.apart("resampling"):
+            for arrays, new in zip(found[own], self._fit(batches[own]), strict=True):
+                for name, values in arrays.items():
+                    values[:] = getattr(new, name)
+        others = (x for i, (_, x) in enumerate(batches) if i % cluster.size != cluster.rank)
+        runtime.progress.advance(sum(map(len, others)))
+        return [replace(like, **arrays) for arrays in cluster.merged(found)]
+
+    def _next_batches(self, size: int, at_once: int) -> list[Batch]:
         """Batches start at fixed places, so a resumed job rounds as an unbroken one does."""
-        size = self.refitter.size
         batches: list[Batch] = []
         for name, (source, count) in self.design.runs.items():
             starts = range(max(0, self.done - self.places[name].start), count, size)
-            for start in starts[: self.refitter.at_once - len(batches)]:
+            for start in starts[: at_once - len(batches)]:
                 batches.append((source, np.arange(start, min(start + size, count))))
         return batches
 
@@ -144,21 +133,3 @@ class Job:
             room = getattr(self.found, name)[self.done : self.done + len(values)]
             room[:] = values[: len(room)]
         self.done += max(map(len, arrays.values()))
-
-    def _resume(self, path: Path, identity: tuple[str, str]) -> None:
-        if not path.parent.is_dir():
-            raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
-        if not path.exists() or (path.is_file() and not os.path.getsize(path)):
-            return
-        saved, remedy = storage.load(path), "Delete it or name another checkpoint."
-        if not isinstance(saved, Checkpoint):
-            raise InputError(f"{path} holds a saved result, not a checkpoint. Name another file.")
-        if saved.data != identity[0]:
-            raise InputError(f"The checkpoint {path} was made from other data or weights. {remedy}")
-        if saved.settings != identity[1]:
-            raise InputError(
-                f"The checkpoint {path} was made with other settings of the fit or the bootstrap, "
-                f"such as the rank, seed, scheme or number of replicates. {remedy}"
-            )
-        self._store(saved.found)
-        self.running, self.trouble = saved.running, saved.trouble

@@ -16,11 +16,14 @@ from ...methods import refit
 from ...results import Biplot
 from ...results.records import map_arrays
 from ...tables import ConvergenceError, InputError, Table
+from ...tables import Source as Cells
+from ...tables.arrays import Sparse
 from .data import Data, Samples
 from .schemes import Batch, Design, Source
 
 _STACK_CELLS = 2**22
 _FEW_ROWS = 60
+_LEAST_DENSITY = 0.02
 _FEW_SEARCHES = 200
 
 
@@ -29,6 +32,8 @@ def stack_size(shape: tuple[int, ...]) -> int:
 
 
 def joined(parts: list[Fits]) -> Fits:
+    if len(parts) == 1:
+        return parts[0]
     return Fits._make(x[0] if x[0] is None else np.concatenate(x) for x in zip(*parts, strict=True))
 
 
@@ -43,7 +48,8 @@ class Stacked:
     ) -> None:
         self.fit, self.data, self.codes, self.runtime = fit, data, codes, runtime
         self.partial, self.size = partial, stack_size(data.table.shape)
-        self.changes = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
+        self.by_rows = data.is_large and isinstance(data.table.cells, Cells)
+        self.changes = (runtime if self.by_rows else runtime.alone).how
         self.trouble = ""
         """Why the last resample that could not be fitted failed."""
 
@@ -89,6 +95,7 @@ class Stacked:
     def _partial(self, samples: Samples) -> Biplot:
         """The drawn rows keep their scores, and the columns are placed as supplementary ones."""
         fit, rows = self.fit, samples.rows
+        samples = samples._replace(cells=np.asarray(samples.cells))
         weights, w = samples.weights, np.ones(rows.shape)
         w = w if samples.row_weights is None else samples.row_weights
         if fit.robust_weights is not None and fit.robust_row_weights is not None:
@@ -151,22 +158,36 @@ class Stacked:
 class Shared:
     """A PCA: resamples share their products with the table, and few need a fit of their own."""
 
-    def __init__(self, resampler: Resampler | WeightedResampler, alone: Stacked) -> None:
-        self._resampler, self._alone = resampler, alone
-        self.basis, self.size = resampler.basis, resampler.size
-        self.at_once = 16 * alone.runtime.workers
+    def __init__(self, make: Callable[[], Resampler | WeightedResampler], alone: Stacked) -> None:
+        self._make, self.alone = make, alone
+        resampler = self.resampler = alone.runtime.retrying(make)
+        self.basis, self.size, self.by_rows = resampler.basis, resampler.size, resampler.by_rows
+        self.at_once = 1 if self.by_rows else 16 * alone.runtime.workers
 
     @property
     def trouble(self) -> str:
-        return self._alone.trouble
+        return self.alone.trouble
+
+    def _shrink(self) -> None:
+        self.resampler = self._make()
+
+    def _fit(self, batches: list[Any]) -> list[Fits]:
+        """Batches are cut further if the device has run out of memory since they were sized."""
+        size = self.resampler.size
+        pieces = [[(x, own[i : i + size]) for i in range(0, len(own), size)] for x, own in batches]
+        found = iter(self.resampler.run([piece for own in pieces for piece in own]))
+        return [joined([next(found) for _ in own]) for own in pieces]
 
     def run(self, batches: list[Any]) -> list[Fits]:
-        found = self._resampler.run(batches)
+        runtime, attempt = self.alone.runtime, functools.partial(self._fit, batches)
+        # One process cannot start again while the others wait for its sums.
+        in_step = self.by_rows and runtime.cluster.size > 1
+        found = attempt() if in_step else runtime.retrying(attempt, self._shrink)
         for source in dict.fromkeys(source for source, _ in batches):
             own = [(fits, x[1]) for x, fits in zip(batches, found, strict=True) if x[0] is source]
             numbers = np.concatenate([numbers[~fits.certified] for fits, numbers in own])
             if len(numbers):
-                _patch([fits for fits, _ in own], self._alone.fit_some(source, numbers))
+                _patch([fits for fits, _ in own], self.alone.fit_some(source, numbers))
         return found
 
 
@@ -197,18 +218,23 @@ def choose_refitter(
     total, loadings = fit.columns.squares.sum(), fit.columns.coordinates
     fitted = Fitted(t.center, t.scaled, t.row_offset, t.offset, t.scale, total, loadings)
     if weighting is None:
-        cells = data.table.cells
-        found = Resampler(cells, data.row_weights, codes, fitted, runtime, design.replicates, room)
-        if found.basis is not None:
+        cells, (draws, count) = data.table.cells, design.runs["draws"]
+        # Shared products are dense, and cost more than a sparse fit of each resample.
+        if isinstance(cells, Sparse) and data.is_large and cells.density < _LEAST_DENSITY:
+            return alone
+        given = cells, data.row_weights, codes, fitted, runtime, draws, count, room
+        shared = Shared(functools.partial(Resampler, *given), alone)  # type: ignore[arg-type]
+        if isinstance(found := shared.resampler, Resampler) and found.basis is not None:
             data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
             fit = replace(fit, transform=replace(t, center=found.fitted.center))
-        return Shared(found, Stacked(fit, data, codes, runtime, partial))
+            shared.alone = Stacked(fit, data, codes, runtime, partial)
+        return shared
 
     n, p = data.table.shape
     # The penalty of a wide table is chosen along its columns, which the counts do not run along.
     by_rows = n >= p or weighting.given_penalty is not None or not weighting.gaps
     is_simple = t.center in ("columns", "none") and fit.robust_weights is None
-    if not (is_simple and by_rows and n * p <= MOST_CELLS and fit.converged):
+    if not (is_simple and by_rows and n * p <= MOST_CELLS and fit.converged) or data.is_large:
         return alone
     # Where minima compete, a full search is worth its cost if they are close or resamples are few.
     is_hard = weighting.starts > 1 or data.active.sum() < _FEW_ROWS
@@ -217,5 +243,5 @@ def choose_refitter(
     ):
         return alone
     parts = data.cell_weights, data.row_weights, codes, weighting.baseline.offset
-    given = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty, is_hard)
-    return Shared(WeightedResampler(given, fitted, runtime), alone)
+    table = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty, is_hard)
+    return Shared(functools.partial(WeightedResampler, table, fitted, runtime.alone), alone)

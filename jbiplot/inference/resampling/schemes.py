@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.resample import Counts, Drawn, LeftOut, Listed, Urns
+from ...engine import Runtime
+from ...engine.resample import Counts, Drawn, LeftOut, Listed, Segmented, Urns
 from ...results.storage import storable
 from ...tables import DataWarning, InputError
 from ...tables.arguments import choice, whole_number
@@ -24,6 +25,8 @@ MOST_REPLICATES = 10**8
 USUAL_REPLICATES = 2000
 
 _JACKKNIFE_PARTS = 64
+_LONG = 2**20
+"""Rows. Beyond this, plain resamples are drawn segment by segment."""
 
 Source = Counts | Simulated | Thinned
 Batch = tuple[Source, np.ndarray]
@@ -49,7 +52,7 @@ class Design(NamedTuple):
     scheme: Scheme
     runs: dict[str, tuple[Source, int]]
     """Sources of tables, and how many of each are fitted. The "draws" come last."""
-    unit: np.ndarray | None = None
+    unit: np.ndarray | range | None = None
     """(n,): the independent unit that each row belongs to, or -1."""
 
     @property
@@ -68,6 +71,12 @@ class Request(NamedTuple):
     clusters: Any
     block_length: Any
 
+    def shared(self, runtime: Runtime) -> Request:
+        """With one random seed for all processes, if none was given."""
+        if self.seed is not None:
+            return self
+        return self._replace(seed=int(runtime.cluster.agreed(np.array(checked_seed(None)))))
+
 
 def make_design(data: Data, request: Request, simulate: Callable[[int, bool], Simulated]) -> Design:
     """`simulate`(seed, normal) makes the source of the residual and parametric schemes."""
@@ -79,6 +88,8 @@ def make_design(data: Data, request: Request, simulate: Callable[[int, bool], Si
         return Design(Scheme(name, words, seed, errors.freedom, 1.0), {"draws": (errors, count)})
 
     n, in_blocks = len(data.active), name == "blocks" or request.block_length is not None
+    if name == "rows" and n > _LONG and request.indices is None and data.active.all():
+        return _long_design(n, seed, count)
     layout = _blocks(data, request.block_length) if in_blocks else _units(data, request)
     strata = layout.strata
     if name == "jackknife":
@@ -99,6 +110,18 @@ def make_design(data: Data, request: Request, simulate: Callable[[int, bool], Si
     scheme = Scheme(name, words, used, len(strata), float(inflation), part_strata)
     jackknife = LeftOut(n, np.append(parts, -1)[layout.part]), len(part_strata)
     return Design(scheme, {"jackknife": jackknife, "draws": (source, count)}, layout.part)
+
+
+def _long_design(n: int, seed: int, count: int) -> Design:
+    """The same design as for fewer rows, with one byte for each."""
+    parts = np.tile(np.arange(_JACKKNIFE_PARTS, dtype=np.int8), n // _JACKKNIFE_PARTS + 1)[:n]
+    np.random.default_rng(0).shuffle(parts)
+    words, strata = f"resamples of {counted(n, 'row')}", np.zeros(_JACKKNIFE_PARTS, np.intp)
+    runs: dict = {
+        "jackknife": (LeftOut(n, parts), len(strata)),
+        "draws": (Segmented(n, seed), count),
+    }
+    return Design(Scheme("rows", words, seed, n, 1.0, strata), runs, range(n))
 
 
 def checked_count(replicates: Any) -> int:

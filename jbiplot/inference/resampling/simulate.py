@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from ...results import Biplot
 from ...results.records import divide
-from ...tables import InputError
+from ...tables import InputError, Source
+from ...tables.arrays import lazily
+from ...tables.sources import Alone
 from .data import Data, Samples
 
 
@@ -102,11 +106,42 @@ class Thinned:
 
     def __init__(self, fit: Biplot, data: Data) -> None:
         self.data, self._least = data, fit.rank + 1
-        self._gaps = data.observed() == 0
+
+    @cached_property
+    def _gaps(self) -> np.ndarray:
+        return self.data.observed() == 0
 
     def samples(self, numbers: np.ndarray) -> Samples:
-        active = np.flatnonzero(self.data.active)
-        others = [x.choice(active, len(self._gaps)) for x in generators(0, numbers)]
-        gaps = self._gaps | self._gaps[np.array(others)]
-        gaps &= (~gaps).sum(axis=2, keepdims=True) >= self._least
-        return self.data.replaced(np.where(gaps, np.nan, self.data.cells))
+        data, streams = self.data, generators(0, numbers)
+        if data.is_large:
+            shift = int(data.table.shape[0] * streams[0].uniform(0.1, 0.9))
+            return data.replaced(Alone(_ThinnedInBlocks(data, shift, self._least)))
+        active = np.flatnonzero(data.active)
+        others = np.array([x.choice(active, len(self._gaps)) for x in streams])
+        return data.replaced(_thinned(data.cells, self._gaps | self._gaps[others], self._least))
+
+
+def _thinned(cells: np.ndarray, gaps: np.ndarray, least: int) -> np.ndarray:
+    return np.where(gaps & ((~gaps).sum(axis=-1, keepdims=True) >= least), np.nan, cells)
+
+
+class _ThinnedInBlocks(Source):
+    """The other row lies `shift` rows on, so that a block needs just one other."""
+
+    def __init__(self, data: Data, shift: int, least: int) -> None:
+        self.shape, self.dtype = data.table.shape, np.dtype(np.float64)
+        self._tables = [lazily(x.cells) for x in (data.table, data.weights) if x is not None]
+        self._shift, self._least = shift, least
+
+    def edges(self, axis: int) -> np.ndarray | None:
+        return self._tables[0].edges(axis)
+
+    def _read(self, key: tuple[slice, ...]) -> np.ndarray:
+        own = np.arange(key[0].start, key[0].stop)
+        (cells, *weights), (others, *more) = (
+            [x[rows] for x in self._tables] for rows in (own, (own + self._shift) % len(self))
+        )
+        gaps = np.any(
+            [np.isnan(cells), np.isnan(others), *(w == 0 for w in weights + more)], axis=0
+        )
+        return _thinned(cells, gaps, self._least)[:, key[1]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine import Runtime
+from ...engine import Runtime, Together
 from ...engine.resample import Counts
 from ...methods.ridge import decomposition
 from ...results import Ellipsoid, Ridge, shrinkage, storage
@@ -18,7 +18,7 @@ from ...results.records import divide, frozen, plain
 from ...results.ridge import RidgeSource
 from ...results.ridge_report import subject
 from ...results.summary import Text, aligned
-from ...tables import InputError, Table
+from ...tables import InputError, Source, Table
 from ...tables.align import as_row_weights, dimensions_of, new_rows
 from ...tables.arguments import choice, probability
 from ...tables.errors import warn
@@ -188,6 +188,7 @@ class _Refitter:
 
     def __init__(self, fit: Ridge, source: RidgeSource, data: Data, runtime: Runtime) -> None:
         self.fit, self.model, self.data, self.runtime = fit, source.model, data, runtime
+        self.by_rows = data.is_large and isinstance(data.table.cells, Source)
         self.size = min(stack_size(data.table.shape), max(1, 2**22 // fit.coef.size))
 
     def run(self, batches: list[Batch]) -> list[Traces]:
@@ -204,7 +205,7 @@ class _Refitter:
         else:
             # New errors leave the predictors as they are, so they are several responses of one fit.
             model = model._replace(responses=source.tables(numbers), several=True)
-        how = {"device": runtime.device, "dtype": runtime.dtype, "progress": False}
+        how = (runtime if self.by_rows else runtime.alone).how
         parts = decomposition(RidgeSource(model, weights, how), fit.scaled)
         penalties = np.broadcast_to(fit.penalties, (len(numbers), len(fit.penalties)))
         found = replace(fit, parts=parts, penalties=penalties)
@@ -244,12 +245,13 @@ def bootstrap_ridge(
             raise InputError("data= needs the one table and the one response that were fitted.")
         weights = None if weights is None else as_row_weights(weights, model.predictors)
         source = RidgeSource(model._replace(several=False), weights, how)
-    shrinkage.left_out(fit, source, slice(1))
+    shrinkage.left_out(fit, source, slice(1), together=True)
     assert source is not None
 
     table, y = source.model.predictors, source.model.responses[0]
-    rows, runtime = Data(table, None, source.row_weights), Runtime.choose(table.cells, **how)
-    design = make_design(rows, request, functools.partial(_errors, fit, y, rows))
+    rows, device = Data(table, None, source.row_weights), Together(how["device"], always=True)
+    runtime = Runtime.choose(table.cells, device, how["dtype"], how["progress"])
+    design = make_design(rows, request.shared(runtime), functools.partial(_errors, fit, y, rows))
     if (size := design.replicates * fit.coef.nbytes) > memory:
         raise InputError(
             f"{design.replicates:,} replicates of {fit.coef.size:,} coefficients take "
