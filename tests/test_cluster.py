@@ -191,7 +191,7 @@ def test_blocks_follow_the_devices_memory(monkeypatch):
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="needs a machine without a GPU")
 def test_an_absent_or_unusable_gpu_is_explained(monkeypatch, capsys):
-    with pytest.raises(jb.InputError, match="no device 'gpu'.*'cuda' extra"):
+    with pytest.raises(jb.InputError, match=r"no device 'gpu'.*'cuda' extra"):
         jb.pca(SMALL, device="gpu")
     monkeypatch.setattr(devices, "_nvidia_cards", lambda: ["NVIDIA X1"])
     with pytest.raises(SystemExit):

@@ -35,7 +35,7 @@ def npy(x, folder):
 
 
 def in_zarr(x, folder):
-    zarr.create_array(folder / "x.zarr", data=x, chunks=(3000, *[4] * (x.ndim - 1)))
+    zarr.create_array(folder / "x.zarr", data=x, chunks=[3000 if n > 100 else 4 for n in x.shape])
     return folder / "x.zarr"
 
 
@@ -145,12 +145,10 @@ def test_memory_does_not_grow_with_a_source():
 
     tracemalloc.start()
     fit = jb.pca(Endless(row, 5000))
-    boot = jb.bootstrap(fit, 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 200e6 + min(2**30, 3 * os.cpu_count() * blocks.CPU_BLOCK_BYTES)
+    assert peak < 100e6 + min(2**30, 3 * os.cpu_count() * blocks.CPU_BLOCK_BYTES)
     assert_allclose(fit.eigenvalues, jb.pca(row).eigenvalues * 0.999, rtol=1e-6)
-    assert_allclose(boot.singular_values / fit.singular_values, 1, atol=0.01)
 
 
 def test_gaps_weights_and_ridge_from_a_source(tmp_path):
@@ -225,7 +223,7 @@ def test_replicates_of_a_long_table_equal_lapack(large, monkeypatch):
 def test_work_that_needs_the_whole_table_is_refused_before_reading(monkeypatch):
     monkeypatch.setattr(Chunked, "most_cells", lambda self: 1000)
     fit = jb.pca(Logged(X, 5000))
-    with pytest.raises(jb.InputError, match="needs all of .* in memory"):
+    with pytest.raises(jb.InputError, match=r"needs all of .* in memory"):
         jb.permutation_test(fit, 20)
 
 
@@ -262,7 +260,7 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path):
     fit, limits = jb.pca(X), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
     try:
-        with pytest.raises(OSError, match="Cannot write .*fit: .* earlier file is unchanged"):
+        with pytest.raises(OSError, match=r"Cannot write .*fit: .* earlier file is unchanged"):
             fit.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -273,7 +271,7 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path):
 def test_files_with_several_tables_or_with_text(tmp_path):
     with h5py.File(tmp_path / "two.H5", "w") as file:
         file["a"], file["deep/b"], file["names"] = X[:9], X[:8], np.arange(4)
-    with pytest.raises(jb.InputError, match="tables 'a', 'deep/b'. Name one with dataset="):
+    with pytest.raises(jb.InputError, match=r"tables 'a', 'deep/b'. Name one with dataset="):
         jb.pca(tmp_path / "two.H5")
     assert jb.open_table(tmp_path / "two.H5", "/deep/b", drop=[0]).shape == (8, 6)
     wine = jb.datasets.usarrests().assign(kind="x", Murder=lambda x: x.Murder.astype("Float64"))

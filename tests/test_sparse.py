@@ -25,7 +25,8 @@ TALL = scattered(1500, 400)
 
 @pytest.mark.parametrize("center", CENTERS)
 @pytest.mark.parametrize(("wide", "scale"), [(False, False), (False, True), (True, False)])
-def test_implicit_centring_is_exact(center, wide, scale):
+def test_implicit_centring_is_exact(center, wide, scale, monkeypatch):
+    monkeypatch.setattr("jbiplot.engine.sparse._ENTRY_COST", 0.1)
     x = TALL.T + (np.arange(400) == 0)[:, None] if wide else TALL
     fit = jb.pca(sparse.csr_array(x), 2, center, scale)
     assert_is_svd(fit, z := transformed(x, center, scale))

@@ -283,7 +283,7 @@ def _where_it_is(cells: Any, runtime: Runtime) -> Any:
 def has_early_gap(cells: Any, runtime: Runtime) -> bool:
     """Whether the first few cells include a missing one, which saves trying the complete route."""
     first = member_of(cells, 0) if cells.ndim == 3 else cells
-    found = np.False_
+    found: Any = False
     with runtime.cluster.apart("looking for gaps"):
         if not runtime.cluster.rank:
             found = np.isnan(np.asarray(first[: 2**13 // cells.shape[-1] + 1], np.float64)).any()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -59,8 +61,22 @@ def join_cluster(
                 "coordinator, the number of processes and this one's number."
             ) from None
     # The first exchange opens the connections, and it does not wait long for the others.
-    Cluster.of(jax.default_backend()).meet("start")
+    with _quiet_stdout():
+        Cluster.of(jax.default_backend()).meet("start")
     return jax.process_index()
+
+
+@contextlib.contextmanager
+def _quiet_stdout() -> Iterator[None]:
+    """Gloo reports its connections on standard output, where they would spoil a JSON result."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 @dataclass(frozen=True)

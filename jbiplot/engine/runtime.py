@@ -107,7 +107,7 @@ class Runtime:
         return self.devices[lane % len(self.devices)]
 
     def retrying(self, attempt: Callable[[], T], *shrinks: Callable[[], None]) -> T:
-        """`attempt`, and after each lack of memory the `shrinks` and another, with less at a time."""
+        """`attempt`, and after each lack of memory the `shrinks` and another attempt."""
         for tried in itertools.count():
             try:
                 return attempt()

@@ -103,13 +103,15 @@ class SparseView(View):
         """Each row (axis 0) or column of Z times `vectors`, and its sum of squares."""
         own, other, factor = self._offset(axis), self._offset(1 - axis), self._factor(1 - axis)
         w = factor * factor
-        level = (w * other).sum() / (w.sum() or 1)
+        level = (w * other).sum() / (w.sum() or 1) if own.any() else 0
         own, other, vectors = own + level, other - level, vectors * factor[:, None]
-        found = self._product(axis, np.column_stack([vectors, w, w * other, w]), True)
-        sums, cross, raw = found[:, -3:].T
-        products = found[:, :-3] - own[:, None] * vectors.sum(axis=0)
-        products -= (other[:, None] * vectors).sum(axis=0)
-        squares = raw - 2 * cross + (w * other * other).sum() + own * (own * w.sum() - 2 * sums)
+        given = [vectors, *[w] * bool(own.any()), w * other, w]
+        found = self._product(axis, np.column_stack(given), True)
+        products = found[:, : vectors.shape[1]] - (other[:, None] * vectors).sum(axis=0)
+        squares = found[:, -1] - 2 * found[:, -2] + (w * other * other).sum()
+        if own.any():
+            products -= own[:, None] * vectors.sum(axis=0)
+            squares += own * (own * w.sum() - 2 * found[:, -3])
         gain = self._factor(axis)
         return products * gain[:, None], np.maximum(squares, 0) * gain * gain
 

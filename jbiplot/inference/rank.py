@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,6 +106,7 @@ def choose_rank(
         )
 
     n, p = table.shape
+    table = replace(table, cells=np.asarray(table.cells))
     dealt = np.resize(np.arange(count, dtype=np.uint8), (n, p))
     dealt = np.random.default_rng(whole_number(seed, "seed", 0)).permuted(dealt, axis=1)
     runtime = Runtime.choose(table.cells, device, dtype, progress)

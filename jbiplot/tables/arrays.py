@@ -31,7 +31,7 @@ def as_source(data: Any) -> Source | None:
         return None if on_host else OnDevice(data)
     if hasattr(data, "__dlpack_device__"):
         return None if data.__dlpack_device__()[0] in _DLPACK_HOST else OnDevice(data)
-    if hasattr(data, "dims") and hasattr(data, "chunks"):
+    if hasattr(data, "dims") and hasattr(data, "data"):
         return as_source(data.data)
     return Chunked(data) if hasattr(data, "chunks") and hasattr(data, "shape") else None
 

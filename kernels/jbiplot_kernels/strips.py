@@ -7,7 +7,7 @@ a short dense sum, which is several times faster than adding each entry to its l
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax, vmap
 
 _UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -19,6 +19,18 @@ class Panel(NamedTuple):
     """(strips, width): where across its line each value stands."""
     line: Array
     """(strips,): the line, numbered within the panel, that each strip is part of."""
+
+
+def cut(entries: Array, starts: Array, fill: Array, width: int) -> Array:
+    """Strips (strips, width) of a CSR matrix's values or indices, with `fill` entries each."""
+    strips = vmap(
+        lambda start: lax.dynamic_slice_in_dim(entries, start, width, allow_negative_indices=False)
+    )(starts)
+    return lax.optimization_barrier(
+        jnp.where(
+            jnp.arange(width, dtype=fill.dtype) < fill[:, None], lax.optimization_barrier(strips), 0
+        )
+    )
 
 
 def _powers(panel: Panel, count: int, squared: bool) -> Array:
