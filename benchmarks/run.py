@@ -15,6 +15,7 @@ from importlib import metadata
 from pathlib import Path
 
 import jobs_bootstrap
+import jobs_family
 import jobs_figures
 import jobs_large
 import jobs_pca
@@ -23,7 +24,7 @@ import jobs_weighted
 import measure
 
 ROOT = Path(__file__).parents[1]
-MODULES = jobs_large, jobs_ridge, jobs_bootstrap, jobs_figures, jobs_weighted, jobs_pca
+MODULES = jobs_family, jobs_large, jobs_ridge, jobs_bootstrap, jobs_figures, jobs_weighted, jobs_pca
 JOBS = {job.name: job for module in MODULES for job in module.JOBS}
 
 # Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.

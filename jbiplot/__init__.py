@@ -5,6 +5,7 @@ from .engine import join_cluster
 from .inference import (
     AxisTest,
     Bootstrap,
+    ConstraintTest,
     RankChoice,
     RidgeBootstrap,
     bootstrap,
@@ -12,7 +13,21 @@ from .inference import (
     parallel_analysis,
     permutation_test,
 )
-from .methods import confidence_ellipsoid, data_ellipsoid, pca, ridge
+from .methods import (
+    biadditive,
+    ca,
+    cca,
+    confidence_ellipsoid,
+    cva,
+    data_ellipsoid,
+    factor_analysis,
+    log_ratio,
+    mca,
+    nonlinear_pca,
+    pca,
+    rda,
+    ridge,
+)
 from .results import Biplot, DataEllipsoid, Ellipsoid, Ridge, load, osculation
 from .tables import ClusterError, ConvergenceError, DataWarning, InputError
 from .tables.binary import open_table
@@ -25,6 +40,7 @@ __all__ = [
     "Biplot",
     "Bootstrap",
     "ClusterError",
+    "ConstraintTest",
     "ConvergenceError",
     "DataEllipsoid",
     "DataWarning",
@@ -33,18 +49,27 @@ __all__ = [
     "RankChoice",
     "Ridge",
     "RidgeBootstrap",
+    "biadditive",
     "bootstrap",
+    "ca",
+    "cca",
     "choose_rank",
     "confidence_ellipsoid",
+    "cva",
     "data_ellipsoid",
     "datasets",
+    "factor_analysis",
     "join_cluster",
     "load",
+    "log_ratio",
+    "mca",
+    "nonlinear_pca",
     "open_table",
     "osculation",
     "parallel_analysis",
     "pca",
     "permutation_test",
+    "rda",
     "read_csv",
     "ridge",
 ]

@@ -92,3 +92,11 @@ class Logged:
 
     def rows_read(self):
         return sum(stop - start for start, stop in self.reads)
+
+
+def assert_same_axes(ours, theirs, tol=1e-9):
+    """Up to the sign of each."""
+    theirs = np.asarray(theirs)[:, : ours.shape[1]]
+    assert_allclose(
+        ours * signs_towards(ours, theirs), theirs, atol=tol * abs(theirs).max(), rtol=0
+    )

@@ -10,6 +10,7 @@ import typer
 from .. import __version__
 from ..engine import is_first_process, join_cluster
 from ..tables import ClusterError, ConvergenceError, InputError
+from .family import COMMANDS
 from .grouping import with_groups
 from .info import info
 from .pca import pca
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in pca, ridge, info:
+for command in pca, *COMMANDS, ridge, info:
     app.command()(with_groups(command))
 
 

@@ -12,9 +12,10 @@ from typer import Argument, Option
 from ..engine import is_first_process
 from ..tables import InputError
 from ..tables.align import find_name
-from ..tables.binary import format_of, open_with_columns
+from ..tables.binary import format_of, open_table, open_with_columns
 from ..tables.delimited import read_csv
 from ..tables.errors import warn
+from ..tables.variables import as_frame
 
 RowWeights = Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")]
 
@@ -45,21 +46,30 @@ class Input:
         str | None, Option(metavar="NAME", help="The array in an HDF5 file or a Zarr group.")
     ] = None
 
-    def read(self, *names: str | None) -> tuple[Any, list[Any]]:
-        """The table without the named and the dropped columns, and the named ones' values."""
+    def read(self, *names: str | None, text: bool = False) -> tuple[Any, list[Any]]:
+        """The table without the named and the dropped columns, and the named ones' values.
+
+        With `text` it is a frame, whose columns need not be numbers.
+        """
         index = False if self.row_names and self.row_names.lower() == "none" else self.row_names
-        if format_of(self.file):
+        if (kind := format_of(self.file)) and not text:
             return open_with_columns(self.file, self.dataset, index, self.drop or (), names)
-        if self.dataset is not None:
+        if kind:
+            frame = as_frame(
+                self.file if kind == "Parquet" else open_table(self.file, self.dataset)
+            ).data
+            frame = frame.set_index(find_name(frame.columns, index)) if index else frame
+        elif self.dataset is not None:
             raise InputError(f"--dataset is for HDF5 and Zarr, but {self.file} is read as text.")
-        text: dict[str, Any] = {"separator": self.separator, "decimal": self.decimal}
-        frame = read_csv(self.file, index, header=self.header, encoding=self.encoding, **text)
+        else:
+            form: dict[str, Any] = {"separator": self.separator, "decimal": self.decimal}
+            frame = read_csv(self.file, index, header=self.header, encoding=self.encoding, **form)
         frame, taken = _take_out(frame, [*names, *(self.drop or [])])
         return frame, taken[: len(names)]
 
-    def like(self, file: Path) -> Any:
+    def like(self, file: Path, text: bool = False) -> Any:
         """Another file with the same layout, whole."""
-        return replace(self, file=file, drop=None, dataset=None).read()[0]
+        return replace(self, file=file, drop=None, dataset=None).read(text=text)[0]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ..engine import is_first_process
 from ..results import Biplot
 from ..results.scaling import NAMED
 from ..tables import InputError
+from ..tables.align import find_name
 from ..tables.arguments import choice, probability
 from .common import Engine, Output
 from .resampling import Resampling
@@ -35,16 +36,28 @@ class Report:
     groups: Annotated[
         str | None, Option(metavar="COLUMN", help="Colour the points by this column.")
     ] = None
-    scaling: Annotated[str | None, Option(help="covariance, form, sqrt or principal.")] = None
+    scaling: Annotated[str | None, Option(help=f"{', '.join(NAMED)}.")] = None
     dims: Annotated[tuple[int, int], Option(min=1, help="The axes to draw, from 1.")] = (1, 2)
     ellipses: Annotated[float | None, Option(metavar="LEVEL", help="Draw data ellipses.")] = None
+    axes: Annotated[bool, Option("--axes", help="Draw calibrated axes, not arrows.")] = False
+    shift: Annotated[bool, Option("--shift", help="Move those axes out of the points.")] = False
+    hide_below: Annotated[
+        float | None, Option(metavar="X", help="Hide axes of a lower predictivity, and state it.")
+    ] = None
+    regions: Annotated[
+        str | None, Option(metavar="COLUMN", help="Shade this column's prediction regions.")
+    ] = None
+    bags: Annotated[float | None, Option(metavar="SHARE", help="Draw alpha-bags.")] = None
+    hulls: Annotated[bool, Option("--hulls", help="Draw convex hulls.")] = False
+    rotate: Annotated[float, Option(metavar="DEGREES", help="Turn the figure anticlockwise.")] = 0
+    reflect: Annotated[str | None, Option(help="Reverse x, y or both.")] = None
     scree: Annotated[Path | None, Option(metavar="FIGURE", help="Write the scree plot.")] = None
 
     def check(self, rank: int | None, resampling: Resampling) -> int:
         """Refuse options that cannot work, before any work; return the number of axes to fit."""
         if self.scaling is not None:
             choice(self.scaling.lower(), "--scaling", NAMED)
-        for name in "ellipses", "level":
+        for name in "ellipses", "level", "bags":
             if getattr(self, name) is not None:
                 probability(getattr(self, name), f"--{name}")
         if self.dims[0] == self.dims[1]:
@@ -79,9 +92,13 @@ class Report:
                 fit, self.permutations, seed, level=level, **vars(engine)
             )
         if to.output:
-            subject.plot(groups=groups, **drawing).save(to.output)
+            self._figure(fit, subject, groups, drawing).save(to.output)
         if self.scree:
-            (test.plot() if test and not boot else subject.scree(**extra)).save(self.scree)
+            (
+                test.plot()
+                if isinstance(test, inference.AxisTest) and not boot
+                else subject.scree(**extra)
+            ).save(self.scree)
         if not to.as_json:
             print(*filter(None, [fit.summary(), boot and boot.summary(level), test]), sep="\n\n")
             return
@@ -89,8 +106,22 @@ class Report:
         if boot:
             result["bootstrap"] = boot.to_dict(level)
         if test:
-            result["permutation_test"] = {"rank": test.rank} | {
-                name: getattr(test, name).tolist()
-                for name in ("explained", "thresholds", "p_values")
-            }
+            result["permutation_test"] = test.to_dict()
         print(json.dumps(result))
+
+    def _figure(self, fit: Any, subject: Any, groups: Any, drawing: dict[str, Any]) -> Any:
+        if fit.is_stack:
+            return subject.plot(groups=groups, **drawing)
+        turn = {"rotate": self.rotate, "reflect": self.reflect and self.reflect.lower()}
+        display = subject.plot(groups=groups, **drawing, **turn)
+        if self.regions is not None:
+            names = getattr(fit, "variables", None)
+            display.prediction_regions(names and [find_name(names, self.regions)])
+        if self.hulls:
+            display.hulls()
+        if self.bags:
+            display.bags(self.bags)
+        if self.axes or self.shift or self.hide_below is not None:
+            stated = {"predictivity": self.hide_below is not None, "at_least": self.hide_below or 0}
+            display.calibrated_axes(shift=self.shift, **stated)
+        return display

@@ -11,7 +11,7 @@ from ..tables.delimited import read_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES = ("airquality", "galton", "iris", "longley", "stars", "usarrests", "wine")
+NAMES = tuple(sorted(file.stem for file in Path(__file__).parent.glob("*.csv")))
 
 
 def path(name: str) -> Path:
@@ -52,3 +52,33 @@ def usarrests() -> pd.DataFrame:
 def wine() -> pd.DataFrame:
     """The `cultivar` and 13 chemical measurements of 178 Italian wines (Forina et al.; UCI)."""
     return read_csv(path("wine"))
+
+
+def smoke() -> pd.DataFrame:
+    """Fictitious counts of five staff groups by four levels of smoking (Greenacre 1984)."""
+    return read_csv(path("smoke"))
+
+
+def farms() -> pd.DataFrame:
+    """Four categorical variables of 20 farms on Terschelling (Gower and Hand 1996)."""
+    return read_csv(path("farms"))
+
+
+def pottery() -> pd.DataFrame:
+    """The `Site` and five oxides of 26 Romano-British pots (Tubb et al. 1980)."""
+    return read_csv(path("pottery"))
+
+
+def barley() -> pd.DataFrame:
+    """Two years' mean yields of ten varieties at six sites in Minnesota (Immer et al. 1934)."""
+    return read_csv(path("barley"))
+
+
+def varespec() -> pd.DataFrame:
+    """The cover of 44 species at 24 sites in lichen pastures (Väre et al. 1995)."""
+    return read_csv(path("varespec"), "site").rename(index=str)
+
+
+def varechem() -> pd.DataFrame:
+    """14 soil measurements at the sites of `varespec`."""
+    return read_csv(path("varechem"), "site").rename(index=str)

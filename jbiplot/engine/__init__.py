@@ -1,7 +1,7 @@
 """Runs kernels over blocks on devices. This is the only part of jbiplot that imports JAX."""
 
 from jbiplot_kernels import Components, axis_signs
-from jbiplot_kernels.centering import Center, typical_size, variance_divisor
+from jbiplot_kernels.centering import Center, ChiSquare, Scale, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
 from .blocks import has_early_gap
@@ -12,8 +12,10 @@ from .runtime import Runtime
 
 __all__ = [
     "Center",
+    "ChiSquare",
     "Components",
     "Runtime",
+    "Scale",
     "Together",
     "axis_signs",
     "decompose",

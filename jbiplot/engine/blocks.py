@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from ..tables import ColumnStore, Source
 from ..tables.arrays import Mapped, OnDevice
+from ..tables.derived import Derived
 from ..tables.sources import grain, member_of
 from .devices import device_array, memory_of
 from .runtime import Runtime
@@ -31,9 +32,14 @@ class Layout(NamedTuple):
     capacity: int
     by_column: bool
     """Whether items are the columns of the buffer, as the rows of a pandas frame are."""
+    stored: tuple | None = None
+    """The layout of what is really in the buffer, and the function that makes items of that."""
 
-    def read(self, buffer: Array, offset: Array, start: Array, count: int) -> Array:
+    def read(self, buffer: Any, offset: Array, start: Array, count: int) -> Array:
         """Items (count, *item) from `start` on, inside compiled code."""
+        if self.stored is not None:
+            items = self.stored[0].read(buffer[0], offset, start, count).astype(np.float64)
+            return self.stored[1](items, *buffer[1])
         if self.by_column:
             return lax.dynamic_slice_in_dim(buffer, start, count, axis=1).T
         size = math.prod(self.item)
@@ -43,6 +49,9 @@ class Layout(NamedTuple):
 
 class Blocks:
     """The items of an array along one axis: rows or columns of a table, or members of a stack."""
+
+    def __new__(cls, cells: Any, runtime: Runtime, axis: int = 0, **_: Any) -> Blocks:
+        return super().__new__(_Deriving if isinstance(cells, Derived) and not axis else cls)
 
     def __init__(
         self,
@@ -139,7 +148,7 @@ class Blocks:
 
     def blank(self) -> tuple[np.ndarray, int]:
         """Like `fetch`, for no items."""
-        item, capacity, by_column = self.layout
+        item, capacity, by_column, _ = self.layout
         size, padding = math.prod(item), self._padding
         # The padding also keeps the rows of a by-column buffer out of one cache set.
         shape = (size, capacity + padding) if by_column else (capacity * size + padding,)
@@ -233,13 +242,49 @@ class Blocks:
         return window, start * size - first
 
     def _stage(self, start: int, stop: int, slot: int) -> np.ndarray:
-        item, capacity, by_column = self.layout
+        item, capacity, by_column, _ = self.layout
         if slot not in self._buffers:
             self._buffers[slot] = self.blank()[0]
         buffer, size = self._buffers[slot], math.prod(item)
         items = buffer.T if by_column else buffer[: capacity * size].reshape(capacity, *item)
         items[: stop - start] = self.take(slice(start, stop))
         return buffer
+
+
+class _Deriving(Blocks):
+    """Hands over the blocks of a `Derived` table's base, whose function runs in compiled code."""
+
+    def __init__(self, cells: Derived, runtime: Runtime, axis: int = 0, **options: Any) -> None:
+        super().__init__(cells, runtime, axis, **options)
+        if cells.shape[-1] >= cells.base.shape[-1]:
+            options |= dict.fromkeys(("at_least", "at_most"), self.layout.capacity)
+        self._base = Blocks(cells.base, runtime, **options)
+        self.edges, self.shards = self._base.edges, self._base.shards
+        self.item_bytes = max(self.item_bytes, self._base.item_bytes)
+        self._follow_base()
+
+    @property
+    def is_in_place(self) -> bool:
+        return self._base.is_in_place
+
+    @property
+    def waits(self) -> bool:
+        return self._base.waits
+
+    def shrink(self) -> None:
+        self._base.shrink()
+        self._follow_base()
+
+    def fetch(self, start: int, stop: int, slot: int, tile: int = 1) -> tuple[Any, int]:
+        buffer, offset = self._base.fetch(start, stop, slot, tile)
+        return (buffer, self.cells.arguments), offset
+
+    def blank(self) -> tuple[Any, int]:
+        return (self._base.blank()[0], self.cells.arguments), 0
+
+    def _follow_base(self) -> None:
+        own = self._base.layout
+        self.layout = Layout(self.layout.item, own.capacity, False, (own, self.cells.function))
 
 
 def runs_by_column(cells: Any, axis: int) -> bool:

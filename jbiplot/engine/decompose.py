@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jbiplot_kernels import Components, Status
-from jbiplot_kernels.centering import Center
+from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import reciprocal
 
 from ..tables import ConvergenceError, Source, Table
@@ -25,7 +25,7 @@ def decompose(
     runtime: Runtime,
     rank: int,
     center: Center,
-    scale: bool,
+    scale: Scale,
 ) -> tuple[Components, np.ndarray]:
     """The certified components of a table or a stack, and the name of each one's route."""
     options: dict[str, Any] = {"rank": rank, "center": center, "scale": scale}
@@ -94,7 +94,7 @@ def project_columns(
     weights: np.ndarray,
     left: np.ndarray,
     center: Center,
-    scale: bool,
+    scale: Scale,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Z'W left and the sums of squares of new columns, standardised each on its own."""
     with runtime.running():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from ..tables import InputError
+from ..tables import InputError, Source
 from ..tables.arrays import OnDevice
 
 _EXTRAS = {"gpu": "cuda", "cuda": "cuda", "tpu": "tpu"}
@@ -35,6 +35,8 @@ def find_devices(device: Any, cells: Any) -> tuple[tuple, bool]:
         return tuple(dict.fromkeys(found)), False
     platform, _, number = str(device).lower().partition(":")
     if device is None or (platform == "local" and not number):
+        while isinstance(cells, Source) and hasattr(cells, "base"):
+            cells = cells.base
         if isinstance(cells, OnDevice):
             sharding = device_array(cells).sharding
             own: list = sorted(sharding.addressable_devices, key=operator.attrgetter("id"))

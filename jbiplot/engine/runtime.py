@@ -16,6 +16,7 @@ import numpy as np
 
 from ..tables import InputError, Source
 from ..tables.arrays import Sparse
+from ..tables.derived import Derived
 from .cluster import Cluster
 from .devices import Together, find_devices
 from .progress import Progress
@@ -174,6 +175,8 @@ def cores() -> int:
 
 def _identity(cells: Any) -> tuple:
     """Tells the same table from a shard of one, without reading another process's rows."""
+    if isinstance(cells, Derived):
+        return _identity(cells.base)
     if isinstance(cells, Source):
         stored = cells.matrix.nnz if isinstance(cells, Sparse) else None
         return cells.shape, os.path.basename(cells.name), stored

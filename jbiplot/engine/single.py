@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jbiplot_kernels import Components, Status, TruncatedSVD, axis_signs
-from jbiplot_kernels.centering import Center, ColumnTransform, column_transform, typical_size
+from jbiplot_kernels.centering import Center, ColumnTransform, Scale, column_transform, typical_size
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.svd import RESOLVED_LOSS
 
@@ -41,7 +41,12 @@ def open_view(
 
 
 def decompose_table(
-    cells: Any, weights: np.ndarray | None, runtime: Runtime, rank: int, center: Center, scale: bool
+    cells: Any,
+    weights: np.ndarray | None,
+    runtime: Runtime,
+    rank: int,
+    center: Center,
+    scale: Scale,
 ) -> tuple[Components, str]:
     """The components of one table, and the route that gave them."""
     view = open_view(cells, runtime, center, pass_axis(cells, rank), weights)
@@ -85,7 +90,7 @@ def decompose_table(
 
 
 def standardize_view(
-    view: View, weights: np.ndarray | None, center: Center, scale: bool, with_gram: bool
+    view: View, weights: np.ndarray | None, center: Center, scale: Scale, with_gram: bool
 ) -> tuple[ColumnTransform, np.ndarray | None]:
     """The column transform and, from the same pass if asked, the transformed Gram matrix."""
     moments, cross = view.moments(1, weights, with_gram)

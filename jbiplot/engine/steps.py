@@ -75,7 +75,11 @@ def sums(tile: Tile) -> tuple[tuple, None]:
 
 
 def gram(tile: Tile) -> tuple[tuple, None]:
-    rows, panels = tiles.lower_gram(tile.z, tile.by_column)
+    """If the lines have groups as their extra, these are sums about the groups' given means."""
+    z = tile.z
+    if tile.short.extra is not None:
+        z -= _roots(tile)[:, None] * tile.short.extra.astype(z.dtype)[tile.long.extra.astype(int)]
+    rows, panels = tiles.lower_gram(z, tile.by_column)
     return ((rows * _roots(tile)).sum(axis=1), panels), None
 
 

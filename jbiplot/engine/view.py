@@ -79,7 +79,8 @@ class View:
     @property
     def pass_cost(self) -> float:
         """In passes over an array in memory."""
-        return getattr(self.blocks.cells, "pass_cost", 1)
+        own = np.array(getattr(self.blocks.cells, "pass_cost", 1), float)
+        return float(self.blocks.runtime.cluster.agreed(own))
 
     def moments(
         self, axis: int, weights: np.ndarray | None = None, gram: bool = False

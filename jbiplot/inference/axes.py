@@ -9,13 +9,15 @@ import numpy as np
 
 from ..engine import Runtime
 from ..engine.lanes import Lane, in_lanes
-from ..methods import refit
+from ..methods import Rows, refit
 from ..results import Biplot
+from ..results.constrained import Constrained
 from ..results.records import divide, frozen
 from ..results.summary import aligned
-from ..tables import InputError, Table
+from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag, probability, whole_number
 from ..tables.errors import counted
+from .constraints import permute_constraints
 from .resampling.data import Data
 from .resampling.refitters import stack_size
 from .resampling.schemes import checked_count, checked_seed
@@ -50,6 +52,10 @@ class AxisTest:
         """The number of axes before the first that does not stand out."""
         return int(np.cumprod(self.p_values <= 1 - self.level + 1e-12).sum())
 
+    def to_dict(self) -> dict[str, Any]:
+        names = "explained", "thresholds", "p_values"
+        return {"rank": self.rank} | {name: getattr(self, name).tolist() for name in names}
+
     def plot(self, ax: Any = None) -> Display:
         """Draw the shares against their thresholds."""
         from .. import plot
@@ -80,13 +86,21 @@ def permutation_test(
     device: Any = None,
     dtype: Any = None,
     progress: bool | None = None,
-) -> AxisTest:
+) -> Any:
     """Test the leading `axes` against tables whose columns are shuffled, each on its own.
 
+    A constrained fit gets a `ConstraintTest` instead, which shuffles the rows of its constraints.
     With `normal`, the columns are drawn from normal laws instead. The rest is as for `bootstrap`.
     """
     source = Data.of(fit, data, weights, device, "A test of the axes")
     count, seed, level = checked_count(replicates), checked_seed(seed), probability(level, "level")
+    if isinstance(fit, Constrained) and not normal:
+        runtime = Runtime.choose(source.table.cells, device, dtype, progress)
+        return permute_constraints(fit, source, count, seed, runtime)
+    if fit.method not in ("pca", "ammi", "gge"):
+        raise InputError(
+            f"There is no such test for {fit.words.title}. jb.bootstrap gives intervals for its axes."
+        )
     if (count + 1) * (1 - level) < 1 - 1e-9:
         least = int(np.ceil(1 / (1 - level) - 1 - 1e-9))
         raise InputError(f"A test at level {level:g} needs at least {least:,} replicates.")
@@ -94,8 +108,9 @@ def permutation_test(
     how = runtime.how
     tables = _NullTables(fit, source, flag(normal, "normal"))
     own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
-    plain = {"rank": whole_number(axes, "axes"), "robust": False, **how}
-    observed = refit(fit, own, None, tables.row_weights, **plain)
+    observed = refit(
+        fit, Rows(own, None, tables.row_weights), how, whole_number(axes, "axes"), robust=False
+    )
 
     null, size = np.zeros((count, observed.rank)), stack_size(tables.shape)
     with runtime.running():
@@ -103,8 +118,10 @@ def permutation_test(
         for start in range(0, count, size):
             numbers = np.arange(start, min(start + size, count))
             stack = tables.make(generators(seed, numbers), runtime)
-            changes = how | {"center": False} if tables.triangular else how
-            shares = refit(observed, stack, None, tables.row_weights, **changes).explained
+            weights = tables.row_weights
+            weights = None if weights is None else np.broadcast_to(weights, stack.shape[:-1])
+            changes: dict[str, Any] = {"center": "none"} if tables.triangular else {}
+            shares = refit(observed, Rows(as_table(stack), None, weights), how, **changes).explained
             null[numbers, : shares.shape[1]] = shares
             runtime.progress.advance(len(numbers))
     kind = "normal noise" if normal else "shuffled columns"

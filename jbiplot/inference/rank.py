@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine import Runtime
 from ..engine.weighted import Options, held_out_errors
-from ..methods.pca import supported_rank
+from ..methods.path import supported_rank
 from ..results.records import frozen
 from ..results.summary import aligned
 from ..tables import InputError, as_table

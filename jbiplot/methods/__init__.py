@@ -1,8 +1,29 @@
-"""One file for each analysis."""
+"""One file for each kind of analysis: its transformation, on the shared path."""
 
-from .again import refit
+from .again import Rows, refit
+from .canonical import cva
+from .categorical import mca, nonlinear_pca
+from .constrained import cca, rda
+from .correspondence import ca, log_ratio
 from .ellipsoids import data_ellipsoid
+from .models import biadditive, factor_analysis
 from .pca import pca
 from .ridge import confidence_ellipsoid, ridge
 
-__all__ = ["confidence_ellipsoid", "data_ellipsoid", "pca", "refit", "ridge"]
+__all__ = [
+    "Rows",
+    "biadditive",
+    "ca",
+    "cca",
+    "confidence_ellipsoid",
+    "cva",
+    "data_ellipsoid",
+    "factor_analysis",
+    "log_ratio",
+    "mca",
+    "nonlinear_pca",
+    "pca",
+    "rda",
+    "refit",
+    "ridge",
+]

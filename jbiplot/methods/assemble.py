@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Components, Runtime, reciprocal, typical_size
+from ..engine import ChiSquare, Components, Runtime, reciprocal, typical_size
 from ..engine.weighted import Options, WeightedComponents
 from ..results import Biplot
 from ..results.parts import Points, Spectrum, Weighting
@@ -30,16 +30,20 @@ def biplot(
     """`asked` is the rank that the user wanted."""
     svd, rank = found.svd, options.rank
     null = null_axes(table, found, row_weights, runtime)
-    notes = _check_variation(table, null.all(axis=-1), np.asarray(found.scale))
+    chi = options.scale if isinstance(options.scale, ChiSquare) else None
+    notes = _check_variation(table, null.all(axis=-1), np.asarray(found.scale), chi)
     if options.scale and not table.is_stack:
-        rank = min(rank, int(np.count_nonzero(found.scale)))
+        shares = chi.variables - chi.numbers if chi else 0
+        rank = min(rank, int(np.count_nonzero(found.scale)) - shares)
     if asked > rank:
         notes.append(f"The rank was lowered from {asked} to {rank}, all that the table supports.")
-    offsets = map(_kept, (found.offset, found.scale, found.row_offset))
+    offset, scale, row_offset = map(_kept, (found.offset, found.scale, found.row_offset))
     return Biplot(
         method="pca",
         default_scaling="covariance",
-        transform=Standardization(options.center, options.scale, *offsets),
+        transform=Standardization(
+            options.center, bool(options.scale), offset, scale, row_offset, chi and (*chi,)
+        ),
         spectrum=Spectrum(
             singular_values=_kept(svd.singular_values[..., :rank]),
             next_singular_value=_kept(svd.next_singular_value),
@@ -132,21 +136,31 @@ def null_axes(
     return s <= arithmetic + eps * np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
 
 
-def _check_variation(table: Table, empty: Any, scale: np.ndarray) -> list[str]:
+def _check_variation(table: Table, empty: Any, scale: np.ndarray, chi: Any) -> list[str]:
     """Refuse a table with nothing to show; warn of constant columns and of such stack members."""
     notes = []
     if empty.any():
         if not table.is_stack:
-            raise InputError("The table does not vary: centring leaves nothing but rounding error.")
+            why = (
+                "all rows have one profile" if chi else "centring leaves nothing but rounding error"
+            )
+            raise InputError(f"The table does not vary: {why}.")
         notes.append(f"Nothing varies{in_members(table, empty)}.")
-    if not scale.all():
-        constant = np.atleast_2d(scale == 0)
-        names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
-        where = in_members(table, constant.any(axis=1))
-        notes.append(f"Constant {names}{where}: left out, with an arrow of length 0.")
+    notes += constant_notes(table, scale, chi)
     for note in notes:
         warn(note)
     return notes
+
+
+def constant_notes(table: Table, scale: np.ndarray, chi: ChiSquare | None) -> list[str]:
+    if scale.all():
+        return []
+    constant = np.atleast_2d(scale == 0)
+    names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
+    where = in_members(table, constant.any(axis=1))
+    if chi and not constant[:, : chi.numbers].any():
+        return [f"Empty {names}{where}: left out."]
+    return [f"Constant {names}{where}: left out, with an arrow of length 0."]
 
 
 def _check_convergence(table: Table, found: WeightedComponents, options: Options) -> list[str]:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..engine import Center, Runtime, Together, decompose, has_early_gap
-from ..engine.weighted import Options, fit_weighted
+from ..engine import Runtime, Together
+from ..engine.weighted import Options
 from ..results import Biplot
 from ..results.parts import Source
-from ..tables import InputError, Table, as_table
-from ..tables.align import as_row_weights, split_off
+from ..tables import InputError, as_table
+from ..tables.align import Split, as_row_weights, split_off
 from ..tables.arguments import flag, is_number, whole_number
-from ..tables.coverage import as_cell_weights, common_weight
-from ..tables.errors import MissingCells
+from ..tables.coverage import as_cell_weights
 from ..transforms import parse_center
-from . import assemble
+from .path import components
 
 
 def pca(
@@ -66,60 +64,18 @@ def pca(
     others = split_off(cell_weights, None, *parts.aside) if cell_weights else None
     runtime = Runtime.choose(table.cells, Together(device), dtype, progress)
 
-    options = Options(
-        min(rank, supported_rank(table, row_weights, centring)), centring, scale, penalty, robust
-    )
-    runtime.cluster.meet(
-        (options, weights is None, row_weights is None or row_weights.sum().round(6))
-    )
-    fit = _fit(table, others and others.active, row_weights, runtime, options, rank)
+    options = Options(rank, centring, scale, penalty, robust)
+    fit = components(table, others and others.active, row_weights, runtime, options)
     how = {"device": device, "dtype": dtype, "progress": progress}
     source = Source(table, others and others.active, how)
-    fit = replace(fit, source=source, rows_aside=tuple(np.flatnonzero(parts.aside[0]).tolist()))
+    return with_supplements(replace(fit, source=source), parts, others, how)
+
+
+def with_supplements(fit: Any, parts: Split, others: Split | None, how: dict) -> Any:
+    """`others` are the parts of the cell weights."""
+    fit = replace(fit, rows_aside=tuple(np.flatnonzero(parts.aside[0]).tolist()))
     if parts.rows:
         fit = fit.supplement(rows=parts.rows, weights=others and others.rows, **how)
     if parts.columns:
         fit = fit.supplement(columns=parts.columns, weights=others and others.columns, **how)
     return fit
-
-
-def options_of(fit: Biplot, hold: bool) -> dict[str, Any]:
-    """The options of `pca` behind a fit. With `hold`, its penalty is not chosen anew."""
-    center, weighting = fit.transform.center, fit.weighting
-    options = {"center": center != "none" and center, "scale": fit.transform.scaled}
-    if weighting is None:
-        return options
-    penalty = weighting.penalty if hold else weighting.given_penalty
-    return options | {"penalty": penalty, "robust": weighting.robust_cells is not None}
-
-
-def supported_rank(table: Table, row_weights: np.ndarray | None, center: Center) -> int:
-    n, p = table.shape[-2:]
-    if n < 2:
-        raise InputError("PCA needs at least 2 rows, but the table has 1.")
-    if row_weights is not None:
-        n = int(np.count_nonzero(row_weights, axis=-1).max())
-    if p == 1 and center in ("rows", "both"):
-        raise InputError(f"center={center!r} leaves nothing of a table with one column.")
-    return min(n - (center in ("columns", "both")), p - (center in ("rows", "both")))
-
-
-def _fit(
-    table: Table,
-    weights: Table | None,
-    row_weights: np.ndarray | None,
-    runtime: Runtime,
-    options: Options,
-    asked: int,
-) -> Biplot:
-    """By the SVD where all cells weigh the same, and by alternating regressions otherwise."""
-    level = 1.0 if weights is None else common_weight(weights)
-    if level and not options.robust and not has_early_gap(table.cells, runtime):
-        with contextlib.suppress(MissingCells):
-            found, route = decompose(table, row_weights, runtime, *options[:3])
-            found = found._replace(svd=found.svd._replace(loss=found.svd.loss * level))
-            return assemble.biplot(table, found, route, row_weights, runtime, options, asked)
-    weighted = fit_weighted(table, weights, row_weights, runtime, options)
-    return assemble.weighted_biplot(
-        table, weighted, weights is not None, row_weights, runtime, options, asked
-    )

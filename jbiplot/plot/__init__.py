@@ -7,14 +7,17 @@ from .page import Display
 from .shapes import ellipsoids
 from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
+from .solid import BimodelDisplay, bimodel
 from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
 from .variability import stability
 
 __all__ = [
+    "BimodelDisplay",
     "BiplotDisplay",
     "Display",
     "GridDisplay",
     "ScreeDisplay",
+    "bimodel",
     "biplot",
     "cloud",
     "cloud_pairs",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from ..results.records import divide
 from ..results.scaling import Scaling, gower_lambda, parse_scaling
 from ..tables import InputError, Names
 from ..tables.align import is_unnamed, positions_of
-from ..tables.arguments import is_number, whole_number
+from ..tables.arguments import choice, is_number, whole_number
 from ..tables.errors import counted
 from ..tables.table import pick
 
 DENSITY_BINS = 256
+MOST_ARROWS, MOST_COLUMN_POINTS = 25, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,40 +38,99 @@ class Scene:
     extra_arrows: np.ndarray
     axis_labels: list[str]
     notes: list[str]
+    to_plane: np.ndarray
+    """(2, rank): from unrotated scores to `points`."""
+    predictor: np.ndarray
+    """(2, rank): from unrotated loadings to vectors whose products with `points` give the fit."""
+    as_points: bool
+    """Whether the columns are drawn as points, not arrows."""
+    area: bool
+    turns: tuple[np.ndarray, np.ndarray]
+    """(2, 2): what was done to the markers of the rows, and to those of the columns."""
 
 
-def make_scene(fit: Biplot, dims: Any, scaling: Any, arrows: Any) -> Scene:
-    dims = _checked_dims(dims, fit.rank)
+class Turn(NamedTuple):
+    """The options of `biplot` that move markers within their plane."""
+
+    rotate: Any = 0
+    reflect: Any = None
+    area: bool = False
+
+    def matrix(self, fit: Biplot, columns: np.ndarray) -> tuple[np.ndarray, float]:
+        """And its angle in degrees. `columns` (2, p) are the markers before it."""
+        flips = choice(self.reflect or "none", "reflect", ("none", "x", "y", "both"))
+        mirror = np.diag([-1.0 if flips in (x, "both") else 1 for x in "xy"])
+        if is_number(angle := self.rotate):
+            angle = np.radians(angle)
+        else:
+            x, y = mirror @ columns[:, positions_of([angle], fit.column_names, "column")[0]]
+            angle = -np.arctan2(y, x)
+        cos, sin = np.cos(angle), np.sin(angle)
+        return np.array([[cos, -sin], [sin, cos]]) @ mirror, float(np.degrees(angle))
+
+
+def make_scene(
+    fit: Biplot, dims: Any, scaling: Any, arrows: Any, turn: Turn | None = None
+) -> Scene:
+    dims, turn = checked_dims(dims, fit.rank, 2), turn or Turn()
     scaling = parse_scaling(fit.default_scaling if scaling is None else scaling)
+    if len(dims) == 1 and (turn.rotate or turn.area):
+        raise InputError("A single axis can be reflected, but has no rotation and no areas.")
+    if turn.area and not scaling.keeps_inner_products:
+        raise InputError("Areas give the fit only if alpha + beta = 1. Use scaling='sqrt'.")
 
-    def in_plane(side: Any, to_markers: np.ndarray) -> np.ndarray:
+    def in_plane(to_markers: np.ndarray) -> np.ndarray:
         plane = np.zeros((2, fit.rank))
         plane[: len(dims)] = to_markers.T[list(dims)]
-        return np.zeros((2, 0)) if side is None else plane @ side.coordinates.T
+        return plane
 
-    row_map, column_map = fit.marker_maps(scaling)
-    chosen, notes = _chosen_arrows(fit, dims, arrows)
-    names = (
-        [f"x{j}" for j in chosen]
-        if is_unnamed(fit.column_names)
-        else pick(fit.column_names, chosen)
-    )
-    points = in_plane(fit.rows, row_map)
+    def placed(side: Any, plane: np.ndarray, masses: Any = 1) -> np.ndarray:
+        if side is None:
+            return np.zeros((2, 0))
+        found = plane @ side.coordinates.T
+        return found * masses.T if np.ndim(masses) else found
+
+    row_map, column_map = map(in_plane, fit.marker_maps(scaling))
+    predictor = in_plane(fit.marker_maps(scaling._replace(beta=1 - scaling.alpha))[1])
+    matrix, angle = turn.matrix(fit, placed(fit.columns, column_map))
+    turns = matrix, np.array([[0, -1], [1, 0]]) @ matrix if turn.area else matrix
+    row_map, column_map, predictor = matrix @ row_map, turns[1] @ column_map, matrix @ predictor
+    extra = fit.supplementary_rows is not None or fit.supplementary_columns is not None
+    masses = fit.mass_factors(scaling, extra)
+    as_points = turn.area or fit.words.columns_are_points
+    chosen, notes = chosen_columns(fit, dims, arrows, as_points)
+    points = placed(fit.rows, row_map, masses[0])
     if fit.robust_row_weights is not None:
         notes += _draw_in(points, fit.robust_row_weights < DISTRUSTED)
-    labels = [f"{axis_names(fit)[i]} ({fit.explained[i]:.1%})" for i in dims]
+    labels = [*axis_labels(fit, dims), ""][:2]
+    if angle:
+        labels = [f"{labels[0]} and {labels[1]}, turned by {angle:.3g}°", ""]
     return Scene(
         dims=dims,
         scaling=scaling,
         points=points,
-        arrows=in_plane(fit.columns, column_map)[:, chosen],
+        arrows=placed(fit.columns, column_map, masses[1])[:, chosen],
         chosen=chosen,
-        arrow_names=names,
-        extra_points=in_plane(fit.supplementary_rows, row_map),
-        extra_arrows=in_plane(fit.supplementary_columns, column_map),
-        axis_labels=[*labels, ""][:2],
+        arrow_names=column_labels(fit, chosen),
+        extra_points=placed(fit.supplementary_rows, row_map),
+        extra_arrows=placed(fit.supplementary_columns, column_map),
+        axis_labels=labels,
         notes=notes,
+        to_plane=row_map,
+        predictor=predictor,
+        as_points=as_points,
+        area=turn.area,
+        turns=turns,
     )
+
+
+def axis_labels(fit: Biplot, dims: tuple[int, ...]) -> list[str]:
+    return [f"{axis_names(fit)[i]} ({fit.explained[i]:.1%})" for i in dims]
+
+
+def column_labels(fit: Biplot, chosen: np.ndarray) -> Names:
+    names = fit.column_names
+    return [f"x{j}" for j in chosen] if is_unnamed(names) else pick(names, chosen)
 
 
 def _draw_in(points: np.ndarray, distrusted: np.ndarray) -> list[str]:
@@ -82,31 +142,38 @@ def _draw_in(points: np.ndarray, distrusted: np.ndarray) -> list[str]:
     return [f"{counted(int(far.sum()), 'far row')} moved in to the rim."] * bool(far.any())
 
 
-def _checked_dims(dims: Any, rank: int) -> tuple[int, ...]:
-    pair = tuple(dims) if isinstance(dims, tuple | list | np.ndarray) else ()
-    if rank == 1 and pair == (0, 1):
+def checked_dims(dims: Any, rank: int, count: int) -> tuple[int, ...]:
+    """So many axes, or just one."""
+    given = tuple(dims) if isinstance(dims, tuple | list | np.ndarray) else (dims,)
+    if rank == 1 and given == (0, 1):
         return (0,)
-    whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in pair)
-    if len(pair) != 2 or pair[0] == pair[1] or not whole:
+    whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in given)
+    if len(given) not in (1, count) or len(set(given)) < len(given) or not whole:
         raise InputError(
-            f"dims must be two different axes from 0 to {rank - 1}, not {dims!r}. "
+            f"dims must be one, two or three different axes from 0 to {rank - 1}, not {dims!r}. "
             "For later axes, fit with a higher rank."
         )
-    return tuple(map(int, pair))
+    return tuple(map(int, given))
 
 
-def _chosen_arrows(fit: Biplot, dims: tuple[int, ...], arrows: Any) -> tuple[np.ndarray, list[str]]:
-    """The columns asked for, or as many as asked of those that this plane represents best."""
-    p = len(fit.column_names)
+def chosen_columns(
+    fit: Biplot, dims: tuple[int, ...], arrows: Any, as_points: bool
+) -> tuple[np.ndarray, list[str]]:
+    """The columns asked for, or as many as asked of those that matter most on these axes."""
+    p, noun = len(fit.column_names), "Columns" if as_points else "Arrows"
+    arrows = (MOST_COLUMN_POINTS if as_points else MOST_ARROWS) if arrows is None else arrows
     if not isinstance(arrows, numbers.Integral):
         chosen = positions_of(arrows, fit.column_names, "column")
-        return chosen, [f"Arrows: {len(chosen):,} of {p:,}."] * (len(chosen) < p)
+        return chosen, [f"{noun}: {len(chosen):,} of {p:,}."] * (len(chosen) < p)
     count = (p if arrows else 0) if isinstance(arrows, bool) else whole_number(arrows, "arrows", 0)
-    if count >= p:
-        return np.arange(p), []
-    represented = fit.quality.column_cos2[:, list(dims)].sum(axis=1)
-    chosen = np.sort(np.argsort(-represented, kind="stable")[:count])
-    return chosen, [f"Arrows: the best-represented {count:,} of {p:,}."] * (count > 0)
+    usable = np.arange(p) if fit.column_weights is None else np.flatnonzero(fit.column_weights)
+    if count >= len(usable):
+        return usable, []
+    merit, words = fit.quality.column_cos2[:, list(dims)].sum(axis=1), "best-represented"
+    if as_points:
+        merit, words = merit * fit.columns.squares, "most influential"
+    chosen = np.sort(np.argsort(-merit, kind="stable")[:count])
+    return chosen, [f"{noun}: the {words} {count:,} of {p:,}."] * (count > 0)
 
 
 def balancing_factor(scenes: list[Scene], balance: Any) -> float:
@@ -120,7 +187,10 @@ def balancing_factor(scenes: list[Scene], balance: Any) -> float:
     if not isinstance(balance, str) or balance not in ("auto", "gower"):
         raise InputError(f"balance must be 'auto', 'gower' or a positive number, not {balance!r}.")
     arrows = np.concatenate([scene.arrows for scene in scenes], axis=1)
-    if not arrows.any():
+    first = scenes[0]
+    # A map of points is read by distances and averages, which a factor would spoil.
+    is_map = first.as_points and not first.area and not any(first.scaling.masses)
+    if not arrows.any() or (is_map and balance == "auto"):
         return 1.0
     if balance == "gower":
         points = np.concatenate([scene.points for scene in scenes], axis=1)
@@ -202,21 +272,3 @@ def shade(counts: np.ndarray, colors: np.ndarray) -> np.ndarray:
     depth = np.log(np.maximum(total, 1), dtype=np.float32) / np.log(max(total.max(), 2))
     alpha = np.where(total > 0, 0.3 + 0.6 * depth, 0)
     return (255 * np.dstack([mixed, alpha])).round().astype(np.uint8)
-
-
-def cartouche(fit: Biplot, scaling: Scaling, factor: float) -> str:
-    """One line on how to read this scaling."""
-    if (scaling.alpha, scaling.beta) == (0, 1):
-        centred = fit.transform.center in ("columns", "both")
-        size = "SDs" if centred else "RMS values"
-        size = size if scaling.name == "covariance" else "column norms"
-        angle = "correlations" if centred else "congruences"
-        reading = f"Covariance biplot: arrow lengths ≈ {size}, cosines ≈ {angle}."
-    elif (scaling.alpha, scaling.beta) == (1, 0):
-        reading = "Form biplot: distances ≈ row distances, inner products ≈ data."
-    elif scaling.keeps_inner_products:
-        reading = f"Biplot with α = {scaling.alpha:g}: point–arrow inner products ≈ data."
-    else:
-        kind = "Principal" if scaling.name == "principal" else scaling.name
-        reading = f"{kind} scaling: inner products do not give the data."
-    return f"{reading} Points × {factor:.12g}, arrows ÷ {factor:.12g}."

@@ -28,6 +28,7 @@ class Labels(Artist):
         self.texts: list[Text] = []
         self.anchors = np.zeros((0, 2))
         self.directions: list[float | None] = []
+        self._shafts: list[bool] = []
         self.points: list[np.ndarray] = []
         """Clouds (2, n) for labels to keep clear of."""
         self.outlines: list[np.ndarray] = []
@@ -43,8 +44,13 @@ class Labels(Artist):
         ax.add_collection(self.leaders, autolim=False)
         ax.add_artist(self)
 
-    def add(self, xy: np.ndarray, names: Any, arrows: bool, **look: Any) -> list[Text]:
-        """Label markers (2, m). Earlier labels get the better places."""
+    def add(
+        self, xy: np.ndarray, names: Any, arrows: bool, toward: Any = None, **look: Any
+    ) -> list[Text]:
+        """Label markers (2, m). Earlier labels get the better places.
+
+        Arrows come from the origin, unless they point `toward` (2, m) something else.
+        """
         if len(self.texts) + len(names) > MOST_LABELS:
             raise InputError(
                 f"{len(self.texts) + len(names):,} labels cannot be read on one figure; the limit "
@@ -57,8 +63,23 @@ class Labels(Artist):
         ]
         self.texts += texts
         self.anchors = np.concatenate([self.anchors, xy.T])
-        self.directions += list(np.arctan2(xy[1], xy[0])) if arrows else [None] * len(texts)
+        self.directions += (
+            list(np.arctan2(*(xy if toward is None else toward)[::-1]))
+            if arrows
+            else [None] * len(texts)
+        )
+        self._shafts += [arrows and toward is None] * len(texts)
         return texts
+
+    def discard(self, texts: list[Text]) -> None:
+        kept = [i for i, text in enumerate(self.texts) if text not in texts]
+        for text in texts:
+            text.remove()
+        self.anchors, self.texts = self.anchors[kept], [self.texts[i] for i in kept]
+        self.directions, self._shafts = (
+            [self.directions[i] for i in kept],
+            [self._shafts[i] for i in kept],
+        )
 
     def arrow_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The tips (2, m) of labelled arrows, and their labels' sizes (2, m) in points."""
@@ -100,8 +121,8 @@ class Labels(Artist):
             clutter.add(to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
         for outline in self.outlines:
             clutter.add(to_panel(outline), 1)
-        for anchor, direction in zip(anchors, self.directions, strict=True):
-            if direction is not None:
+        for anchor, shaft in zip(anchors, self._shafts, strict=True):
+            if shaft:
                 clutter.add_line(origin, anchor, 5)
         # Arrows go first, the shortest of them last; points keep their own order.
         reach = np.hypot(*(anchors - origin).T)

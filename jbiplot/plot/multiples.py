@@ -11,6 +11,7 @@ from ..results.summary import cautions
 from ..tables import InputError
 from ..tables.align import positions_of
 from . import geometry, style
+from .cartouche import cartouche
 from .page import Display, checked_axes, new_figure
 from .panel import Panel, draw_legend, drawable_groups, frame_size
 from .single import ellipse_level, ellipse_options
@@ -56,7 +57,16 @@ def grid(
         axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(chosen))]
     panels = []
     for one, i, fit, scene in zip(axes, chosen, shown, scenes, strict=False):
-        panels.append(Panel(one, fit, scene, found, factor, small=True))
+        panels.append(
+            Panel(
+                one,
+                fit,
+                scene,
+                found or drawable_groups(getattr(fit, "groups", None), fit),
+                factor,
+                small=True,
+            )
+        )
         panels[-1].label_rows(labels)
         one.set_title(
             f"Table {i}" + " †" * bool(cautions(fit, scene.dims)), fontsize=style.AXIS_SIZE, pad=3
@@ -97,7 +107,7 @@ class GridDisplay(Display):
         notes += dict.fromkeys(note for panel in panels for note in panel.notes)
         if any(cautions(panel.fit, panel.scene.dims) for panel in panels):
             notes.append("† The plane is not determined; see that table's summary.")
-        lines = [geometry.cartouche(first.fit, first.scene.scaling, self.factor), " ".join(notes)]
+        lines = [cartouche(first.fit, first.scene.scaling, self.factor), " ".join(notes)]
         look: dict[str, Any] = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "wrap": True}
         self.figure.supxlabel("\n".join(filter(None, lines)), **look, **style.LITERAL)
         if self._legend is not None:

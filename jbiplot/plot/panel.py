@@ -13,6 +13,7 @@ from matplotlib.patches import Polygon
 from ..results import Biplot
 from ..results.incomplete import DISTRUSTED
 from ..results.radii import group_ellipses
+from ..tables import InputError
 from ..tables.align import is_unnamed, positions_of
 from ..tables.errors import listing, warn
 from ..tables.groups import Groups, as_groups
@@ -57,6 +58,16 @@ class Panel:
         self.points: list[Any] = []
         self.ellipses: list[Polygon] = []
         self.regions: list[Polygon] = []
+        self.hulls: list[Polygon] = []
+        self.triangles: list[Polygon] = []
+        self.prediction_regions: dict[str, Polygon] = {}
+        self.calibrated: list[Any] = []
+        self.tick_labels: list[Any] = []
+        self.projections: list[Any] = []
+        self.scale_lines: Any = None
+        self.circle: Any = None
+        self.reading: str | None = None
+        """How to read the figure, if the cartouche of its arrows no longer says."""
         self.image: Any = None
         self.clouds: Any = None
         self.factor = factor
@@ -70,24 +81,52 @@ class Panel:
         in_use = any(other.has_data() for other in siblings if other is not ax)
         self.shared = ax.viewLim.get_points().copy() if in_use else np.zeros((2, 2))
         self.labels = Labels(ax)
+        self._held: list[np.ndarray] = []
 
         style.dress(ax, *scene.axis_labels)
         if len(scene.dims) == 1:
             ax.set_yticks([])
-        ax.axhline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
-        ax.axvline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+        self.guides = [
+            x(0, color=style.GUIDE, linewidth=0.5, zorder=0.5) for x in (ax.axhline, ax.axvline)
+        ]
         self.content = geometry.bounds(self.rows)
-        if self.rows.shape[1] > MOST_POINTS:
-            self._draw_density()
-        else:
-            self._draw_points()
+        self._draw_rows()
         if fit.robust_row_weights is not None:
             self._cross_out(fit.robust_row_weights < DISTRUSTED)
-        self.arrows = self._draw_arrows(self.columns, scene.arrow_names, style.INK)
+        self.arrows = self._draw_columns(self.columns, scene.arrow_names, style.INK)
+        self._column_labels = list(self.labels.texts)
         if fit.supplementary_columns is not None:
             self._draw_extra_arrows(scene.extra_arrows / factor, fit.supplementary_columns.names)
         if fit.supplementary_rows is not None:
             self._draw_extra_points(scene.extra_points * factor, fit.supplementary_rows.names)
+
+    @property
+    def to_plane(self) -> np.ndarray:
+        """(2, rank): from unrotated scores to the drawn points."""
+        return self.scene.to_plane * self.factor
+
+    def remove_columns(self) -> None:
+        """Make way for another display of them."""
+        if self.calibrated or self.arrows is None:
+            raise InputError(
+                "This biplot has calibrated axes already. Draw another for other ones."
+            )
+        self.arrows.remove()
+        self.labels.discard(self._column_labels)
+        self.labels.points[:] = [x for x in self.labels.points if x is not self.columns]
+        self.keys.pop(("extra", self._column_noun), None)
+        self.content = geometry.bounds(self.rows, *self._held)
+        self.arrows = None
+
+    def regroup(self, codes: np.ndarray, labels: Any, title: str) -> None:
+        """Colour points that have no groups yet."""
+        for artist in self._row_artists:
+            artist.remove()
+        self.points[:] = [x for x in self.points if x not in self._row_artists]
+        self.groups, later = Groups(codes, list(labels), title), self.keys
+        self.keys = {}
+        self._draw_rows()
+        self.keys |= {key: x for key, x in later.items() if key != ("extra", "row")}
 
     def label_rows(self, rows: Any) -> None:
         """Name the rows given, all of them (True), or by default all if they are few and named."""
@@ -99,13 +138,14 @@ class Panel:
             if isinstance(rows, bool)
             else positions_of(rows, names, "row")
         )
+        chosen = chosen[self._has_place[chosen]]
         # Outlying rows are the ones that a reader looks up, so they are placed first.
         chosen = chosen[np.argsort(-np.hypot(*self.rows[:, chosen]), kind="stable")]
         look = {"fontsize": style.SMALL_SIZE - 0.5, "color": style.SOFT_INK}
         self.labels.add(self.rows[:, chosen], pick(names, chosen), arrows=False, **look)
 
     def draw_ellipses(self, level: float, kind: str) -> None:
-        looks = self._looks()
+        looks = self.looks()
         codes = np.zeros(self.rows.shape[1], np.intp) if self.groups is None else self.groups.codes
         shapes, exists = group_ellipses(
             self.rows, codes, len(looks), self.fit.row_weights, level, kind
@@ -156,8 +196,60 @@ class Panel:
 
     def hold(self, xy: np.ndarray) -> None:
         self.content = geometry.bounds(self.content.T, xy)
+        if xy is not self.columns:
+            self._held.append(xy)
 
-    def _looks(self) -> list[tuple[str, str, str]]:
+    @property
+    def _has_place(self) -> np.ndarray:
+        """An empty row has no profile, and so none."""
+        masses = None if self.fit.column_weights is None else self.fit.row_weights
+        return np.ones(self.rows.shape[1], bool) if masses is None else masses > 0
+
+    @property
+    def _column_noun(self) -> str:
+        return "category" if self.fit.method == "mca" else "column"
+
+    def _draw_rows(self) -> None:
+        known = len(self.points)
+        if self.rows.shape[1] > MOST_POINTS:
+            self._draw_density()
+        else:
+            self._draw_points()
+        self._row_artists = self.points[known:] + [self.image] * (self.image is not None)
+        if self.scene.as_points and self.groups is None:
+            self.key("extra", "row", *style.group_style(0))
+
+    def _draw_columns(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
+        if not self.scene.as_points:
+            return self.draw_arrows(tips, names, color, **look)
+        is_own = color == style.INK
+        shape: dict[str, Any] = {
+            "marker": "^",
+            "facecolors": "none",
+            "linewidths": 0.8,
+            "zorder": 3.5,
+        }
+        if is_own and self.groups is None:
+            color, shape = style.COLUMN, shape | {"facecolors": style.COLUMN, "linewidths": 0}
+        size = style.SMALL_SIZE - 0.5 if self.small or len(names) > 20 else style.LABEL_SIZE
+        order = np.argsort(-np.hypot(*tips), kind="stable")
+        self.labels.add(
+            tips[:, order], pick(names, order), arrows=False, fontsize=size, color=color, **look
+        )
+        self.labels.points.append(tips)
+        self.hold(tips)
+        hollow = {"markerfacecolor": shape["facecolors"], "markeredgewidth": shape["linewidths"]}
+        self.key(
+            "extra",
+            "supplementary\n" * (not is_own) + self._column_noun,
+            color,
+            "^",
+            markersize=5.5,
+            **hollow,
+        )
+        return self.ax.scatter(*tips, 12 if self.small else 24, edgecolors=color, **shape)
+
+    def looks(self) -> list[tuple[str, str, str]]:
         """Each group's label, colour and shape."""
         if self.groups is None:
             return [("", *style.group_style(0))]
@@ -175,8 +267,8 @@ class Panel:
         n = self.rows.shape[1]
         area = np.clip(230 / np.sqrt(n), 2.5, 18) * (0.5 if self.small else 1)
         alpha = float(np.clip(18 / np.sqrt(n), 0.4, 0.9))
-        for i, (label, color, marker) in enumerate(self._looks()):
-            x, y = self.rows if self.groups is None else self.rows[:, self.groups.codes == i]
+        for i, (label, color, marker) in enumerate(self.looks()):
+            x, y = self.rows[:, self._has_place & (self.groups is None or self.groups.codes == i)]
             size = area * {"s": 0.8, "D": 0.7, "o": 1}.get(marker, 1.2)
             self.points.append(
                 self.ax.scatter(
@@ -195,7 +287,7 @@ class Panel:
             self.key("extra", "down-weighted row", style.INK, "x", markeredgewidth=0.6)
 
     def _draw_density(self) -> None:
-        looks, codes = self._looks(), None if self.groups is None else self.groups.codes
+        looks, codes = self.looks(), None if self.groups is None else self.groups.codes
         counts, extent = geometry.density(self.rows, codes, len(looks), self.content)
         pixels = geometry.shade(counts, np.array([to_rgb(color) for _, color, _ in looks]))
         self.image = self.ax.imshow(
@@ -208,7 +300,7 @@ class Panel:
             self.key("group", label, color, "s", markersize=6)
         self.notes.append(f"Shading: the density of {self.rows.shape[1]:,} rows, on a log scale.")
 
-    def _draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
+    def draw_arrows(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
         size = style.SMALL_SIZE - 0.5 if self.small else style.LABEL_SIZE - (len(names) > 10)
         look["bbox"] = style.BACKING
         # Many labels around arrows too short to see would only hide the points.
@@ -231,10 +323,10 @@ class Panel:
                 f"Supplementary arrows: the longest {len(longest)} of {len(names):,}."
             )
         names = [f"new {j}" for j in longest] if is_unnamed(names) else pick(names, longest)
-        self._draw_arrows(tips[:, longest], names, style.SUPPLEMENTARY, fontstyle="italic")
-        self.key(
-            "extra", "supplementary\ncolumn", style.SUPPLEMENTARY, "", linestyle="-", linewidth=0.8
-        )
+        self._draw_columns(tips[:, longest], names, style.SUPPLEMENTARY, fontstyle="italic")
+        if not self.scene.as_points:
+            line = {"linestyle": "-", "linewidth": 0.8}
+            self.key("extra", "supplementary\ncolumn", style.SUPPLEMENTARY, "", **line)
 
     def _draw_extra_points(self, xy: np.ndarray, names: Any) -> None:
         look: dict[str, Any] = {

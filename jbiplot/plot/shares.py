@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ..methods import refit
+from ..methods import Rows, refit
 from ..results import Biplot
 from ..tables.arguments import whole_number
 from . import style
@@ -113,9 +113,14 @@ def _bars(
 def _shares(fit: Biplot, count: int) -> np.ndarray:
     s = fit.singular_values
     if count > fit.rank and np.any(fit.spectrum.next_singular_value):
-        if fit.source is None or fit.weighting is not None:
+        # Optimal scaling and factors are chosen for their rank, so their fits are not nested.
+        is_nested = fit.weighting is None and fit.method not in ("nonlinear_pca", "factor_analysis")
+        if fit.source is None or not is_nested:
             s = np.concatenate([s, np.asarray(fit.spectrum.next_singular_value)[..., None]], -1)
         else:
-            data, how = fit.check_data(), fit.source.alone
-            s = refit(fit, data, None, fit.row_weights, rank=count, **how).singular_values
+            rows = Rows(fit.check_data(), None, fit.row_weights, fit.source.extra)
+            found = refit(fit, rows, fit.source.alone, count)
+            s = found.singular_values
+            if fit.column_weights is not None and not fit.is_stack:
+                s = s[~found.spectrum.null]
     return fit.share_of(np.square(s[..., :count]))

@@ -10,9 +10,14 @@ import numpy as np
 from ..results import Biplot
 from ..results.incomplete import data_notes
 from ..results.summary import cautions
-from ..tables.arguments import choice, probability
-from . import geometry
+from ..tables import InputError
+from ..tables.align import positions_of
+from ..tables.arguments import choice, flag, is_number, probability
+from . import geometry, layers, scales, style
+from .calibration import Axis
 from .caption import Caption
+from .cartouche import cartouche
+from .geometry import Turn
 from .page import PANEL, Display, Margins, checked_axes, new_figure
 from .panel import Panel, draw_legend, drawable_groups, frame_size, move_to_emptiest_corner
 
@@ -26,8 +31,11 @@ def biplot(
     *,
     ellipses: float | None = None,
     labels: Any = None,
-    arrows: Any = 25,
+    arrows: Any = None,
     balance: Any = "auto",
+    rotate: Any = 0,
+    reflect: str | None = None,
+    area: bool = False,
     layer: Callable[[Panel], None] | None = None,
 ) -> BiplotDisplay:
     """Draw a fit's rows as points and its columns as arrows.
@@ -35,23 +43,33 @@ def biplot(
     Args:
         fit: The fit of one table.
         ax: The Axes to draw on. By default a new figure is sized to suit the plot.
-        dims: The two axes to show, counted from 0.
+        dims: The one or two axes to show, counted from 0.
         scaling: As for `Biplot.markers`.
         groups: A label for each row. A pandas Series is matched to the rows by its index.
         ellipses: The level of each group's data ellipse, such as 0.68.
         labels: The rows to name, True or False. By default, all of up to 60 named rows.
-        arrows: The columns to draw, or how many of the best represented.
+        arrows: The columns to draw, or how many of the best represented; by default 25 arrows
+            or 50 points.
         balance: Points are multiplied by this and arrows divided, so a smaller one lengthens the
             arrows. "auto" matches their reach, and "gower" their mean squared lengths.
+        rotate: Turn the display anticlockwise by so many degrees, or until this column points right.
+        reflect: Reverse "x", "y" or "both" first.
+        area: Turn the columns by a right angle, so that cells are read as areas.
         layer: Draws more on the panel before it is laid out.
     """
-    scene = geometry.make_scene(fit, dims, scaling, arrows)
+    scene = geometry.make_scene(
+        fit, dims, scaling, arrows, Turn(rotate, reflect, flag(area, "area"))
+    )
+    groups = getattr(fit, "groups", None) if groups is None else groups
     found, factor = drawable_groups(groups, fit), geometry.balancing_factor([scene], balance)
     level = ellipse_level(ellipses)
     own = ax is None
     ax = new_figure((6, 5)).add_subplot() if own else checked_axes(ax)
     panel = Panel(ax, fit, scene, found, factor)
+    layers.draw_method(panel)
     panel.label_rows(labels)
+    if len(scene.dims) == 1 and fit.method == "cva":
+        layers.draw_densities(panel)
     if level:
         panel.draw_ellipses(level, "data")
     if layer:
@@ -72,12 +90,18 @@ class BiplotDisplay(Display):
         row_markers, column_markers: (n, 2) and (arrows, 2), as drawn.
         factor: What the rows were multiplied by and the columns divided by.
         artists: The matplotlib artists, by role.
+        axes: The calibrated `Axis` of each column that has one, by name.
+        readings: The values that `projections` last read off those.
+        accuracy: The share of the rows that lie in their own `prediction_regions`.
     """
 
     def __init__(self, panel: Panel, factor: float, own_figure: bool) -> None:
         super().__init__(panel.ax)
         self.factor, self._panel = factor, panel
         self.row_markers, self.column_markers = panel.rows.T, panel.columns.T
+        self.readings: dict[str, float] = {}
+        self.accuracy: float | None = None
+        self._kind = "prediction"
         self._caption = panel.labels.caption = Caption(self.ax, [])
         self._margins = Margins(self.ax, self._caption) if own_figure else None
         self._arrange()
@@ -92,6 +116,13 @@ class BiplotDisplay(Display):
             "ellipses": panel.ellipses,
             "regions": panel.regions,
             "clouds": panel.clouds,
+            "axes": panel.scale_lines,
+            "tick_labels": panel.tick_labels,
+            "projections": panel.projections,
+            "prediction_regions": panel.prediction_regions,
+            "hulls": panel.hulls,
+            "triangles": panel.triangles,
+            "circle": panel.circle,
             "labels": panel.labels.texts,
             "leaders": panel.labels.leaders,
             "omitted": panel.labels.omitted,
@@ -102,13 +133,122 @@ class BiplotDisplay(Display):
     def ellipses(self, level: float | None = None, kind: str = "data") -> Self:
         """Add each group's "data" ellipse (68%) or its mean's "confidence" ellipse (95%)."""
         self._panel.draw_ellipses(*ellipse_options(level, kind))
-        self._arrange()
-        return self
+        return self._arrange()
 
-    def _arrange(self) -> None:
+    @property
+    def axes(self) -> dict[str, Axis]:
+        return {axis.name: axis for axis in self._panel.calibrated}
+
+    def calibrated_axes(
+        self,
+        columns: Any = None,
+        kind: str = "prediction",
+        *,
+        shift: Any = None,
+        log: Any = None,
+        base: float = np.e,
+        predictivity: bool = False,
+        at_least: float = 0,
+    ) -> Self:
+        """Replace the arrows by axes with round ticks in each variable's own units.
+
+        Args:
+            columns: By default those that had arrows.
+            kind: A point is projected onto "prediction" axes to read its fitted values. A row is
+                placed by adding up its values on "interpolation" axes.
+            shift: "auto" moves the axes out of the points. A dict gives columns' distances from the
+                origin, to the left as one looks towards higher values.
+            log, base: The columns that hold logarithms to that base, or True for all. Their ticks
+                are in the units before the logarithm.
+            predictivity: Add each axis's to its name.
+            at_least: Hide the axes with a lower one.
+        """
+        panel, kind = self._panel, choice(kind, "kind", ("prediction", "interpolation"))
+        if not (is_number(at_least) and 0 <= at_least <= 1 and is_number(base) and base > 1):
+            raise InputError("at_least must lie from 0 to 1, and base above 1.")
+        if kind == "interpolation" and (shift or panel.fit.method in ("rda", "cca")):
+            raise InputError(
+                "Interpolation axes meet at the origin, and place unconstrained rows only."
+            )
+        axes = scales.shifted(
+            panel, scales.make_axes(panel, columns, kind, log, base, at_least), shift
+        )
+        scales.draw_axes(panel, axes, kind, flag(predictivity, "predictivity"))
+        self._kind = kind
+        return self._arrange()
+
+    def projections(self, row: Any) -> Self:
+        """Draw lines to the calibrated axes from a row, given by name, or from a point (x, y)."""
+        panel = self._panel
+        if np.shape(row) == (2,) and all(map(is_number, row)):
+            point = np.array(row, float)
+        else:
+            point = panel.rows[:, positions_of([row], panel.fit.row_names, "row")[0]]
+        if not panel.calibrated:
+            self.calibrated_axes()
+        if self._kind != "prediction":
+            raise InputError("Values are read off prediction axes, not interpolation axes.")
+        self.readings = scales.draw_projections(panel, point)
+        return self._arrange()
+
+    def target(self, values: Any, label: str = "Target", projections: bool = False) -> Self:
+        """Mark where a row with these `values` would lie."""
+        panel = self._panel
+        placed = panel.fit.supplement(rows=values).supplementary_rows
+        if placed is None or len(placed.names) != 1 or panel.scene.scaling.masses[0]:
+            raise InputError("A target is one row of values, in a scaling without row masses.")
+        point = panel.to_plane @ placed.coordinates.T
+        look: dict[str, Any] = {
+            "marker": "*",
+            "edgecolors": "white",
+            "linewidths": 0.4,
+            "zorder": 4.6,
+        }
+        panel.points.append(self.ax.scatter(*point, 110, style.SUPPLEMENTARY, **look))
+        text = {"fontsize": style.LABEL_SIZE, "color": style.SUPPLEMENTARY, "fontweight": "bold"}
+        panel.labels.add(point, [label], arrows=False, **text)
+        panel.hold(point)
+        return self.projections(point[:, 0]) if projections else self._arrange()
+
+    def prediction_regions(self, variable: Any = None) -> Self:
+        """Shade the convex region in which each class, or each of a variable's categories, is predicted."""
+        self.accuracy = layers.draw_prediction_regions(self._panel, variable)
+        return self._arrange()
+
+    def confidence_circles(self, level: float = 0.95) -> Self:
+        """Add a region for each of a CVA's class means."""
+        layers.draw_class_circles(self._panel, probability(level, "level"))
+        return self._arrange()
+
+    def hulls(self) -> Self:
+        """Add each group's convex hull."""
+        layers.draw_hulls(self._panel, None)
+        return self._arrange()
+
+    def bags(self, alpha: float = 0.9) -> Self:
+        """Add the hull of the deepest share `alpha` of each group's points."""
+        layers.draw_hulls(self._panel, probability(alpha, "alpha"))
+        return self._arrange()
+
+    def adequacy_circle(self) -> Self:
+        """Add the circle that the arrow of a perfectly represented column would reach."""
+        layers.draw_adequacy_circle(self._panel)
+        return self._arrange()
+
+    def areas(self, column: Any, rows: Any = None) -> Self:
+        """In an area biplot, shade a column's triangles with `rows`: by default its two extremes."""
+        layers.draw_areas(self._panel, column, rows)
+        return self._arrange()
+
+    def densities(self) -> Self:
+        """Add each group's density along a single axis."""
+        layers.draw_densities(self._panel)
+        return self._arrange()
+
+    def _arrange(self) -> Self:
         panel, fit, scene = self._panel, self._panel.fit, self._panel.scene
         notes = " ".join(cautions(fit, scene.dims, panel.tied) + data_notes(fit) + panel.notes)
-        line = geometry.cartouche(fit, scene.scaling, self.factor)
+        line = panel.reading or cartouche(fit, scene.scaling, self.factor, scene.area)
         self._caption.paragraphs = [line, notes] if notes else [line]
         self._caption.set_text("\n".join(self._caption.paragraphs))
         if self._margins is None:
@@ -122,7 +262,7 @@ class BiplotDisplay(Display):
             }
             if legend := draw_legend(self.ax, panel.keys, panel.groups, **inside):
                 move_to_emptiest_corner(legend, panel)
-            return
+            return self
         box = panel.needed_box(np.full(2, PANEL))
         width, height = np.ptp(box, axis=0)
         shape = np.clip(1.06 * height / width, 0.3 if len(scene.dims) == 1 else 0.5, 1)
@@ -132,6 +272,7 @@ class BiplotDisplay(Display):
         draw_legend(self.ax, panel.keys, panel.groups, ncols=columns, **beside)
         panel.show_box(box, size)
         self._margins.fit_figure(size)
+        return self
 
 
 def ellipse_options(level: float | None, kind: str) -> tuple[float, str]:

@@ -16,7 +16,7 @@ from ..tables.errors import listing
 from ..tables.groups import Groups
 from ..tables.table import pick
 from . import style
-from .panel import Panel
+from .panel import MOST_NAMED_ROWS, Panel
 from .single import BiplotDisplay, biplot
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def stability(
     """
     level, clouds = None if level is None else probability(level, "level"), flag(clouds, "clouds")
     own = boot.grouping
-    if groups is None and own is not None:
+    if groups is None and own is not None and not own.by_row:
         groups = Groups(own.codes, list(own.labels), own.title, own.has_missing)
 
     def layer(panel: Panel) -> None:
@@ -61,7 +61,9 @@ def stability(
             _draw_clouds(panel, boot)
         if level is not None:
             _draw_column_regions(panel, boot, level)
-            if own and panel.groups and np.array_equal(own.codes, panel.groups.codes):
+            if own and own.by_row:
+                _draw_row_regions(panel, boot, level)
+            elif own and panel.groups and np.array_equal(own.codes, panel.groups.codes):
                 _draw_group_regions(panel, boot, level)
         kind = "Partial bootstrap" if boot.alignment == "none" else "Replicates"
         how = {"procrustes": ", aligned by Procrustes", "axes": ", axes matched", "none": ""}
@@ -84,10 +86,10 @@ def _rungs(panel: Panel, count: int, side: int) -> np.ndarray:
 
 
 def _draw_regions(
-    panel: Panel, regions: Ellipsoid, factor: float, names: Any, side: int, looks: list[dict]
+    panel: Panel, regions: Ellipsoid, factor: np.ndarray, names: Any, side: int, looks: list[dict]
 ) -> None:
     rungs, in_plane = _rungs(panel, len(regions), side), regions.dimension == 2
-    shown = regions.image(np.eye(2, regions.dimension) * factor, rungs)
+    shown = regions.image(factor[:, : regions.dimension], rungs)
     for outline, look in zip(shown.boundary(), looks, strict=True):
         look = look if in_plane else look | {"linewidth": 1.6, "linestyle": "-"}
         panel.regions.append(panel.outline(outline, **look))
@@ -114,16 +116,40 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     if not len(scene.chosen):
         return
     regions = boot.column_regions(level, scene.scaling, scene.dims)[scene.chosen]
-    widened = _is_widened(boot, scene.dims)
+    widened, color = (
+        _is_widened(boot, scene.dims),
+        style.COLUMN if scene.as_points else style.REGION,
+    )
     look: dict[str, Any] = {
-        "facecolor": to_rgba(style.REGION, 0.04 if widened else 0.13),
-        "edgecolor": to_rgba(style.REGION, 0.9),
+        "facecolor": to_rgba(color, 0.04 if widened else 0.13),
+        "edgecolor": to_rgba(color, 0.9),
         "linewidth": 0.5,
         "linestyle": (0, (4, 2)) if widened else "-",
         "zorder": 1.8,
     }
-    _draw_regions(panel, regions, 1 / panel.factor, scene.arrow_names, -1, [look] * len(regions))
-    panel.keys["layer", f"{100 * level:g}% region of\nan arrow's tip"] = Patch(**look)
+    _draw_regions(
+        panel, regions, scene.turns[1] / panel.factor, scene.arrow_names, -1, [look] * len(regions)
+    )
+    what = "a column" if scene.as_points else "an arrow's tip"
+    panel.keys["layer", f"{100 * level:g}% region of\n{what}"] = Patch(**look)
+
+
+def _draw_row_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
+    scene, color = panel.scene, style.group_style(0)[0]
+    regions = boot.row_regions(level, scene.scaling, scene.dims)
+    if len(drawn := np.flatnonzero(~np.isnan(regions.radius))) > MOST_NAMED_ROWS:
+        return
+    look: dict[str, Any] = {
+        "facecolor": to_rgba(color, 0.07),
+        "edgecolor": color,
+        "linewidth": 0.5,
+        "zorder": 1.7,
+    }
+    names = pick(boot.group_names, drawn)
+    _draw_regions(
+        panel, regions[drawn], scene.turns[0] * panel.factor, names, 1, [look] * len(drawn)
+    )
+    panel.keys["layer", f"{100 * level:g}% region of\na row"] = Patch(**look)
 
 
 def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
@@ -143,7 +169,14 @@ def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
 
     if len(drawn):
         looks = [look(style.group_style(i)[0]) for i in drawn.tolist()]
-        _draw_regions(panel, regions[drawn], panel.factor, pick(groups.labels, drawn), 1, looks)
+        _draw_regions(
+            panel,
+            regions[drawn],
+            scene.turns[0] * panel.factor,
+            pick(groups.labels, drawn),
+            1,
+            looks,
+        )
         panel.keys["layer", f"{100 * level:g}% region of\na group's mean"] = Patch(
             **look(style.SOFT_INK)
         )
@@ -159,7 +192,9 @@ def _draw_clouds(panel: Panel, boot: Bootstrap) -> None:
     statistic = boot.statistic("column_markers", scene.scaling, scene.dims)
     some = boot.draws.kept[:count]
     markers = statistic._replace(columns=scene.chosen).of(boot, some)[~some.failed]
-    xy = markers @ np.eye(len(scene.dims), 2) / panel.factor + _rungs(panel, len(scene.chosen), -1)
+    xy = markers @ scene.turns[1].T[: len(scene.dims)] / panel.factor + _rungs(
+        panel, len(scene.chosen), -1
+    )
     xy = xy.reshape(-1, 2).T
     look: dict[str, Any] = {"color": style.REGION, "linewidths": 0, "rasterized": True}
     panel.clouds = panel.ax.scatter(xy[0], xy[1], 1.2, alpha=0.3, zorder=1.7, **look)

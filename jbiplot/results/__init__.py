@@ -1,5 +1,6 @@
 """Frozen results, with their scalings, fit measures and storage."""
 
+from . import canonical, categorical, constrained, counts, models  # noqa: F401 (they are storable)
 from .biplot import Biplot
 from .cloud import DataEllipsoid
 from .ellipsoid import Ellipsoid

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..engine import variance_divisor
 from ..tables import InputError, Names, Table
-from ..tables.align import match
+from ..tables.align import match, new_rows
 from ..tables.arguments import flag, is_number
 from ..transforms import Standardization
 from . import export, incomplete, rotation, storage, summary, supplementary
@@ -21,11 +21,12 @@ from .parts import Points, Source, Spectrum, Weighting
 from .quality import Quality
 from .records import divide, frozen, map_arrays, per_table
 from .scaling import gower_lambda, parse_scaling
+from .words import WORDS, Words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..plot import BiplotDisplay, Display, GridDisplay
+    from ..plot import Display
 
 
 @storage.storable
@@ -52,6 +53,12 @@ class Biplot:
     """(rank, rank): turns the principal axes into the ones that are reported."""
     rotation_name: str = ""
     notes: tuple[str, ...] = ()
+    coding: Any = None
+    """What the method made of the data before its `transform`."""
+    column_weights: np.ndarray | None = None
+    """(p,): the masses under which the loadings are orthonormal. Rows then have masses too."""
+    projector: np.ndarray | None = None
+    """(p, rank): turns transformed rows into scores, if the loadings do not."""
     source: Source | None = field(default=None, metadata={"stored": False})
 
     @property
@@ -76,8 +83,60 @@ class Biplot:
 
     @cached_property
     def loadings(self) -> np.ndarray:
-        """(p, rank): the columns in standard coordinates; orthonormal."""
+        """(p, rank): the columns in standard coordinates; for PCA, orthonormal."""
         return frozen(self.turned(self.columns.coordinates))
+
+    @property
+    def words(self) -> Words:
+        return WORDS[self.method]
+
+    @property
+    def root_weights(self) -> Any:
+        """(p, 1) or 1"""
+        return 1 if self.column_weights is None else np.sqrt(self.column_weights)[..., None]
+
+    @property
+    def axes(self) -> np.ndarray:
+        """(p, rank): the unrotated loadings of the transformed table itself."""
+        coordinates = self.columns.coordinates
+        return coordinates if self.column_weights is None else coordinates * self.root_weights
+
+    @property
+    def projection(self) -> np.ndarray:
+        """(p, rank): what turns transformed rows into unrotated scores."""
+        return self.axes if self.projector is None else self.projector
+
+    @property
+    def projected_rows(self) -> np.ndarray:
+        """Where the `projection` puts the fitted rows."""
+        return self.rows.coordinates
+
+    @property
+    def total(self) -> Any:
+        """The sum of squares of which the axes have shares: for CA, the total inertia."""
+        return frozen(self.columns.squares.sum(axis=-1)[...])
+
+    def encoded(self, data: Any) -> Table:
+        """New rows as the method analyses them."""
+        if self.coding is None:
+            return new_rows(data, self.column_names)
+        return self.coding.encode(data, self.column_names)
+
+    def read(self, data: Any) -> tuple[Table, Any]:
+        """The analysed table and the source's `extra`, from the `data` that a loaded fit needs."""
+        return self.encoded(data), None
+
+    def details(self) -> list[str]:
+        """How the table was transformed, for the summary's heading."""
+        details = [self.transform.describe()]
+        details += ["rows weighted"] * (
+            self.row_weights is not None and self.robust_weights is None
+        )
+        return details + ["cells weighted"] * bool(self.weighting and self.weighting.has_weights)
+
+    def report(self) -> summary.Report:
+        """What the method adds to the summary and to `to_dict`."""
+        return summary.Report()
 
     @cached_property
     def quality(self) -> Quality:
@@ -143,8 +202,13 @@ class Biplot:
 
     @cached_property
     def divisor(self) -> Any:
-        """Turns sums of squares into variances: n - 1, times the mean row weight."""
+        """Turns sums of squares into variances: n - 1, times the mean row weight.
+
+        Masses are their own divisor.
+        """
         weights = self.row_weights
+        if weights is not None and self.column_weights is not None:
+            return weights.sum(-1)
         return variance_divisor(
             self.active_rows if weights is None else weights.sum(-1), self.active_rows
         )
@@ -159,7 +223,7 @@ class Biplot:
 
         A weighted fit's axes are not orthogonal under its weights, so they divide its whole share.
         """
-        total = self.columns.squares.sum(axis=-1, keepdims=True)
+        total = per_table(self.total)
         if self.weighting is None:
             return divide(squares, total)
         held = np.clip(divide(total - per_table(self.loss), total), 0, 1)
@@ -182,7 +246,7 @@ class Biplot:
         """Row markers (n, rank) and column markers (p, rank).
 
         `scaling` is "form", "covariance", "sqrt", "principal" or (alpha, beta), for rows U S^alpha
-        and columns V S^beta. `balance` is Gower's lambda, which multiplies the rows and divides the
+        and columns V S^beta; `ca` has more. `balance` is Gower's lambda, which multiplies the rows and divides the
         columns: a number, or "gower" for equal mean squared lengths. With `supplementary`, the
         markers are those of the supplementary rows and columns.
         """
@@ -198,11 +262,26 @@ class Biplot:
         if supplementary:
             extra = self.supplementary_rows, self.supplementary_columns
             rows, columns = (rows[..., :0, :] if x is None else x.coordinates for x in extra)
-        return rows @ (row_map * balance), columns @ (column_map / balance)
+        by_row, by_column = self.mass_factors(scaling, supplementary)
+        rows, columns = rows @ (row_map * balance), columns @ (column_map / balance)
+        return rows * by_row, columns * by_column
+
+    def mass_factors(self, scaling: Any, supplementary: bool = False) -> tuple[Any, Any]:
+        """(n, 1) and (p, 1), or 1 for a scaling without masses."""
+        chosen = parse_scaling(self.default_scaling if scaling is None else scaling)
+        if not any(chosen.masses):
+            return 1, 1
+        if self.column_weights is None or self.row_weights is None or supplementary:
+            lacking = "supplementary points have" if supplementary else f"{self.words.title} has"
+            raise InputError(f"The {chosen.name!r} scaling needs masses, and {lacking} none.")
+        return np.sqrt(self.row_weights)[..., None] if chosen.masses[0] else 1, self.root_weights
 
     def reconstruct(self) -> np.ndarray:
         """(n, p): the fitted table in the data's own units."""
-        return self.transform.invert(self.rows.coordinates @ self.columns.coordinates.mT)
+        return self.decoded(self.transform.invert(self.rows.coordinates @ self.axes.mT))
+
+    def decoded(self, cells: np.ndarray) -> np.ndarray:
+        return cells if self.coding is None else self.coding.decode(cells)
 
     def impute(self, data: Any = None, weights: Any = None) -> np.ndarray:
         """(n, p): the data, with fitted values where cells are missing or weigh 0.
@@ -289,7 +368,7 @@ class Biplot:
 
     def check_data(self, data: Any = None) -> Table:
         """The fitted table, from `data` or the fit's own reference, if it has not changed since."""
-        return supplementary.checked_data(self, data)
+        return supplementary.checked_data(self, data)[0]
 
     def summary(self) -> summary.Text:
         """The fit in words and small tables."""
@@ -317,11 +396,13 @@ class Biplot:
         scaling: Any = None,
         groups: Any = None,
         **options: Any,
-    ) -> BiplotDisplay | GridDisplay:
+    ) -> Any:
         """Draw the biplot, or small multiples of a stack. `jbiplot.plot.biplot` has the options."""
         from .. import plot
 
         draw: Callable = plot.grid if self.is_stack else plot.biplot
+        if not self.is_stack and np.size(dims) == 3:
+            draw = plot.bimodel
         return draw(self, ax, dims, scaling, groups, **options)
 
     def scree(self, ax: Any = None, axes: int = 10) -> Display:

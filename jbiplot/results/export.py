@@ -9,6 +9,7 @@ import numpy as np
 from ..tables import Names
 from ..tables.arguments import choice
 from .quality import MEASURES
+from .records import plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 def axis_names(fit: Biplot) -> list[str]:
     """PC1, PC2, ...; RC for rotated components."""
-    return [f"{'PC' if fit.rotation is None else 'RC'}{i + 1}" for i in range(fit.rank)]
+    prefix = fit.words.axis
+    if fit.rotation is not None:
+        prefix = "RC" if prefix == "PC" else prefix if prefix == "Factor" else f"Rotated {prefix}"
+    return [f"{prefix}{i + 1}" for i in range(fit.rank)]
 
 
 def to_frame(fit: Biplot, part: str, scaling: Any) -> pd.DataFrame:
@@ -69,6 +73,8 @@ def to_dict(fit: Biplot) -> dict[str, Any]:
         "quality": {name: np.asarray(getattr(fit.quality, name)).tolist() for name in MEASURES},
         "notes": list(fit.notes),
     }
+    for name in fit.report().values if not fit.is_stack else ():
+        result[name] = _plain(getattr(fit, name))
     if fit.weighting is not None:
         result |= {
             name: np.asarray(getattr(fit.weighting, name)).tolist()
@@ -83,6 +89,12 @@ def to_dict(fit: Biplot) -> dict[str, Any]:
         if (extra := getattr(fit, part)) is not None:
             result[part] = {"names": list(extra.names), key: fit.turned(extra.coordinates).tolist()}
     return result
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(x) for key, x in value.items()}
+    return np.asarray(value).tolist() if isinstance(value, tuple | None) else plain(value)
 
 
 def _by_axis(fit: Biplot, markers: np.ndarray) -> dict[str, np.ndarray]:

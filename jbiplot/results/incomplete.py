@@ -21,7 +21,7 @@ DISTRUSTED = 0.5
 
 
 def impute(fit: Biplot, data: Any, weights: Any) -> np.ndarray:
-    table, filled = fit.check_data(data), fit.reconstruct()
+    table, filled = fit.check_data(data), fit.transform.invert(fit.rows.coordinates @ fit.axes.mT)
     given: Any = (
         fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
     )
@@ -35,7 +35,7 @@ def impute(fit: Biplot, data: Any, weights: Any) -> np.ndarray:
         gaps += known.size - np.count_nonzero(known)
     if fit.weighting is not None and gaps < np.sum(fit.weighting.gaps):
         raise InputError("Some cells had weight 0 in this fit. Pass its weights again as weights=.")
-    return filled
+    return fit.decoded(filled)
 
 
 def robust_weighting(fit: Biplot) -> tuple[np.ndarray, np.ndarray]:

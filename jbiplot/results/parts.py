@@ -87,6 +87,8 @@ class Source:
     table: Table
     weights: Table | None
     how: dict[str, Any]
+    extra: Any = None
+    """(..., n, q): what else a method needs of each row to fit it again, such as its constraints."""
 
     @property
     def alone(self) -> dict[str, Any]:
@@ -98,4 +100,5 @@ class Source:
             self,
             table=self.table.member(index),
             weights=self.weights and self.weights.member(index),
+            extra=None if self.extra is None else self.extra[index],
         )

@@ -30,7 +30,7 @@ class Quality:
     @cached_property
     def adequacy(self) -> np.ndarray:
         """(p,): the squared length of each column's unit vector within the fitted axes."""
-        return frozen(np.square(self._fit.loadings).sum(axis=-1))
+        return frozen(np.square(self._fit.loadings * self._fit.root_weights).sum(axis=-1))
 
     @cached_property
     def axis_predictivity(self) -> np.ndarray:
@@ -65,7 +65,7 @@ class Quality:
 
     @property
     def _column_parts(self) -> np.ndarray:
-        return np.square(self._fit.markers("principal")[1])
+        return np.square(self._fit.markers("principal")[1] * self._fit.root_weights)
 
     def __repr__(self) -> str:
         overall = np.array2string(np.asarray(self.overall), precision=4, threshold=6)

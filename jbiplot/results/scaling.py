@@ -17,6 +17,8 @@ class Scaling(NamedTuple):
     name: str
     alpha: float
     beta: float
+    masses: tuple[bool, bool] = False, False
+    """Whether the rows' markers, and the columns', are multiplied by the roots of their masses."""
 
     @property
     def keeps_inner_products(self) -> bool:
@@ -34,11 +36,15 @@ class Scaling(NamedTuple):
         return np.where(null, self.alpha == 1, rows), np.where(null, self.beta == 0, columns)
 
 
-NAMED = {
+NAMED: dict[str, tuple] = {
     "form": (1.0, 0.0),
     "covariance": (0.0, 1.0),
     "sqrt": (0.5, 0.5),
     "principal": (1.0, 1.0),
+    "rowprincipal": (1.0, 0.0),
+    "colprincipal": (0.0, 1.0),
+    "contribution": (1.0, 0.0, (False, True)),
+    "pearson": (0.5, 0.5, (True, True)),
 }
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from ..tables import InputError
 from ..tables.files import replacing
 from ..transforms import Standardization
+from ..transforms.codings import Categories, LogRatios, Profiles, Quantified
 from .records import frozen
 
-FORMAT, VERSION = "jbiplot", 1
+FORMAT, VERSION = "jbiplot", 2
 
 T = TypeVar("T", bound=type)
 _TYPES: dict[str, Any] = {}
@@ -27,7 +28,8 @@ def storable(record: T) -> T:
     return record
 
 
-storable(Standardization)
+for _record in Standardization, Profiles, LogRatios, Categories, Quantified:
+    storable(_record)
 
 
 def save(result: Any, path: str | os.PathLike) -> None:
@@ -62,6 +64,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name] = value
         return {"array": name}
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
     if dataclasses.is_dataclass(value):
@@ -73,7 +77,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
 
 def _decode(value: Any, arrays: Any) -> Any:
     if isinstance(value, list):
-        return tuple(value)
+        return tuple(_decode(x, arrays) if isinstance(x, list) else x for x in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:

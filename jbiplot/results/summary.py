@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 Rows = list[list[str]]
 
 _MOST_LINES = 15
+
+
+class Report(NamedTuple):
+    tables: Sequence[Rows] = ()
+    remarks: Sequence[str] = ()
+    values: Sequence[str] = ()
+    """The names of attributes for `to_dict`."""
 
 
 class Text(str):
@@ -37,7 +44,9 @@ def near_ties(fit: Biplot) -> np.ndarray:
     following = np.concatenate(
         [s[..., 1:], np.asarray(spectrum.next_singular_value)[..., None]], -1
     )
-    margin = np.clip(np.sqrt(2 / np.asarray(fit.active_rows)), 0.05, 0.25)[..., None]
+    margin = np.clip(
+        np.sqrt(2 / np.asarray(getattr(fit, "sample_size", fit.active_rows))), 0.05, 0.25
+    )[..., None]
     return ~spectrum.null & (following > np.sqrt(1 - margin) * s)
 
 
@@ -81,15 +90,13 @@ def as_html(fit: Biplot) -> str:
 
 def subject(fit: Biplot) -> str:
     size = f"{counted(len(fit.row_names), 'row')} x {counted(len(fit.column_names), 'column')}"
-    return f"{fit.method.upper()} of " + (
+    return f"{fit.words.title} of " + (
         f"{counted(len(fit), 'table')}, each {size}" if fit.is_stack else size
     )
 
 
 def _heading(fit: Biplot) -> str:
-    details = [fit.transform.describe()]
-    details += ["rows weighted"] * (fit.row_weights is not None and fit.robust_weights is None)
-    details += ["cells weighted"] * bool(fit.weighting and fit.weighting.has_weights)
+    details = fit.details()
     details += [f"{fit.rotation_name} rotation"] * (fit.rotation is not None)
     return f"{subject(fit)} ({', '.join(details)})"
 
@@ -102,7 +109,7 @@ def _tables(fit: Biplot) -> list[Rows]:
         return [[head, *([name, *(f"{x:.1%}" for x in spread[i])] for i, name in enumerate(axes))]]
 
     cumulative = fit.explained.cumsum()
-    spectrum = [["Axis", "Eigenvalue", "Explained", "Cumulative"]]
+    spectrum = [["Axis", fit.words.eigenvalue, "Explained", "Cumulative"]]
     for i, name in enumerate(axes):
         spectrum.append(
             [name, f"{fit.eigenvalues[i]:.5g}", f"{fit.explained[i]:.1%}", f"{cumulative[i]:.1%}"]
@@ -115,7 +122,7 @@ def _tables(fit: Biplot) -> list[Rows]:
     for j in best:
         loadings = (f"{x:z.3f}" for x in fit.loadings[j, :6])
         columns.append([str(fit.column_names[j]), *loadings, f"{predictivity[j]:.1%}"])
-    return [spectrum, columns]
+    return [spectrum, columns, *fit.report().tables]
 
 
 def _remarks(fit: Biplot) -> list[str]:
@@ -124,6 +131,7 @@ def _remarks(fit: Biplot) -> list[str]:
         if extra is not None:
             remarks.append(f"Supplementary {noun}: {listing(extra.names)}.")
     if not fit.is_stack:
+        remarks += [*fit.report().remarks]
         remarks += cautions(fit, range(fit.rank))
     elif tied := int(near_ties(fit)[:, -1].sum()):
         tables = counted(tied, "table")

@@ -12,8 +12,8 @@ import numpy as np
 from ..engine import Runtime, project_rows
 from ..engine.weighted import Frame, fingerprint, place_lines
 from ..tables import InputError, Table
-from ..tables.align import new_columns, new_rows
-from ..tables.coverage import as_cell_weights
+from ..tables.align import new_columns
+from ..tables.coverage import as_cell_weights, complete
 from ..tables.errors import MissingCells
 from .parts import Points
 from .records import divide, frozen
@@ -23,19 +23,29 @@ if TYPE_CHECKING:
 
 
 def place_rows(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
-    table = _for_each_member(new_rows(data, fit.column_names), fit)
+    table = _for_each_member(fit.encoded(data), fit)
     runtime = Runtime.choose(table.cells, *options)
+    if fit.projector is not None:
+        if weights is not None:
+            raise InputError(f"{fit.words.title} places rows without cell weights.")
+        with complete(table, fit.words.title):
+            found = fit.transform.project_rows(table, fit.projector, runtime)
+        return Points(table.row_names, *map(frozen, found))
     if fit.weighting is None and weights is None:
         with contextlib.suppress(MissingCells):
-            scores, squares = fit.transform.project_rows(table, fit.columns.coordinates, runtime)
+            scores, squares = fit.transform.project_rows(table, fit.axes, runtime)
             return Points(table.row_names, frozen(scores), frozen(squares))
     baseline = fit.transform if fit.weighting is None else fit.weighting.baseline
-    fixed = fit.columns.coordinates, baseline.offset, fit.transform.offset, fit.transform.scale
+    fixed = fit.axes, baseline.offset, fit.transform.offset, fit.transform.scale
     return _regress(fit, table, weights, runtime, 0, fixed)
 
 
 def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     """Each column's weighted regression on the scores."""
+    if fit.column_weights is not None:
+        return _place_by_masses(fit, data, weights)
+    if fit.method in ("cva", "factor_analysis"):
+        raise InputError(f"{fit.words.title} takes supplementary rows, but not columns.")
     table = _for_each_member(new_columns(data, fit.row_names), fit)
     runtime = Runtime.choose(table.cells, *options)
     row_weights = np.ones(table.shape[:-1]) if fit.row_weights is None else fit.row_weights
@@ -51,6 +61,25 @@ def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Point
     return replace(points, coordinates=frozen(divide(points.coordinates, s)))
 
 
+def _place_by_masses(fit: Biplot, data: Any, weights: Any) -> Points:
+    """Shares become ratios to their means, as the fit's own columns did."""
+    masses: Any = fit.row_weights
+    if weights is not None:
+        raise InputError(f"{fit.words.title} places columns without cell weights.")
+    table, are_shares = fit.coding.further_columns(data, fit.row_names)
+    with complete(table, "A supplementary column of this fit", scan=True):
+        z, t = np.asarray(table.cells, np.float64), fit.transform
+    if t.row_offset is not None:
+        z = z - t.row_offset[..., None] / fit.root_weights[..., :1, :]
+    mean = masses[..., None, :] @ z
+    z = z - mean
+    if t.chi_square is not None:
+        z = divide(z, np.where(are_shares, mean, np.sqrt(masses[..., None, :] @ z**2)))
+    s = np.where(fit.spectrum.null, 0, fit.singular_values)[..., None, :]
+    found = divide(z.mT @ (masses[..., None] * fit.rows.coordinates), s * s)
+    return Points(table.column_names, frozen(found), frozen((masses[..., None] * z * z).sum(-2)))
+
+
 def _regress(
     fit: Biplot, table: Table, weights: Any, runtime: Runtime, axis: int, fixed: tuple
 ) -> Points:
@@ -63,11 +92,15 @@ def _regress(
     return Points(table.column_names if axis else table.row_names, *map(frozen, placed))
 
 
-def checked_data(fit: Biplot, data: Any, device: Any = None) -> Table:
-    """A plain fit's scores and sums of squares are its fingerprint, since it took them anyway."""
+def checked_data(fit: Biplot, data: Any, device: Any = None) -> tuple[Table, Any]:
+    """The analysed table, and what else the method needs of its rows.
+
+    A plain fit's scores and sums of squares are its fingerprint, since it took them anyway.
+    """
     if data is None and fit.source is None:
         raise InputError("A loaded fit holds no data. Pass the fitted table as data=.")
-    table = fit.source.table if fit.source and data is None else new_rows(data, fit.column_names)
+    own = fit.source if data is None else None
+    table, extra = (own.table, own.extra) if own else fit.read(data)
     if fit.rows_aside and table.shape[-2] == len(fit.row_names) + len(fit.rows_aside):
         table = table.take(np.delete(np.arange(table.shape[-2]), fit.rows_aside))
     if table.shape[:-1] != fit.rows.squares.shape:
@@ -75,22 +108,23 @@ def checked_data(fit: Biplot, data: Any, device: Any = None) -> Table:
             f"The data has shape {table.shape}, which is not that of the fitted table."
         )
     if fit.weighting is None:
-        runtime, axes = Runtime.choose(table.cells, device, None, False), fit.columns.coordinates
+        runtime, axes = Runtime.choose(table.cells, device, None, False), fit.projection
         moved = fit.transform.project_rows(table, axes, runtime, functools.partial(_moved, fit))
         # A constant column that was left out shows in neither.
-        if not fit.is_stack and len(constant := np.flatnonzero(fit.transform.scale == 0)):
+        is_plain = fit.projector is None and not fit.is_stack
+        if is_plain and len(constant := np.flatnonzero(fit.transform.scale == 0)):
             moved |= _left_its_level(fit, table.take(columns=constant), constant, runtime)
         _refuse(fit, moved, "The data is")
     else:
         taken = fingerprint(table, None, Runtime.choose(table.cells, device, None, False))[0]
         _refuse(fit, _differs(fit, taken, fit.weighting.fingerprint), "The data is")
-    return table
+    return table, extra
 
 
 def _moved(fit: Biplot, part: slice, scores: np.ndarray, squares: np.ndarray) -> np.ndarray:
     s, precision = fit.singular_values[..., None, :], _precision(fit)
     allowed = precision * (s + s[..., :1] / (100 if fit.spectrum.dtype == "float64" else 1))
-    moved = (abs(scores - fit.rows.coordinates[part]) > allowed).any(axis=-1)
+    moved = (abs(scores - fit.projected_rows[part]) > allowed).any(axis=-1)
     return moved | (abs(np.sqrt(squares) - np.sqrt(fit.rows.squares[part])) > allowed[..., 0])
 
 

@@ -160,14 +160,14 @@ def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 
-def find_name(columns: Any, name: Any) -> Any:
+def find_name(columns: Any, name: Any, noun: str = "column") -> Any:
     """The column called `name`, in any letter case if that leaves just one."""
     for fold in (str, lambda text: re.sub(r"[\s_]+", " ", str(text)).strip().casefold()):
         found = [column for column in columns if fold(column) == fold(name)]
         if len(found) == 1:
             return found[0]
-    problem = "Several columns are called" if found else "There is no column"
-    raise InputError(f"{problem} {name!r}. The columns are {listing(columns, 30)}.")
+    problem = f"Several {noun}s are called" if found else f"There is no {noun}"
+    raise InputError(f"{problem} {name!r}. The {noun}s are {listing(columns, 30)}.")
 
 
 def dimensions_of(dims: Any, names: Names) -> np.ndarray:

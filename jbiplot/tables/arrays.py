@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .sources import Source
+from .sources import Source, machine_memory
 
 _DLPACK_HOST = 1, 3
 """DLPack's codes of plain and of pinned host memory."""
@@ -38,7 +38,7 @@ def as_source(data: Any) -> Source | None:
 
 def lazily(cells: Any) -> Source:
     """Any table's cells, such that selecting from them copies nothing."""
-    return cells if isinstance(cells, Source) else Chunked(cells)
+    return cells if isinstance(cells, Source) else Chunked(cells, "the table")
 
 
 def plain_tensor(data: Any) -> Any:
@@ -86,7 +86,8 @@ class Mapped(Chunked):
         ((self._file, self._mapping),) = _memmap_under(array)
         super().__init__(np.asarray(array), str(self._file.filename or "the memory map"))
         self._touched = 0
-        self.is_large = array.nbytes > 2**31
+        self.is_large = array.nbytes > machine_memory() / 2
+        """Whether each pass will have to wait for the disk."""
         self.pass_cost = 4 if self.is_large else 1
 
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:

@@ -67,9 +67,7 @@ class Source:
 
     def most_cells(self) -> float:
         """That may be held whole, beside the few working copies that such work makes."""
-        if not hasattr(os, "sysconf"):
-            return math.inf
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 32
+        return machine_memory() / 32
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         if (cells := math.prod(self.shape)) > self.most_cells():
@@ -210,3 +208,9 @@ def is_large(cells: Any) -> bool:
     """Whether no copy of the cells should be made, not even to save work."""
     most = min(2**26, cells.most_cells() / 8) if isinstance(cells, Source) else 2**28
     return math.prod(cells.shape) > most
+
+
+def machine_memory() -> float:
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

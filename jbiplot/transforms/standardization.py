@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import engine
-from ..engine import Center, Runtime
+from ..engine import Center, ChiSquare, Runtime, Scale
 from ..tables import Table
 from ..tables.arguments import choice
 
@@ -43,6 +43,12 @@ class Standardization:
     """(..., p): each column's divisor; 0 marks a constant column, which is left out."""
     row_offset: np.ndarray | None = None
     """(..., n): subtracted from each row first."""
+    chi_square: tuple[int, int] | None = None
+    """The fields of the `ChiSquare` rule, if that gave the scales."""
+
+    @property
+    def rule(self) -> Scale:
+        return self.scaled if self.chi_square is None else ChiSquare(*self.chi_square)
 
     def describe(self) -> str:
         return _WORDS[self.center] + (", columns scaled" if self.scaled else "")

@@ -11,6 +11,26 @@ from .numerics import AnyArray, reciprocal, transposed
 Center = Literal["columns", "none", "grand", "rows", "both"]
 
 
+class ChiSquare(NamedTuple):
+    """A `scale` that divides shares by the roots of their means, for chi-square distances."""
+
+    numbers: int = 0
+    """So many first columns hold measurements, and are divided by their root mean squares."""
+    variables: int = 1
+    """How many the columns stand for. Each gets the same weight."""
+
+    def holds_shares(self, count: int) -> np.ndarray:
+        return np.arange(count) >= self.numbers
+
+    def root_weights(self, scale: np.ndarray) -> np.ndarray:
+        """The roots of the columns' masses, from the scales that this gave them."""
+        shares = self.holds_shares(scale.shape[-1])
+        return np.where(shares, scale / self.variables, (scale > 0) * self.variables**-0.5)
+
+
+Scale = bool | ChiSquare
+
+
 class Moments(NamedTuple):
     mean: AnyArray
     squares: AnyArray
@@ -78,7 +98,7 @@ def column_transform(
     count: AnyArray,
     row_level: AnyArray | None,
     center: Center,
-    scale: bool,
+    scale: Scale,
 ) -> ColumnTransform:
     """Offsets and scales from the column moments of a table without its row offsets.
 
@@ -109,6 +129,10 @@ def column_transform(
     # A spread of one rounding step is noise, which scaling would blow up into a variable.
     varies = deviation > limits.eps * level
     in_range &= (~varies | (squares > floor)).all(axis=-1)
+    if isinstance(scale, ChiSquare):
+        spread = xp.where(scale.holds_shares(mean.shape[-1]), abs(mean), varies * squares / mass)
+        spread = spread * scale.variables
+        return ColumnTransform(offset, xp.sqrt(spread), squares * reciprocal(spread), in_range)
     return ColumnTransform(
         offset, xp.where(varies, deviation, 0), xp.where(varies, divisor, 0), in_range
     )
@@ -128,7 +152,7 @@ def apply_transform(x: Array, offset: Array, scale: Array) -> Array:
 
 
 def standardize(
-    x: Array, weights: Array | None = None, center: Center = "columns", scale: bool = False
+    x: Array, weights: Array | None = None, center: Center = "columns", scale: Scale = False
 ) -> tuple[Array, Array | None, ColumnTransform]:
     """The transformed tables (..., n, p), their row offsets and their column transforms."""
     x, row_offset = remove_row_means(x, center)

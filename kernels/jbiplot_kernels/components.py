@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from .centering import Center, apply_transform, remove_row_means, standardize
+from .centering import Center, Scale, apply_transform, remove_row_means, standardize
 from .numerics import Status, axis_signs, highest_precision, reciprocal
 from .svd import TruncatedSVD, exact_svd, gram_svd
 
@@ -32,7 +32,7 @@ def pca(
     *,
     rank: int = 2,
     center: Center = "columns",
-    scale: bool = False,
+    scale: Scale = False,
     exact: bool = False,
     dtype: Any = None,
 ) -> Components:
@@ -75,7 +75,7 @@ def project_rows(
 
 @highest_precision
 def project_columns(
-    x: Array, weights: Array, left: Array, *, center: Center, scale: bool
+    x: Array, weights: Array, left: Array, *, center: Center, scale: Scale
 ) -> tuple[Array, Array]:
     """Z'W left (..., q, rank) and the sums of squares (..., q) of new columns x (..., n, q)."""
     z, _, columns = standardize(x, weights, center, scale)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy.special import ndtri
 
 from .numerics import AnyArray
 
@@ -44,6 +45,7 @@ def draw_counts(key: Array, replicates: Array, urns: Urns, units: int) -> Array:
     return counts.at[cells.ravel()].add(1, mode="promise_in_bounds").reshape(-1, units)
 
 
+MOST_TABLED = 1024
 SEGMENT = 1024
 MOST_DRAWS = SEGMENT + 320
 """In one segment: ten standard deviations above the mean."""
@@ -66,3 +68,29 @@ def checksum(cells: Array, first: Array) -> Array:
     """(m,): a hash of each row of float64 `cells` (m, p), which are numbered from `first` on."""
     bits = lax.bitcast_convert_type(jnp.where(cells == cells, cells + 0.0, np.inf), np.uint64)
     return split_mix(bits, first[:, None] + jnp.arange(cells.shape[1])).sum(axis=1)
+
+
+def poisson_counts(
+    key: Array, replicates: Array, first: Array, means: Array, table: tuple
+) -> Array:
+    """(b, m): Poisson draws for the whole `means` (m,) of the cells that are numbered from `first`.
+
+    `table` is (least (t,), cumulative (t, w)): each mean's distribution from its least value on.
+    Means beyond it get the Cornish-Fisher expansion, which is off by under 0.02 of a count there.
+    """
+    (least, cumulative), place = table, first + jnp.arange(len(means))
+    bits = split_mix(split_mix(key, replicates)[:, None], place)
+    u = ((bits >> 12).astype(np.int64) + 0.5) * 2.0**-52
+    (count, width), flat = cumulative.shape, cumulative.ravel()
+    row = jnp.minimum(means, count - 1).astype(np.int32)
+    found = jnp.broadcast_to(row * width, u.shape)
+    for step in width >> np.arange(1, width.bit_length(), dtype=np.int32):
+        below = flat.at[found + (step - 1)].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        found += step * (below < u)
+    drawn = (found + (least[row] - row * width)).astype(means.dtype)
+    if count < MOST_TABLED:
+        return drawn
+    z = ndtri(u)
+    return jnp.where(means < count, drawn, jnp.round(means + jnp.sqrt(means) * z + (z * z - 1) / 6))

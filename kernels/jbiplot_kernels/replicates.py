@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from .centering import Center, Moments, column_transform, variance_divisor
+from .centering import Center, Moments, Scale, column_transform, variance_divisor
 from .elimination import packed_products, unpacked
 from .numerics import highest_precision, reciprocal
 from .svd import certified_eigh
@@ -59,7 +59,7 @@ def resample_sums(z: Array, roots: Array, counts: Array, leading: Array | None =
 
 
 def restandardize(
-    sums: Sums, origin: Array, unit: Array, row_level: Array | None, center: Center, scale: bool
+    sums: Sums, origin: Array, unit: Array, row_level: Array | None, center: Center, scale: Scale
 ) -> tuple[Shift, Array]:
     """Each resample's `Shift`, and the sums of products (b, m, m) of its t."""
     products = unpacked(sums.packed).transpose(2, 0, 1)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from jbiplot_kernels.centering import Center
+from jbiplot_kernels.centering import Center, Scale
 
 from ..lanes import Lane, in_lanes
 from ..runtime import Runtime
@@ -19,12 +19,14 @@ class Fitted(NamedTuple):
     """The fit that is resampled."""
 
     center: Center
-    scaled: bool
+    scaled: Scale
     row_offset: np.ndarray | None
     offset: np.ndarray
     scale: np.ndarray
     total: float
     loadings: np.ndarray
+    root_masses: np.ndarray | None = None
+    """Of the columns, if resamples' loadings are wanted in standard coordinates."""
 
 
 class Fits(NamedTuple):

@@ -138,7 +138,7 @@ class Drawn(Counts):
             return np.pad(values, (0, width - len(values)), constant_values=fill).astype(np.int32)
 
         urns = Urns(*map(pad, self.urns, (0, width - 1, 1)))
-        return _key(self.seed), urns, None if self.unit is None else pad(self.unit, 0)
+        return key_of(self.seed), urns, None if self.unit is None else pad(self.unit, 0)
 
 
 @dataclass(eq=False)
@@ -161,7 +161,7 @@ class Segmented(Counts):
             stream = np.random.RandomState(np.random.PCG64([number, self.seed]))
             own[:] = stream.multinomial(self.rows, sizes / self.rows)
         assert draws.max() <= MOST_DRAWS
-        fixed = _key(self.seed), numbers.astype(np.int64)
+        fixed = key_of(self.seed), numbers.astype(np.int64)
         step = max(1, (2**9 if runtime.on_cpu else 2**14) // len(numbers))
         size = int(np.gcd(len(numbers), 16)) if runtime.on_cpu else len(numbers)
 
@@ -181,7 +181,7 @@ class Segmented(Counts):
         return counts
 
 
-def _key(seed: int) -> np.uint64:
+def key_of(seed: int) -> np.uint64:
     return np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
 
 

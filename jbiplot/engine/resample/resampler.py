@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jbiplot_kernels.centering import Center, typical_size
+from jbiplot_kernels.centering import Center, ChiSquare, typical_size
 from jbiplot_kernels.numerics import generic_vectors, reciprocal
 from jbiplot_kernels.replicates import Axes, Shift
 
@@ -63,7 +63,7 @@ class Resampler:
         self.basis, self.rank = None, fitted.loadings.shape[1]
         n, p = cells.shape
         # Only a transformation that moves all rows alike keeps them in the space that they span.
-        same_span = not fitted.scaled and fitted.center != "grand"
+        same_span = not fitted.scaled and fitted.center != "grand" and fitted.root_masses is None
         if same_span and n < p and n <= min(_MOST_REDUCED, room / (8 * p), 20 * replicates):
             cells, fitted, self.basis = _reduced(cells, weights, fitted, runtime)
         self.by_rows = is_large(cells) or len(cells) > _MOST_ROWS
@@ -175,6 +175,14 @@ class Resampler:
             means = sums[:, :-1] / sums[:, -1:] + vectors @ (own.lift - own.drift)[..., None]
             means = means * np.sqrt(own.total, dtype=np.float64)[:, None, None]
         lengths, divisor = np.sqrt(shares * own.total[:, None]), own.divisor.astype(np.float64)
+        if (roots := fitted.root_masses) is not None:
+            if isinstance(fitted.scaled, ChiSquare):
+                unit = self._view.columns.factor * np.sqrt(own.total)[:, None]
+                roots = fitted.scaled.root_weights(reciprocal(own.factor * unit))
+            loadings, divisor = (
+                loadings * reciprocal(roots)[..., None, :],
+                own.mass.astype(np.float64),
+            )
         return Fits(lengths, shares, divisor, loadings, means, own.constant, axes.certified)
 
     def _iterate(self, lane: Lane, counts: Any, shift: Shift, state: Any, model: Any) -> Axes:

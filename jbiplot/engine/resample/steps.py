@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jbiplot_kernels import lobpcg, replicates
-from jbiplot_kernels.centering import Center
+from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import transposed
 from jbiplot_kernels.replicates import Axes, Shift, Sums
 
@@ -54,7 +54,7 @@ def solve(
     *,
     rank: int,
     center: Center,
-    scale: bool,
+    scale: Scale,
     dtype: Any,
     size: int,
 ) -> tuple[Shift, Axes | tuple]:

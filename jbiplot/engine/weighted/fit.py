@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jbiplot_kernels import Components, TruncatedSVD
-from jbiplot_kernels.centering import Center
+from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.penalty import FIRST_GUESS, LOOSE
 
@@ -32,7 +32,7 @@ from .survey import Baseline, Census, standardize, take_census
 class Options(NamedTuple):
     rank: int
     center: Center
-    scale: bool
+    scale: Scale
     penalty: float | None = None
     robust: bool = False
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jbiplot_kernels.centering import Center, Moments, column_transform, typical_size
+from jbiplot_kernels.centering import Center, Moments, Scale, column_transform, typical_size
 from jbiplot_kernels.numerics import reciprocal
 
 from ..single import OutOfRange
@@ -93,7 +93,7 @@ def without_row_means(sheet: Sheet, center: Center) -> Sheet:
 
 
 def standardize(
-    sheet: Sheet, census: Census, center: Center, scale: bool, trusted: Sheet | None = None
+    sheet: Sheet, census: Census, center: Center, scale: Scale, trusted: Sheet | None = None
 ) -> tuple[Sheet, Baseline]:
     """The sheet about its weighted means, in units that give its lines a length near 1.
 
@@ -113,7 +113,7 @@ def standardize(
             if only_pass
             else moments(other.having(1, offset=found.mean), 1, not trusted)
         )
-        spread = column_transform(*plain, counts, level, center, True)
+        spread = column_transform(*plain, counts, level, center, scale)
     if not (columns.in_range & spread.in_range).all():
         raise OutOfRange
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...methods.again import is_components
 from ...results import Biplot
 from ...results.supplementary import checked_data, checked_weights
 from ...tables import InputError, Source, Table
@@ -37,6 +38,8 @@ class Data:
     """As they were given: a robust fit's own are found anew in each resample."""
     aside: tuple[int, ...] = ()
     """Where supplementary rows stood, whose labels are skipped."""
+    extra: Any = None
+    """(n, ...): what else the method needs of each row."""
 
     @classmethod
     def of(cls, fit: Any, data: Any, weights: Any, device: Any, caller: str) -> Data:
@@ -46,11 +49,18 @@ class Data:
             )
         if fit.is_stack:
             raise InputError(f"{caller} needs the fit of one table, such as fits[0], not a stack.")
-        table = checked_data(fit, data, device)
+        table, extra = checked_data(fit, data, device)
         rows = fit.row_weights
         if fit.weighting is not None and fit.robust_weights is not None:
             rows = fit.weighting.given_row_weights
-        return cls(table, checked_weights(fit, table, weights, device), rows, fit.rows_aside)
+        weights = checked_weights(fit, table, weights, device)
+        return cls(
+            table,
+            weights,
+            rows,
+            fit.rows_aside,
+            None if is_components(fit) or extra is None else np.asarray(extra),
+        )
 
     @cached_property
     def active(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,17 @@ import numpy as np
 from ...engine import Runtime, Together
 from ...engine.resample import Fits, marker_moments
 from ...results import Biplot, Ridge
+from ...results.canonical import CanonicalVariates
 from ...results.incomplete import gap_share
 from ...results.records import frozen
 from ...tables import InputError
 from ...tables.arguments import choice, flag, is_number
 from ...tables.errors import warn
-from ...tables.groups import as_groups
+from ...tables.groups import Groups, as_groups
 from . import report
 from .data import Data
 from .job import Collector, Job
+from .recount import Recounted
 from .refitters import choose_refitter
 from .replicates import Reference, Replicates
 from .result import Bootstrap, Grouping
@@ -61,8 +64,9 @@ def bootstrap(
         indices: (replicates, n) row numbers, to use in place of random draws.
         data, weights: The fitted table and its cell weights, which a loaded fit needs again.
         row_weights: Likewise for a loaded ridge trace, whose `data` is the pair (X, y).
-        scheme: "rows", "stratified", "cluster", "blocks", "residual", "parametric" or "jackknife".
-            The next three arguments each imply their own.
+        scheme: "rows", "stratified", "cluster", "blocks", "residual", "parametric", "jackknife" or
+            "counts". The next three arguments each imply their own. By default rows are drawn:
+            for CVA within their classes, while CA draws its counts.
         strata: A label for each row. Every stratum keeps its size.
         clusters: A label for each row. Whole clusters are drawn.
         block_length: Draw runs of so many consecutive rows, for a series.
@@ -95,14 +99,26 @@ def bootstrap(
 
     source = Data.of(fit, data, weights, Together(device), "bootstrap")
     runtime = Runtime.choose(source.table.cells, Together(device, always=True), dtype, progress)
-    design = make_design(
-        source, request.shared(runtime), functools.partial(two_way_errors, fit, source)
-    )
-    align = _alignment(align, fit, flag(partial, "partial"))
+    partial, by_row = flag(partial, "partial"), False
+    if partial and fit.method not in ("pca", "ammi", "gge", "ca"):
+        raise InputError(f"{fit.words.title} has no partial bootstrap.")
+    if isinstance(fit, CanonicalVariates):
+        groups = fit.groups if groups is None else groups
+        request = request._replace(strata=fit.groups) if request.is_plain else request
+    elif fit.method == "ca" and request.is_plain:
+        request = request._replace(scheme="counts")
+    simulate = functools.partial(_simulated, fit, source, runtime)
+    design = make_design(source, request.shared(runtime), simulate)
+    align = _alignment(align, fit, partial)
+    if design.scheme.name == "counts" and groups is None and len(fit.row_names) <= MOST_GROUPS:
+        groups, by_row = Groups(np.arange(len(fit.row_names)), list(map(str, fit.row_names))), True
     if gap_share(fit) and design.unit is not None and not partial:
         thinned = Thinned(fit, source), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
         design = design._replace(runs={"thinned": thinned, **design.runs})
     grouping = None if groups is None else _grouping(groups, source, design)
+    if grouping is not None and design.scheme.name == "counts":
+        counts = np.bincount(grouping.codes, fit.coding.totals, len(grouping.labels))
+        grouping = replace(grouping, units=frozen(counts), by_row=by_row)
     codes = None if grouping is None else grouping.codes
 
     with runtime.running():
@@ -112,6 +128,7 @@ def bootstrap(
         model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
         options = fit.weighting and fit.weighting.given_penalty, codes, align, float(memory)
         tables = source.table, source.weights, source.row_weights
+        tables += () if source.extra is None else (source.extra,)  # type: ignore[assignment]
         job.run(runtime, checkpoint, tables, model + options)
 
     draws = job.part("draws")
@@ -127,14 +144,24 @@ def bootstrap(
     return boot
 
 
+def _simulated(fit: Biplot, data: Data, runtime: Runtime, seed: int, scheme: str) -> Any:
+    if scheme == "counts" and fit.method == "ca":
+        return Recounted(fit, data, runtime, seed)
+    if scheme == "counts" or fit.method not in ("pca", "ammi", "gge"):
+        raise InputError(f"The {scheme!r} scheme is not defined for {fit.words.title}.")
+    return two_way_errors(fit, data, seed, scheme == "parametric")
+
+
 def _collector(reference: Reference, fit: Biplot, count: int, room: float) -> Collector:
     """Loadings are kept for as many replicates as fit in `room` bytes."""
     own = reference.own
+    # What measures a replicate's axes against the fit's, in the method's own metric.
+    dual = own.loadings[0] if reference.basis is not None else (fit.projection * fit.root_weights).T
 
     def read(fits: Fits) -> Replicates:
         overlap = np.eye(fit.rank) + 0 * fits.divisor[:, None, None]
         if reference.align != "none":
-            overlap = np.einsum("rad,bd->rab", fits.loadings, own.loadings[0])
+            overlap = np.einsum("rad,bd->rab", fits.loadings, dual)
         return Replicates(*fits[:-1], overlap)
 
     def spread(new: Replicates) -> np.ndarray:

@@ -12,9 +12,10 @@ import numpy as np
 from ...engine import Runtime
 from ...engine.resample import Counts, Fits, Fitted, Given, LeftOut, Resampler, WeightedResampler
 from ...engine.resample.weighted import MOST_CELLS
-from ...methods import refit
+from ...methods import Rows, refit
+from ...methods.again import is_components
 from ...results import Biplot
-from ...results.records import map_arrays
+from ...results.records import divide, map_arrays
 from ...tables import ConvergenceError, InputError, Table
 from ...tables import Source as Cells
 from ...tables.arrays import Sparse
@@ -89,8 +90,15 @@ class Stacked:
         return Table(samples.cells, range(samples.rows.shape[1]), self.data.table.column_names)
 
     def _total(self, samples: Samples, hold: bool) -> Biplot:
-        given = samples.weights, samples.row_weights
-        return refit(self.fit, self._table(samples), *given, hold, **self.changes)
+        table, extra, weighting = self._table(samples), self.data.extra, self.fit.weighting
+        weights = None if samples.weights is None else replace(table, cells=samples.weights)
+        rows = Rows(
+            table, weights, samples.row_weights, None if extra is None else extra[samples.rows]
+        )
+        if samples.row_weights is not None and (samples.row_weights > 0).sum(axis=1).min() < 2:
+            raise InputError("At least 2 rows need a positive weight.")
+        held = {"penalty": weighting.penalty} if hold and weighting is not None else {}
+        return refit(self.fit, rows, self.changes, **held)
 
     def _partial(self, samples: Samples) -> Biplot:
         """The drawn rows keep their scores, and the columns are placed as supplementary ones."""
@@ -102,6 +110,8 @@ class Stacked:
             weights = fit.robust_weights[rows] * (1 if weights is None else weights)
             w = w * fit.robust_row_weights[rows]
         scores = fit.rows.coordinates[rows]
+        if fit.column_weights is not None:
+            return _on_fixed_axes(fit, samples, w / w.sum(axis=1, keepdims=True))
         if fit.transform.center in ("columns", "both"):
             scores -= w[:, None] @ scores / w.sum(axis=1)[:, None, None]
 
@@ -153,6 +163,20 @@ class Stacked:
                 if part is not None:
                     part[stalled] = np.nan
         return found
+
+
+def _on_fixed_axes(fit: Biplot, samples: Samples, masses: np.ndarray) -> Biplot:
+    """Each row's and each column's new profile, placed by the fit's standard coordinates."""
+    stack = map_arrays(lambda x: np.broadcast_to(x, (len(masses), *x.shape)), fit)
+    shares, s = samples.cells * masses[..., None], fit.singular_values * ~fit.spectrum.null
+    sums = shares.mT @ fit.rows.coordinates[samples.rows]
+    loadings = divide(sums, shares.sum(axis=1)[..., None] * s**2)
+    return replace(
+        stack,
+        rows=replace(stack.rows, coordinates=samples.cells @ fit.columns.coordinates),
+        columns=replace(stack.columns, coordinates=loadings),
+        row_weights=masses,
+    )
 
 
 class Shared:
@@ -213,10 +237,10 @@ def choose_refitter(
 ) -> Shared | Stacked:
     alone, t, weighting = Stacked(fit, data, codes, runtime, partial), fit.transform, fit.weighting
     by_counts = isinstance(design.runs["draws"][0], Counts)
-    if partial or not by_counts or fit.method != "pca" or fit.spectrum.null.any():
+    if partial or not by_counts or not is_components(fit) or fit.spectrum.null.any():
         return alone
-    total, loadings = fit.columns.squares.sum(), fit.columns.coordinates
-    fitted = Fitted(t.center, t.scaled, t.row_offset, t.offset, t.scale, total, loadings)
+    roots = None if fit.column_weights is None else np.sqrt(fit.column_weights)
+    fitted = Fitted(t.center, t.rule, t.row_offset, t.offset, t.scale, fit.total, fit.axes, roots)
     if weighting is None:
         cells, (draws, count) = data.table.cells, design.runs["draws"]
         # Shared products are dense, and cost more than a sparse fit of each resample.
@@ -233,7 +257,7 @@ def choose_refitter(
     n, p = data.table.shape
     # The penalty of a wide table is chosen along its columns, which the counts do not run along.
     by_rows = n >= p or weighting.given_penalty is not None or not weighting.gaps
-    is_simple = t.center in ("columns", "none") and fit.robust_weights is None
+    is_simple = t.center in ("columns", "none") and fit.robust_weights is None and roots is None
     if not (is_simple and by_rows and n * p <= MOST_CELLS and fit.converged) or data.is_large:
         return alone
     # Where minima compete, a full search is worth its cost if they are close or resamples are few.

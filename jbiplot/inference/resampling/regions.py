@@ -23,9 +23,13 @@ _TURN = 0.5, 0.23
 
 def find_tilt(boot: Bootstrap) -> np.ndarray:
     """(rank,): each aligned principal axis's variance in the direction where it is largest."""
-    reference, axes = boot.reference, boot.reference.own.loadings[0]
+    if boot.fit.projector is not None:
+        # Its loadings are not orthonormal, so their moves are not angles.
+        return np.zeros(boot.fit.rank)
+    reference, roots = boot.reference, np.transpose(boot.fit.root_weights)
+    axes = reference.own.loadings[0] * roots
     found = boot.draws.kept[: max(200, min(2000, 2**22 // axes.size))]
-    moves = reference.deviations(found, "form")[~found.failed].transpose(1, 0, 2).copy()
+    moves = reference.deviations(found, "form")[~found.failed].transpose(1, 0, 2) * roots
     moves -= (moves @ axes[:, :, None]) * axes[:, None]
     # Power iteration from the largest move.
     direction = moves[np.arange(len(axes)), np.einsum("krd,krd->kr", moves, moves).argmax(axis=1)]
@@ -61,8 +65,11 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
         found = boot.draws.kept if of_columns else boot.draws
         deviations = reference.deviations(found, scaling, side)
         known = ~found.failed[:, None] if of_columns else ~np.isnan(deviations[:, 0])
+        if of_columns and fit.column_weights is not None:
+            # A column that was not drawn has no position.
+            known = known & (found.loadings.any(axis=1) | (fit.column_weights == 0))
         if not known.all():
-            deviations = np.nan_to_num(deviations)
+            deviations = np.where(known[:, None], deviations, 0)
         sums, count = marker_moments(deviations, basis, shape=False), known.sum(axis=0)
     inflation, most = boot.scheme.inflation, np.inf
     if boot.grouping is not None and not of_columns:
@@ -75,6 +82,8 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
 
     k, slack = len(dims), _slack(boot, side, scaling, shown, basis)
     slack = slack + (0 if boot.scheme.name == "jackknife" else divide(1, count))
+    if boot.scheme.name == "counts" and of_columns:
+        most = np.maximum(fit.column_masses * boot.scheme.units - 1, 0) * 2 + k  # type: ignore[attr-defined]
     freedom = np.minimum(np.maximum(1 / slack, k + 2), most)
     squared = hotelling(level, k, np.where(freedom < k, np.nan, freedom)) + np.zeros(len(center))
     matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)

@@ -54,9 +54,17 @@ def degenerate_notes(boot: Bootstrap, grave: bool = False) -> list[str]:
         "failed": "no fit exists. They are NaN, and left out of all summaries. The last one: "
         + boot.trouble,
     }
+    if boot.fit.transform.chi_square is not None:
+        del rules["constant_column"]
+        if not grave:
+            rules["constant_column"] = (
+                "a column was empty. It is at 0 there, but not for its region."
+            )
     if not grave:
         rules["lost_axis"] = "the rows drawn span fewer axes, and the others have length 0 there."
-        rules["vanished_group"] = "a group was not drawn. They are left out of its region only."
+        rules["vanished_group"] = (
+            "a group or row was not drawn. They are left out of its region only."
+        )
     counts = boot.degenerate
     return [
         f"In {counts[kind]:,} of {counted(boot.replicates, 'replicate')} {rule}"
@@ -87,7 +95,7 @@ def _with_interval(boot: Bootstrap, name: str, level: float, form: str, **where:
 def _axis_table(boot: Bootstrap, level: float) -> list[list[str]]:
     values = _with_interval(boot, "eigenvalues", level, ".4g")
     shares, title = _with_interval(boot, "explained", level, ".1%"), f"{100 * level:g}% interval"
-    rows = [["Axis", "Eigenvalue", title, "Explained", title, "Swapped"]]
+    rows = [["Axis", boot.fit.words.eigenvalue, title, "Explained", title, "Swapped"]]
     for i, name in enumerate(axis_names(boot.fit)[:_MOST_LINES]):
         swapped = f"{boot.swap_rate[i]:.1%}" if boot.fit.rotation is None else ""
         swapped = "" if np.isnan(boot.swap_rate[i]) else swapped

@@ -15,7 +15,7 @@ from ...results import Biplot, storage
 from ...results.ellipsoid import Ellipsoid, Interval
 from ...results.records import frozen
 from ...results.scaling import Scaling, parse_scaling
-from ...results.summary import Text
+from ...results.summary import Text, near_ties
 from ...tables import InputError
 from ...tables.align import positions_of
 from ...tables.arguments import choice, probability
@@ -43,6 +43,8 @@ class Grouping:
     has_missing: bool
     units: np.ndarray
     """The independent rows, clusters or blocks in each group."""
+    by_row: bool = False
+    """Whether each row is a group of its own."""
 
 
 @storage.storable
@@ -146,6 +148,8 @@ class Bootstrap:
         """
         if self.alignment == "none":
             return None
+        if self.fit.projector is not None:
+            return not (near_ties(self.fit)[-1] or self.fit.spectrum.null.any())
         return not (self.loose_axes.any() or self.fit.spectrum.null.any())
 
     @property
@@ -184,6 +188,14 @@ class Bootstrap:
     ) -> Ellipsoid:
         """A confidence region for each group's mean row marker, in the order of `group_names`."""
         self._grouping()
+        return self._regions("means", level, scaling, dims)
+
+    def row_regions(self, level: float = 0.95, scaling: Any = None, dims: Any = None) -> Ellipsoid:
+        """A confidence region for each row's marker, if the counts were resampled."""
+        if self.grouping is None or not self.grouping.by_row:
+            raise InputError(
+                "Rows have regions only if the counts of up to 1,000 rows are resampled without groups=."
+            )
         return self._regions("means", level, scaling, dims)
 
     def values(self, name: str, **where: Any) -> np.ndarray:
@@ -290,7 +302,12 @@ class Bootstrap:
             return regions.regions(self, side, level, self._scaling(scaling), self._dims(dims))
 
     def _scaling(self, scaling: Any) -> Scaling:
-        return parse_scaling(self.fit.default_scaling if scaling is None else scaling)
+        chosen = parse_scaling(self.fit.default_scaling if scaling is None else scaling)
+        if any(chosen.masses):
+            raise InputError(
+                f"The {chosen.name!r} scaling has no regions, since the masses vary too."
+            )
+        return chosen
 
     def _dims(self, dims: Any) -> list[int]:
         rank = self.fit.rank

@@ -16,19 +16,34 @@ from ...tables import DataWarning, InputError
 from ...tables.arguments import choice, whole_number
 from ...tables.convert import as_numbers
 from ...tables.errors import counted, warn
-from ...tables.groups import as_groups
+from ...tables.groups import Groups, as_groups
 from .data import Data
+from .recount import Recounted
 from .simulate import Simulated, Thinned
 
-SCHEMES = ("rows", "stratified", "cluster", "blocks", "residual", "parametric", "jackknife")
+SCHEMES = (
+    "rows",
+    "stratified",
+    "cluster",
+    "blocks",
+    "residual",
+    "parametric",
+    "jackknife",
+    "counts",
+)
 MOST_REPLICATES = 10**8
 USUAL_REPLICATES = 2000
 
+_SIMULATED = {
+    "residual": "resampled residuals",
+    "parametric": "normal errors",
+    "counts": "resampled counts",
+}
 _JACKKNIFE_PARTS = 64
 _LONG = 2**20
 """Rows. Beyond this, plain resamples are drawn segment by segment."""
 
-Source = Counts | Simulated | Thinned
+Source = Counts | Simulated | Thinned | Recounted
 Batch = tuple[Source, np.ndarray]
 """A source of resamples, and the numbers of some of them."""
 
@@ -71,6 +86,11 @@ class Request(NamedTuple):
     clusters: Any
     block_length: Any
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it leaves the scheme to the method."""
+        return all(x is None for x in (self.scheme, *self[3:]))
+
     def shared(self, runtime: Runtime) -> Request:
         """With one random seed for all processes, if none was given."""
         if self.seed is not None:
@@ -78,14 +98,14 @@ class Request(NamedTuple):
         return self._replace(seed=int(runtime.cluster.agreed(np.array(checked_seed(None)))))
 
 
-def make_design(data: Data, request: Request, simulate: Callable[[int, bool], Simulated]) -> Design:
-    """`simulate`(seed, normal) makes the source of the residual and parametric schemes."""
+def make_design(data: Data, request: Request, simulate: Callable[[int, str], Any]) -> Design:
+    """`simulate`(seed, scheme) makes the source of a scheme that does not draw rows."""
     name, seed = _scheme_name(request), checked_seed(request.seed)
     count = USUAL_REPLICATES if request.replicates is None else checked_count(request.replicates)
-    if name in ("residual", "parametric"):
-        errors = simulate(seed, name == "parametric")
-        words = f"tables with {'normal errors' if name == 'parametric' else 'resampled residuals'}"
-        return Design(Scheme(name, words, seed, errors.freedom, 1.0), {"draws": (errors, count)})
+    if name in _SIMULATED:
+        tables = simulate(seed, name)
+        scheme = Scheme(name, f"tables with {_SIMULATED[name]}", seed, tables.freedom, 1.0)
+        return Design(scheme, {"draws": (tables, count)})
 
     n, in_blocks = len(data.active), name == "blocks" or request.block_length is not None
     if name == "rows" and n > _LONG and request.indices is None and data.active.all():
@@ -222,6 +242,8 @@ def _codes(labels: Any, data: Data, what: str, otherwise: np.ndarray) -> np.ndar
     if labels is None:
         return otherwise
     active = data.active
+    if isinstance(labels, Groups):
+        return np.unique(labels.codes[active], return_inverse=True)[1]
     # Many clusters are just what is wanted, and small strata have a warning of their own.
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         found = as_groups(labels, data.table.row_names, data.aside, what)

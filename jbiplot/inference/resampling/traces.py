@@ -214,8 +214,11 @@ class _Refitter:
         return Traces(found.coef, found.intercept, constant)
 
 
-def _errors(fit: Ridge, y: np.ndarray, data: Data, seed: int, normal: bool) -> Simulated:
+def _errors(fit: Ridge, y: np.ndarray, data: Data, seed: int, scheme: str) -> Simulated:
     """About the least-squares fit, so that the replicates' mean is the trace itself."""
+    if scheme == "counts":
+        raise InputError("The 'counts' scheme is for correspondence analysis.")
+    normal = scheme == "parametric"
     if fit.parts.freedom < 1 and not normal:
         raise InputError("Least squares leaves no residuals to resample. Use scheme='parametric'.")
     signal = replace(fit, penalties=np.zeros(1), source=None).predict(data.table)[0]

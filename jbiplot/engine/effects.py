@@ -1,0 +1,132 @@
+"""Sums of a table by groups or against a design, and the cells of a derived table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jbiplot_kernels.centering import ColumnTransform, Scale, standardize
+from jbiplot_kernels.numerics import highest_precision, reciprocal
+
+from ..tables import Source, Table
+from . import stack
+from .blocks import Blocks, power_of_two
+from .executor import sweep
+from .members import each_member
+from .runtime import Runtime
+from .single import OutOfRange, open_view, standardize_view
+from .steps import Side, Tile
+from .view import View, lines_per_tile
+
+
+def evaluate(cells: Any, runtime: Runtime) -> np.ndarray:
+    """A narrow `Derived` table on the host, from one pass over its base."""
+    if not isinstance(cells, Source):
+        return cells
+    with runtime.running():
+        blocks = Blocks(cells, runtime)
+        return sweep(_as_it_is, [blocks], power_of_two(2**18 / blocks.item_bytes), "totals")[1]
+
+
+def _as_it_is(tiles: list[Array], live: Array, *_: None) -> tuple:
+    return None, tiles[0]
+
+
+class Scatter(NamedTuple):
+    means: np.ndarray
+    """(..., g, p): about the `origin`; 0 for a group without weight."""
+    origin: np.ndarray
+    within: np.ndarray | None
+    """(..., p, p): the sums of products about the means."""
+
+
+def group_scatter(
+    table: Table, codes: np.ndarray, weights: np.ndarray, count: int, within: bool, runtime: Runtime
+) -> Scatter:
+    """`codes` (..., n) number the rows' groups, of which there are `count`."""
+
+    def one(member: Table, runtime: Runtime, codes: np.ndarray, weights: np.ndarray) -> Scatter:
+        view = View(Blocks(member.cells, runtime), Side(None, np.sqrt(weights), codes))
+        origin = view.typical_line(None if weights.all() else weights)
+        view = view.having(1, offset=origin, extra=np.zeros(count))
+        sums = view.run(_group_sums, "means", lines_per_tile(view.blocks, 16))[0]
+        means = sums * reciprocal(np.bincount(codes, weights, count))[:, None]
+        return Scatter(means, origin, view.having(1, extra=means).gram() if within else None)
+
+    with runtime.running():
+        if not table.is_stack:
+            found = one(table, runtime, codes, weights)
+        elif stack.fits_in_kernel(table.shape):
+            blocks, along = Blocks(table.cells, runtime), (codes, weights.astype(runtime.wide))
+            options = {"along": along, "count": count, "within": within}
+            tile = stack.members_per_tile(blocks)
+            found = sweep(_members_scatter, [blocks], tile, "means", **options)[1]
+        else:
+            found = each_member(one, table, runtime, codes, weights)
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves(found)):
+        raise table.invalid()
+    return jax.tree.map(lambda x: x.astype(np.float64), found)
+
+
+def _group_sums(tile: Tile) -> tuple[Array, None]:
+    weighted, codes = tile.z * tile.long.factor[:, None], tile.long.extra.astype(np.int32)
+    return jax.ops.segment_sum(weighted, codes, len(tile.short.extra)), None
+
+
+@highest_precision
+def _members_scatter(
+    tiles: list[Array], live: Array, own: tuple, _: None, count: int, within: bool
+) -> tuple:
+    def one(x: Array, codes: Array, weights: Array) -> Scatter:
+        origin = x[weights.argmax()].astype(weights.dtype)
+        z, member = x - origin, (codes == jnp.arange(count)[:, None]) * weights
+        means = member @ z * reciprocal(member.sum(axis=1))[:, None]
+        left = (z - means[codes]) * jnp.sqrt(weights)[:, None]
+        return Scatter(means, origin, left.T @ left if within else None)  # type: ignore[arg-type]
+
+    return None, jax.vmap(one)(tiles[0], *own)
+
+
+def design_products(
+    table: Table, design: np.ndarray, weights: np.ndarray | None, scale: Scale, runtime: Runtime
+) -> tuple[ColumnTransform, np.ndarray]:
+    """The table's standardisation to Z, and `design` (..., q, n) times Z."""
+
+    def one(member: Table, runtime: Runtime, design: np.ndarray, weights: Any) -> tuple:
+        view, columns = standardized_view(member, weights, scale, runtime)
+        return columns, view.across(design)
+
+    with runtime.running():
+        if not table.is_stack:
+            return one(table, runtime, design, weights)
+        if not stack.fits_in_kernel(table.shape):
+            return each_member(one, table, runtime, design, weights)
+        blocks = Blocks(table.cells, runtime)
+        along = jax.tree.map(lambda x: np.asarray(x, runtime.wide), (design, weights))
+        tile = stack.members_per_tile(blocks)
+        found = sweep(_members_products, [blocks], tile, "products", along=along, scale=scale)[1]
+    if not found[0].in_range.all():
+        raise table.invalid()
+    return found
+
+
+def standardized_view(
+    table: Table, weights: np.ndarray | None, scale: Scale, runtime: Runtime
+) -> tuple[View, ColumnTransform]:
+    view = open_view(table.cells, runtime, "columns", 0, weights)
+    try:
+        columns = standardize_view(view, weights, "columns", scale, False)[0]
+    except OutOfRange:
+        raise table.invalid() from None
+    return replace(view, columns=Side(columns.offset, reciprocal(columns.scale))), columns
+
+
+@highest_precision
+def _members_products(tiles: list[Array], live: Array, own: tuple, _: None, scale: Scale) -> tuple:
+    z, _offsets, columns = standardize(tiles[0].astype(own[0].dtype), own[1], "columns", scale)
+    return None, (columns, own[0] @ z)

@@ -1,0 +1,65 @@
+"""Searches that need only a table's cross-products, run from several starts for each table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from jbiplot_kernels.factors import LEAST_UNIQUENESS, Factors, fit_factors
+from jbiplot_kernels.scaling import Levels, Scaled, optimal_scaling
+
+from .blocks import Blocks
+from .executor import sweep
+from .runtime import Runtime
+
+__all__ = ["LEAST_UNIQUENESS", "best_factors", "best_scaling"]
+
+
+def _tolerance(runtime: Runtime) -> float:
+    return 1e-9 if runtime.wide == np.float64 else 1e-4
+
+
+def best_factors(
+    correlations: np.ndarray, starts: np.ndarray, rank: int, runtime: Runtime
+) -> tuple[Factors, np.ndarray]:
+    """For `correlations` (b, p, p) and `starts` (b, s, p). Also says which have converged."""
+    found = _search(_factors, correlations, starts, rank, runtime)
+    return found, found.slope <= 1e3 * _tolerance(runtime)
+
+
+def best_scaling(
+    covariances: np.ndarray, given: tuple, starts: np.ndarray, rank: int, runtime: Runtime
+) -> tuple[Scaled, np.ndarray]:
+    """For the parts of `Levels` and `starts` (b, s, q, l). Also says which have converged."""
+    found = _search(_scaling, covariances, (given, starts), rank, runtime)
+    return found, found.change <= 1e3 * _tolerance(runtime)
+
+
+def _search(step: Any, matrices: np.ndarray, along: Any, rank: int, runtime: Runtime) -> Any:
+    along = jax.tree.map(lambda x: x.astype(runtime.wide) if x.dtype.kind == "f" else x, along)
+    with runtime.running():
+        blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
+        options = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
+        return runtime.cluster.agreed(
+            sweep(step, [blocks], 1, "fitting", along=along, **options)[1]
+        )
+
+
+def _best(found: Any, losses: Array) -> Any:
+    """Of nearly equal losses, the first."""
+    first = (losses <= jax.numpy.nanmin(losses) + 1e-9).argmax()
+    return jax.tree.map(lambda x: x[first][None], found)
+
+
+def _factors(tiles: list, live: Array, starts: Array, _: None, **options: Any) -> tuple:
+    found = lax.map(lambda x: fit_factors(tiles[0][0], x, limit=2000, **options), starts[0])
+    return None, _best(found, found.discrepancy)
+
+
+def _scaling(tiles: list, live: Array, own: tuple, _: None, **options: Any) -> tuple:
+    levels = Levels(tiles[0][0], *(x[0] for x in own[0]))
+    found = lax.map(lambda x: optimal_scaling(levels, x, limit=50_000, **options), own[1][0])
+    return None, _best(found, -found.fit)

@@ -1,0 +1,181 @@
+"""Constrained biplots: the PCA of a table's regression on other variables."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..engine import ChiSquare, Scale, reciprocal
+from ..engine.effects import design_products
+from ..engine.weighted import Options
+from ..results.constrained import Constrained, Constraints, design_of
+from ..results.parts import Points, Source
+from ..results.records import divide, frozen
+from ..tables import InputError, Table, as_table
+from ..tables.align import per_row
+from ..tables.arguments import flag, whole_number
+from ..tables.coverage import complete
+from ..tables.errors import counted, warn
+from ..tables.variables import as_frame, is_numbers
+from ..transforms import Standardization
+from ..transforms.codings import Categories
+from .assemble import constant_notes, in_members
+from .correspondence import profiled
+from .path import How, components, finished, with_masses
+
+
+def rda(
+    Y: Any,
+    X: Any,
+    rank: int = 2,
+    scale: bool = False,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> Constrained:
+    """Redundancy analysis, which is reduced-rank regression.
+
+    Args:
+        Y: The responses: any complete table that `pca` takes.
+        X: The constraints of the same rows, as numbers or categories. A stack may share them.
+        rank: The number of axes. It is lowered to the rank of the constraints.
+        scale: Divide each response by its standard deviation.
+        device, dtype, progress: As for `pca`.
+    """
+    table, how = as_table(Y), How(device, dtype, progress)
+    given = whole_number(rank, "rank"), flag(scale, "scale"), how
+    with complete(table, "Redundancy analysis"):
+        return constrain(table, None, *_design(X, table), *given)
+
+
+def cca(
+    Y: Any,
+    X: Any,
+    rank: int = 2,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> Constrained:
+    """Canonical correspondence analysis: `rda` with the counts, masses and distances of `ca`."""
+    counts, how, rank = as_table(Y), How(device, dtype, progress), whole_number(rank, "rank")
+    design = _design(X, counts)
+    table, masses, coding, notes = profiled(counts, how.runtime(counts))
+    fit = constrain(table, masses, *design, rank, ChiSquare(), how)
+    return replace(fit, coding=coding, notes=(*notes, *fit.notes))
+
+
+def _design(X: Any, table: Table) -> tuple[Categories, np.ndarray]:
+    import pandas as pd
+
+    frame = as_frame(X)
+    if frame.members is None:
+        is_labelled = isinstance(X, pd.DataFrame | pd.Series)
+        places = np.arange(len(frame.data))
+        places = per_row(
+            pd.Series(places, frame.data.index) if is_labelled else places, table.row_names, "X"
+        )
+        frame = frame._replace(data=frame.data.iloc[np.asarray(places)], row_names=table.row_names)
+    elif (frame.members, len(frame.row_names)) != table.shape[:-1]:
+        raise InputError(f"X needs the constraints of a stack of shape {table.shape[:-1]}.")
+    numbers = {j for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
+    coding, codes = Categories.of(frame, numbers)
+    design = design_of(coding, codes)
+    return coding, np.broadcast_to(design, (*table.shape[:-1], design.shape[-1]))
+
+
+def centred(design: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns about their weighted means, and those means. A constant one becomes 0."""
+    origin = np.take_along_axis(design, w.argmax(axis=-1)[..., None, None], axis=-2)
+    design = design - origin
+    mean = (w / w.sum(axis=-1, keepdims=True))[..., None, :] @ design
+    return design - mean, (origin + mean)[..., 0, :]
+
+
+def basis_of(columns: np.ndarray, lengths: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal Q = `columns` T with their span, and T. Both are 0 for aliased directions.
+
+    What is negligible is judged against the columns' original `lengths`.
+    """
+    unit = reciprocal(np.linalg.norm(columns, axis=-2) if lengths is None else lengths)
+    _, s, vt = np.linalg.svd(
+        np.linalg.qr(columns * unit[..., None, :], mode="r"), full_matrices=False
+    )
+    turn = unit[..., None] * vt.mT * reciprocal(s * (s > 1e-7))[..., None, :]
+    return columns @ turn, turn
+
+
+def constrain(
+    table: Table,
+    weights: np.ndarray | None,
+    coding: Categories,
+    design: np.ndarray,
+    rank: int,
+    scale: Scale,
+    how: How,
+) -> Constrained:
+    runtime, w = how.runtime(table), np.ones(table.shape[:-1]) if weights is None else weights
+    (x, offset), roots = centred(design, w), np.sqrt(w)[..., None]
+    basis, turn = basis_of(x * roots)
+    ranks = np.count_nonzero(turn.any(axis=-2), axis=-1)
+    if not np.all(ranks):
+        raise InputError(f"The constraints do not vary{in_members(table, ranks == 0)}.")
+    columns, effects = design_products(table, (basis * roots).mT, weights, scale, runtime)
+    if np.any(flat := ~columns.squares.any(axis=-1)):
+        raise InputError(f"The responses do not vary{in_members(table, flat)}.")
+    chi = scale if isinstance(scale, ChiSquare) else None
+    notes = [*constant_notes(table, columns.scale, chi), *_rank_notes(table, coding, ranks, w)]
+    for note in notes:
+        warn(note)
+
+    # A row of zeros changes nothing, and lets a single constraint pass as a table.
+    padded = np.concatenate([effects, 0 * effects[..., :1, :]], axis=-2)
+    small = Table(padded, range(padded.shape[-2]), table.column_names)
+    most = min(int(np.max(ranks)), table.shape[-1] - bool(chi))
+    try:
+        fit = components(small, None, None, runtime.alone, Options(rank, "none", False), most)
+    except InputError:
+        raise InputError("The constraints are uncorrelated with every response.") from None
+    given = frozen(columns.offset), frozen(columns.scale), None, chi and (*chi,)
+    transform = Standardization("columns", bool(scale), *given)
+    averages, squares = transform.project_rows(table, fit.loadings, runtime)
+    coefficients = turn @ fit.scores[..., :-1, :]
+    scores, s = x @ coefficients, fit.singular_values[..., None, :]
+    lengths = np.sqrt(np.square(x * roots).sum(axis=-2))[..., None]
+    correlations = divide(
+        x.mT @ (scores * w[..., None]), lengths * s * ~fit.spectrum.null[..., None, :]
+    )
+    own = map(frozen, (offset, coefficients, correlations, np.asarray(ranks)))
+    loss = np.maximum(columns.squares.sum(axis=-1) - np.square(s).sum(axis=(-2, -1)), 0)
+    left = squares + (scores * (scores - 2 * averages)).sum(axis=-1)
+    found = finished(
+        Constrained,
+        fit,
+        "cca" if chi else "rda",
+        "covariance",
+        transform=transform,
+        spectrum=replace(fit.spectrum, loss=frozen(loss[...])),
+        rows=Points(table.row_names, frozen(scores), frozen(squares), frozen(left)),
+        columns=replace(fit.columns, squares=frozen(columns.squares)),
+        row_weights=None if weights is None else frozen(weights),
+        constraints=Constraints(coding, *own, fit.total),
+        averages=frozen(averages),
+        notes=(*notes, *fit.notes),
+        source=Source(table, None, how._asdict(), design),
+    )
+    return with_masses(found) if chi else found
+
+
+def _rank_notes(table: Table, coding: Categories, ranks: Any, w: np.ndarray) -> list[str]:
+    full = len(coding.owners) - len(coding.variables) + coding.numbers
+    if np.any(exact := ranks >= np.count_nonzero(w, axis=-1) - 1):
+        return [
+            f"The constraints fit every row exactly{in_members(table, exact)}, so they constrain nothing."
+        ]
+    if np.any(ranks < full):
+        lost = counted(full - int(np.min(ranks)), "direction")
+        return [f"The constraints are aliased{in_members(table, ranks < full)}: {lost} left out."]
+    return []

@@ -1,0 +1,128 @@
+"""Correspondence analysis and log-ratio analysis: PCA with masses on both sides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..engine import ChiSquare, Runtime
+from ..engine.effects import design_products, evaluate
+from ..engine.weighted import Options
+from ..results.counts import Correspondence, LogRatio
+from ..results.parts import Source
+from ..results.records import frozen
+from ..tables import InputError, Table, as_table
+from ..tables.align import split_off
+from ..tables.arguments import flag, whole_number
+from ..tables.coverage import complete
+from ..tables.derived import derive
+from ..tables.errors import named, warn
+from ..tables.table import pick
+from ..transforms.codings import LogRatios, Profiles, check_positive, log_levels, profiles
+from .assemble import in_members
+from .path import How, components, equal_masses, finished, with_masses
+from .pca import with_supplements
+
+
+def ca(
+    N: Any,
+    rank: int = 2,
+    *,
+    supplementary_rows: Any = None,
+    supplementary_columns: Any = None,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> Correspondence:
+    """The correspondence analysis of a table of counts, or of each table in a stack.
+
+    Args:
+        N: Any table that `pca` takes, with cells that are not negative. Empty rows and columns
+            are left out, and stay at the origin.
+        rank: The number of axes. It is lowered to what the table supports.
+        supplementary_rows, supplementary_columns: Names or positions in `N` to show but not fit.
+        device, dtype, progress: As for `pca`.
+    """
+    parts = split_off(as_table(N), None, supplementary_rows, supplementary_columns)
+    how, rank = How(device, dtype, progress), whole_number(rank, "rank")
+    runtime = how.runtime(parts.active)
+    table, masses, coding, notes = profiled(parts.active, runtime)
+    options = Options(rank, "columns", ChiSquare())
+    fit = with_masses(components(table, None, masses, runtime, options, table.shape[-1] - 1))
+    own = {"coding": coding, "notes": (*notes, *fit.notes)}
+    fit = finished(
+        Correspondence, fit, "ca", "principal", **own, source=Source(table, None, how._asdict())
+    )
+    return with_supplements(fit, parts, None, how._asdict())
+
+
+def profiled(counts: Table, runtime: Runtime) -> tuple[Table, np.ndarray, Profiles, list[str]]:
+    """The rows' profiles and masses, their coding, and a note on any empty ones."""
+    table, totals = profiles(counts, runtime)
+    few = np.count_nonzero(totals, axis=-1) < 2
+    if few.any() or table.shape[-1] < 2:
+        raise InputError(
+            f"Correspondence analysis needs 2 rows and 2 columns with counts{in_members(table, few | (table.shape[-1] < 2))}."
+        )
+    notes, empty = [], np.atleast_2d(totals == 0)
+    if empty.any():
+        names = named("row", pick(table.row_names, np.flatnonzero(empty.any(axis=0))))
+        notes.append(f"Empty {names}{in_members(table, empty.any(axis=1))}: left out.")
+        warn(notes[0])
+    return table, totals / totals.sum(axis=-1, keepdims=True), Profiles(frozen(totals)), notes
+
+
+def log_ratio(
+    X: Any,
+    rank: int = 2,
+    weighted: bool = False,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> LogRatio:
+    """The biplot of a positive table's double-centred logarithms, for compositions.
+
+    Args:
+        X: Any table that `pca` takes. Its rows need not add up to one. NaN marks a missing cell.
+        rank: The number of axes.
+        weighted: Give rows and columns their shares of the total as masses, and not equal ones.
+        device, dtype, progress: As for `pca`.
+    """
+    given, how = as_table(X), How(device, dtype, progress)
+    runtime, p = how.runtime(given), given.shape[-1]
+    options = Options(
+        whole_number(rank, "rank"), "columns" if flag(weighted, "weighted") else "both", False
+    )
+    if p < 2:
+        raise InputError("A ratio needs 2 columns, but the table has 1.")
+    try:
+        masses, coding = (
+            equal_masses(given),
+            LogRatios(np.full((*given.shape[:-2], p), p**-0.5), None),
+        )
+        if weighted:
+            with complete(given, "A weighted log-ratio analysis"):
+                masses, coding = _by_margins(given, runtime)
+        table = coding.of(given)
+        fit = with_masses(components(table, None, masses, runtime, options, p - 1), coding.roots)
+    except InputError:
+        check_positive(given)
+        raise
+    source = Source(table, None, how._asdict())
+    return finished(LogRatio, fit, "log_ratio", "covariance", coding=coding, source=source)
+
+
+def _by_margins(table: Table, runtime: Runtime) -> tuple[np.ndarray, LogRatios]:
+    totals = profiles(table, runtime)[1]
+    means = design_products(table, totals[..., None, :], None, False, runtime)[0].offset
+    roots = np.sqrt(means / means.sum(axis=-1, keepdims=True))
+    if table.is_stack:
+        with np.errstate(all="ignore"):
+            levels = log_levels(np.asarray(table.cells), roots[:, None])
+    else:
+        levels = evaluate(derive(table.cells, log_levels, roots, width=1), runtime)
+    return totals / totals.sum(axis=-1, keepdims=True), LogRatios(
+        frozen(roots), frozen(levels[..., 0])
+    )

@@ -1,0 +1,26 @@
+"""What each method and its parts are called."""
+
+from typing import NamedTuple
+
+
+class Words(NamedTuple):
+    title: str
+    axis: str
+    """The prefix of its axes' names."""
+    eigenvalue: str = "Eigenvalue"
+    columns_are_points: bool = False
+
+
+WORDS = {
+    "pca": Words("PCA", "PC"),
+    "ca": Words("CA", "Dim", "Inertia", True),
+    "mca": Words("MCA", "Dim", "Inertia", True),
+    "nonlinear_pca": Words("Nonlinear PCA", "PC"),
+    "cva": Words("CVA", "CV"),
+    "ammi": Words("AMMI", "IPC"),
+    "gge": Words("GGE", "PC"),
+    "log_ratio": Words("Log-ratio analysis", "Dim", "Variance"),
+    "rda": Words("RDA", "RDA"),
+    "cca": Words("CCA", "CCA", "Inertia", True),
+    "factor_analysis": Words("Factor analysis", "Factor", "Variance"),
+}

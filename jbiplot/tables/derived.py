@@ -1,0 +1,51 @@
+"""Tables that are a function of another's rows, such as their logarithms or their profiles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arrays import lazily
+from .sources import Source, is_large
+
+_SMALL = 2**20
+"""Cells. Up to here a copy costs less than compiling the function into every pass."""
+
+
+class Derived(Source):
+    """`function`(rows (..., p), *`arguments`) -> (..., width), on NumPy or JAX arrays alike.
+
+    The engine reads the base where it is, and applies the function to each tile.
+    """
+
+    def __init__(self, base: Any, function: Callable, arguments: tuple, width: int) -> None:
+        self.base, self.function, self.arguments = base, function, arguments
+        self._rows, self.dtype = lazily(base), np.dtype(np.float64)
+        self.shape, self.name = (*base.shape[:-1], width), getattr(base, "name", self.name)
+        self.in_order, self.streams = self._rows.in_order, self._rows.streams
+        self.pass_cost = getattr(base, "pass_cost", 1)
+
+    def edges(self, axis: int) -> np.ndarray | None:
+        return np.array([0, self.shape[-1]]) if axis == self.ndim - 1 else self._rows.edges(axis)
+
+    def select(self, *keys: Any) -> Source:
+        if len(keys) == 1 and isinstance(keys[0], int) and self.ndim == 3:
+            member = self.base.select(keys[0]) if isinstance(self.base, Source) else self.base[keys]
+            return Derived(member, self.function, self.arguments, self.shape[-1])
+        return super().select(*keys)
+
+    def _read(self, key: tuple[slice, ...]) -> np.ndarray:
+        rows = np.asarray(self._rows.read((*key[:-1], slice(0, self.base.shape[-1]))), np.float64)
+        with np.errstate(all="ignore"):
+            return self.function(rows, *self.arguments)[..., key[-1]]
+
+
+def derive(cells: Any, function: Callable, *arguments: np.ndarray, width: int | None = None) -> Any:
+    """The `Derived` cells; computed now if they are few, or if passes will run across the rows."""
+    found = Derived(cells, function, arguments, width or cells.shape[-1])
+    is_wide = found.shape[-1] > found.shape[-2] and found.ndim == 2 and not is_large(cells)
+    is_small = max(math.prod(x.shape) for x in (found, cells)) <= _SMALL
+    return found[:] if is_wide or is_small else found

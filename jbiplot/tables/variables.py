@@ -1,0 +1,134 @@
+"""Frames whose columns are categories or measurements, as numbers."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .align import is_unnamed, match, positions_of
+from .convert import as_table, check_columns, index_names, is_pandas
+from .errors import DataWarning, InputError, listing
+from .groups import as_groups
+from .table import ColumnStore, Names, Table
+
+MISSING_LEVEL = "(missing)"
+
+
+class Frame(NamedTuple):
+    """One frame, or a stack of them one under the other."""
+
+    data: Any
+    row_names: Names
+    members: int | None
+
+    @property
+    def names(self) -> Names:
+        return index_names(self.data.columns)
+
+    def chosen(self, columns: Any) -> set[int]:
+        return (
+            set() if columns is None else set(positions_of(columns, self.names, "column").tolist())
+        )
+
+
+def as_frame(data: Any) -> Frame:
+    import pandas as pd
+
+    if isinstance(data, str | os.PathLike) and str(data).lower().endswith((".parquet", ".pq")):
+        data = pd.read_parquet(data)
+    is_listed = isinstance(data, list | tuple) and data and np.ndim(data[0]) == 2
+    if is_listed or (isinstance(data, np.ndarray) and data.ndim == 3):
+        first, *others = frames = [as_frame(member) for member in data]
+        for i, other in enumerate(others, 1):
+            if other.data.shape != first.data.shape or set(other.names) != set(first.names):
+                raise InputError(
+                    f"Table {i} of the stack has other rows or columns than the first."
+                )
+        same = all(other.row_names == first.row_names for other in others)
+        whole = pd.concat([frame.data for frame in frames], ignore_index=True)
+        return Frame(whole, first.row_names if same else range(len(first.data)), len(frames))
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if is_pandas(data, "Series"):
+        data = data.to_frame()
+    elif isinstance(data, dict):
+        data = pd.DataFrame(
+            {name: np.atleast_1d(x) if np.isscalar(x) else x for name, x in data.items()}
+        )
+    elif isinstance(data, list | tuple | np.ndarray) and np.ndim(data) in (1, 2):
+        data = pd.DataFrame(data).infer_objects()
+    elif not is_pandas(data, "DataFrame"):
+        table = as_table(data)
+        if table.is_stack:
+            return as_frame(np.asarray(table.cells))
+        data = pd.DataFrame(np.asarray(table.cells), table.row_names, table.column_names)
+    if 0 in data.shape:
+        raise InputError(f"The table is empty: its shape is {data.shape}.")
+    check_columns(index_names(data.columns), [True] * data.shape[1], None)
+    return Frame(data, index_names(data.index), None)
+
+
+def is_numbers(column: Any) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def is_whole(column: Any) -> bool:
+    values = column.dropna() if column.dtype.kind == "f" else None
+    return values is None or bool((values == values.round()).all())
+
+
+def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[tuple[str, ...]]]:
+    """The columns in this `order`: so many `numbers`, then categories as codes; and their levels."""
+    columns, levels = [], []
+    for i, j in enumerate(order):
+        column = frame.data.iloc[:, j].reset_index(drop=True)
+        if i < numbers:
+            check_columns([frame.names[j]], [column.dtype.kind in "fiub"], column.to_frame())
+            columns.append(column.to_numpy(np.float64, na_value=np.nan))
+            levels.append(())
+            continue
+        codes, labels, *_ = as_groups(column, range(len(column)))
+        if len(set(labels)) < len(labels):
+            raise InputError(f"Column {frame.names[j]!r} mixes numbers and text that read alike.")
+        columns.append(codes.astype(np.min_scalar_type(len(labels))))
+        levels.append(tuple(labels))
+    return _table(frame, columns, [frame.names[j] for j in order]), levels
+
+
+def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
+    """New rows in a fit's coding. `positions` are those of its variables in an unnamed table."""
+    if is_pandas(data, "Series") and not (len(names) == 1 and data.name == names[0]):
+        data = data.to_frame().T.infer_objects()
+    elif isinstance(data, list | tuple) and len(data) == len(names) and np.ndim(data[0]) == 0:
+        data = [data]
+    frame = as_frame(data)
+    if is_unnamed(frame.names) and len(frame.names) == len(names):
+        order = list(positions)
+    else:
+        found = match(frame.names, names, "column", "The new table")
+        order = list(range(len(names))) if found is None else found.tolist()
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        table, own = coded(frame, order, sum(not x for x in levels))
+    columns = [
+        table.cells[..., j] if table.is_stack else table.cells[:, [j]] for j in range(len(own))
+    ]
+    for j, (name, known, seen) in enumerate(zip(names, levels, own, strict=True)):
+        place = {label: i for i, label in enumerate(known)}
+        if unseen := [label for label in seen if label not in place]:
+            raise InputError(
+                f"Column {name!r} has categories that the fit has not seen, {listing(unseen)}; it knows "
+                f"{listing(known, 12)}. Recode or drop those rows."
+            )
+        if known:
+            columns[j] = np.array([place[label] for label in seen])[columns[j].astype(np.intp)]
+    return _table(frame, [x.ravel() for x in columns], names)
+
+
+def _table(frame: Frame, columns: list[np.ndarray], names: Any) -> Table:
+    cells: Any = ColumnStore(columns)
+    if frame.members is not None:
+        cells = np.asarray(cells).reshape(frame.members, -1, len(columns))
+    return Table(cells, frame.row_names, tuple(names))
