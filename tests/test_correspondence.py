@@ -183,7 +183,7 @@ def test_empty_margins_in_a_replicate_do_no_harm():
 
 
 def test_ca_regions_cover_the_populations_points():
-    means, rng, hits = table_of(6, 4, 3000), np.random.default_rng(1), []
+    means, rng, hits = table_of(6, 4, 3000, 1, (0.5, 0.5)), np.random.default_rng(1), []
     truth = jb.ca(means)
     for seed in range(120):
         fit = jb.ca(rng.multinomial(3000, means.ravel() / 3000).reshape(6, 4))
@@ -214,7 +214,7 @@ def test_mca_agrees_with_r(form, monkeypatch):
     assert_allclose(fit.adjusted_inertias, r["adjusted_inertias"][:3])
     assert_allclose(fit.adjusted_explained(), r["greenacre_proportion"][:3])
     assert_allclose(fit.adjusted_explained("benzecri"), r["benzecri_proportion"][:3])
-    assert_allclose(pd.get_dummies(FARMS).to_numpy() @ fit.category_points, fit.scores, atol=1e-12)
+    assert_allclose(pd.get_dummies(FARMS).to_numpy(float) @ fit.category_points, fit.scores, atol=1e-12)
 
 
 def test_mca_keeps_its_coding():

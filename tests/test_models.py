@@ -32,7 +32,7 @@ def test_cva_agrees_with_lda(rank):
         assert (fit.classify(IRIS) != IRIS.Species).sum() == r["nearest_mean_errors_rank2"]
         assert fit.confusion().to_numpy().trace() == 147 == round(150 * fit.accuracy)
         assert_allclose(
-            fit.class_regions().radius ** 2 * fit.class_regions().matrix[0],
+            fit.class_regions().radius[0] ** 2 * fit.class_regions().matrix[0],
             np.eye(2) * 5.991465 / 50,
         )
 
@@ -83,7 +83,7 @@ def test_cva_names_what_it_cannot_use():
     with pytest.raises(jb.InputError, match=r"needs a complete table.*row 3"):
         jb.cva(x.mask(x == 4.6), IRIS.Species)
     with pytest.warns(jb.DataWarning, match="No spread within the classes in column 'code'"):
-        fit = jb.cva(x.assign(code=np.arange(150) // 50 * 0.1), IRIS.Species[::-1])
+        fit = jb.cva(x.assign(code=np.arange(150) // 50 * 0.1), IRIS.Species)
     assert_allclose(fit.eigenvalues, reference("cva_iris")["eigenvalues"])
     with pytest.warns(jb.DataWarning, match="5 rows have no class"):
         fit = jb.cva(x, IRIS.Species.where(x.index > 4))
@@ -182,7 +182,7 @@ BY_ROWS = {
     "cva": lambda rows: jb.cva(X[rows], CLASSES[rows]),
     "rda": lambda rows: jb.rda(X[rows], SIDE[rows], scale=True),
     "cca": lambda rows: jb.cca(abs(X[rows]), SIDE[rows]),
-    "factors": lambda rows: jb.factor_analysis(X[rows], 1),
+    "factors": lambda rows: jb.factor_analysis(WINE.to_numpy()[::3][rows], 2),
     "ammi": lambda rows: jb.biadditive(X[rows]),
 }
 

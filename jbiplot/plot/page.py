@@ -73,7 +73,8 @@ class Margins:
         )
         reach = max(map(abs, ax.get_ylim()))
         digits = max(0, abs(int(np.floor(np.log10(reach / 1.6)))))
-        left = 36 + 5 * min(digits, 6) + 3 * (reach < 2.5)
+        ticks = ax.yaxis.get_major_formatter().format_ticks(list(ax.get_yticks()))
+        left = 24 + 5 * min(max(map(len, ticks), default=0), 9)
         titled = any(ax.get_title(side) for side in ("left", "center", "right"))  # type: ignore[arg-type]
         top = _EDGE + (20 if titled else 9 * (digits > 3))
         width = width or ax.figure.bbox.width / pixels - left - right

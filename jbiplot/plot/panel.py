@@ -93,8 +93,7 @@ class Panel:
         self._draw_rows()
         if fit.robust_row_weights is not None:
             self._cross_out(fit.robust_row_weights < DISTRUSTED)
-        self.arrows = self._draw_columns(self.columns, scene.arrow_names, style.INK)
-        self._column_labels = list(self.labels.texts)
+        self._draw_own_columns()
         if fit.supplementary_columns is not None:
             self._draw_extra_arrows(scene.extra_arrows / factor, fit.supplementary_columns.names)
         if fit.supplementary_rows is not None:
@@ -127,6 +126,10 @@ class Panel:
         self.keys = {}
         self._draw_rows()
         self.keys |= {key: x for key, x in later.items() if key != ("extra", "row")}
+        if self.scene.as_points and self.arrows is not None:
+            self.arrows.remove()
+            self.labels.discard(self._column_labels)
+            self._draw_own_columns()
 
     def label_rows(self, rows: Any) -> None:
         """Name the rows given, all of them (True), or by default all if they are few and named."""
@@ -218,6 +221,11 @@ class Panel:
         self._row_artists = self.points[known:] + [self.image] * (self.image is not None)
         if self.scene.as_points and self.groups is None:
             self.key("extra", "row", *style.group_style(0))
+
+    def _draw_own_columns(self) -> None:
+        known = len(self.labels.texts)
+        self.arrows: Any = self._draw_columns(self.columns, self.scene.arrow_names, style.INK)
+        self._column_labels = self.labels.texts[known:]
 
     def _draw_columns(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
         if not self.scene.as_points:

@@ -53,7 +53,7 @@ def plane_predictivity(panel: Panel) -> np.ndarray:
 
 def shifted(panel: Panel, axes: list[Axis], shift: Any) -> list[Axis]:
     if len(panel.scene.dims) == 1:
-        step = np.ptp(panel.rows[0]) / 13
+        step = np.ptp(panel.rows[0]) / 9
         return [x._replace(shift=-step * (i + 1) * x.normal[1]) for i, x in enumerate(axes)]
     if shift is None or shift is False:
         return axes
@@ -96,19 +96,22 @@ def draw_axes(panel: Panel, axes: list[Axis], kind: str, predictivity: bool) -> 
         outward = axis.normal * (np.sign(axis.shift) or -np.sign(axis.normal[1]) or 1)
         segments += [axis.ends, *(np.array([x, x + _TICK * point * outward]) for x in axis.ticks)]
         for tick, label in zip(axis.ticks, axis.labels, strict=True):
-            label, spot = style.shorten(label, 24), tick + (_TICK + 0.7 * _TYPE) * point * outward
-            half = 0.3 * _TYPE * len(label)
-            span = spot + np.linspace(-half, half, len(label) + 1)[:, None] * point * axis.direction
-            marks.append((np.hypot(*spot), span, (*spot, label), angle))
+            label = style.shorten(label, 24)
+            spots = [tick + side * (_TICK + 0.7 * _TYPE) * point * outward for side in (1, -1)]
+            run = 0.3 * _TYPE * len(label) * np.linspace(-1, 1, len(label) + 1)[:, None]
+            marks.append((spots, run * point * axis.direction, label, angle))
     panel.scale_lines = ax.add_collection(
         LineCollection(segments, colors=style.SOFT_INK, linewidths=0.5, zorder=1.9), autolim=False
     )
-    # Where axes cross, the tick labels that lie further out are kept.
+    # Where axes cross, the tick labels that lie further out are placed first.
     taken = np.zeros((0, 2))
-    for _, span, text, angle in sorted(marks, key=lambda mark: -mark[0]):
-        if np.hypot(*(span[:, None] - taken).T).min(initial=np.inf) > 0.95 * _TYPE * point:
-            panel.tick_labels.append(ax.text(*text, rotation=angle, rotation_mode="anchor", **look))
-            taken = np.concatenate([taken, span])
+    for spots, run, label, angle in sorted(marks, key=lambda mark: -np.hypot(*mark[0][0])):
+        for spot in spots:
+            if np.hypot(*((spot + run)[:, None] - taken).T).min(initial=np.inf) > _TYPE * point:
+                turned = {"rotation": angle, "rotation_mode": "anchor"}
+                panel.tick_labels.append(ax.text(spot[0], spot[1], label, **turned, **look))
+                taken = np.concatenate([taken, spot + run])
+                break
     panel.labels.points.append(taken.T)
     panel.labels.outlines += [np.linspace(*axis.ends, 80) for axis in axes]
 
@@ -122,7 +125,15 @@ def draw_axes(panel: Panel, axes: list[Axis], kind: str, predictivity: bool) -> 
         "color": style.INK,
         "bbox": style.BACKING,
     }
-    panel.labels.add(tips, names, arrows=True, toward=directions, **text)
+    if len(panel.scene.dims) > 1:
+        panel.labels.add(tips, names, arrows=True, toward=directions, **text)
+    else:
+        # Stacked axes are named in one column beside them.
+        (left, _), (right, _) = panel.content
+        share = min(0.45, (max(map(len, names), default=0) + 2) * 0.56 * style.LABEL_SIZE / PANEL)
+        panel.hold(np.array([[left - (right - left) * share / (1 - share)], [tips[1].min(initial=0) - 9 * point]]))
+        for name, y in zip(names, tips[1], strict=True):
+            ax.text(left - 4 * point, y, name, ha="right", va="center", **text, **style.LITERAL)
     panel.reading = " ".join(filter(None, _reading(panel, kind, predictivity)))
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from mpl_toolkits.mplot3d import Axes3D
+from matplotlib.transforms import Bbox, offset_copy
+from mpl_toolkits.mplot3d import Axes3D, proj3d
 
 from ..results import Biplot
 from ..results.scaling import parse_scaling
@@ -38,7 +39,7 @@ def bimodel(
     labels: Any = None,
     arrows: Any = None,
     balance: Any = "auto",
-    view: tuple[float, float] = (22, -58),
+    view: tuple[float, float] = (28, -72),
 ) -> BimodelDisplay:
     """The options are those of `biplot`, and the `view`'s elevation and azimuth in degrees."""
     dims = geometry.checked_dims(dims, fit.rank, 3)
@@ -73,10 +74,11 @@ def bimodel(
         ax.scatter(*points[:2], floor, s=size / 3, color=style.GUIDE, linewidths=0, alpha=0.6)
     text: dict[str, Any] = {
         "fontsize": style.SMALL_SIZE,
-        "ha": "center",
+        "ha": "center", "va": "center",
         "zorder": 99,
         **style.LITERAL,
     }
+    texts = []
     for tip, name in zip(columns, geometry.column_labels(fit, chosen), strict=True):
         if not as_points:
             ax.plot(*np.array([0 * tip, tip]).T, color=style.INK, linewidth=0.7, zorder=50)
@@ -90,25 +92,21 @@ def bimodel(
             markersize=4 if as_points else 2,
             zorder=50,
         )
-        ax.text(
-            *(1.08 * tip),
-            style.shorten(name),
-            color=style.INK,
-            va="bottom",
-            bbox=style.BACKING,
-            **text,
-        )
+        texts.append(ax.text(*tip, style.shorten(name), color=style.INK, bbox=style.BACKING, **text))
     named = len(rows) <= 20 and not isinstance(fit.row_names, range) if labels is None else labels
     for i in (
         range(len(rows) * named)
         if isinstance(named, bool)
         else positions_of(named, fit.row_names, "row")
     ):
-        ax.text(*rows[i], style.shorten(fit.row_names[i]), color=style.SOFT_INK, va="top", **text)
+        texts.append(ax.text(*rows[i], style.shorten(fit.row_names[i]), color=style.SOFT_INK, **text))
 
     every = np.vstack([rows, 1.1 * columns, np.zeros(3)])
     low, high = every.min(axis=0), every.max(axis=0)
-    low[2], high = floor, np.maximum(high, low + (high - low).max() / 4)
+    # A box that is wider than tall leaves the labels room.
+    room = np.maximum((high - low).max() * np.array([1.15, 0.9, 0.25]) - (high - low), 0)
+    low, high = low - room * [0.5, 0.5, 0], high + room * [0.5, 0.5, 1]
+    low[2] = floor
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     ax.set_box_aspect(high - low, zoom=0.92)
     ax.set_proj_type("ortho")
@@ -133,4 +131,26 @@ def bimodel(
         **style.LITERAL,
     }
     ax.text2D(0.04, 0.02, lines, transform=ax.figure.transFigure if own else ax.transAxes, **look)
+    _spread(ax, texts)
     return BimodelDisplay(ax, rows, columns, factor)
+
+
+def _spread(ax: Any, texts: list) -> None:
+    """Give each label the nearest free offset on the page, for the view as it is."""
+    ax.apply_aspect()
+    projection, pixels = ax.get_proj(), ax.figure.dpi / 72
+    taken: list[Bbox] = []
+
+    def on_page(xyz: Any) -> np.ndarray:
+        return ax.transData.transform(proj3d.proj_transform(*xyz, projection)[:2]) / pixels
+
+    for text in texts:
+        anchor = on_page(text.get_position_3d())
+        half = np.array([0.29 * len(text.get_text()), 0.6]) * style.SMALL_SIZE
+        side = 1 if anchor[0] >= on_page((0, 0, 0))[0] else -1
+        steps = (0, 1, -1, 2, -2, 3, -3, 4, -4)
+        offsets = [np.array([side * (half[0] + 4), 2 * half[1] * step]) for step in steps]
+        boxes = [Bbox([anchor + x - half, anchor + x + half]) for x in offsets]
+        best = min(range(len(boxes)), key=lambda i: boxes[i].count_overlaps(taken))
+        taken.append(boxes[best])
+        text.set_transform(offset_copy(ax.transData, ax.get_figure(root=True), *offsets[best], "points"))

@@ -46,7 +46,16 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
     Tied axes pass the limit about 97 times in 100. Beside such a pair, a third is suspect sooner.
     """
     tilt = boot.tilt * ~boot.fit.spectrum.null / (0.03 + 1.25 / max(boot.scheme.units, 25))
+    if boot.scheme.name == "counts":
+        # An axis that is tied only with noise is itself as short as the errors already allow for.
+        return (tilt > 2) & _next_axis_stands_out(boot.fit)
     return tilt > (1 / 3 if tilt.max() > 1 else 1)
+
+
+def _next_axis_stands_out(fit: Any) -> bool:
+    """Whether its chi-square passes the edge of the spectrum of independent counts."""
+    left = np.maximum([fit.active_rows, np.count_nonzero(fit.column_masses)], fit.rank + 1) - fit.rank - 1
+    return fit.sample_size * fit.spectrum.next_singular_value**2 > np.sqrt(left).sum() ** 2
 
 
 def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[int]) -> Ellipsoid:
@@ -82,8 +91,10 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
 
     k, slack = len(dims), _slack(boot, side, scaling, shown, basis)
     slack = slack + (0 if boot.scheme.name == "jackknife" else divide(1, count))
-    if boot.scheme.name == "counts" and of_columns:
-        most = np.maximum(fit.column_masses * boot.scheme.units - 1, 0) * 2 + k  # type: ignore[attr-defined]
+    if boot.scheme.name == "counts":
+        # A profile's variance is known about three times as well as a mean's from as many units.
+        counts = fit.root_weights[:, 0] ** 2 * boot.scheme.units if of_columns else most + 1
+        most = np.where(counts > 0, 3 * counts, 0)
     freedom = np.minimum(np.maximum(1 / slack, k + 2), most)
     squared = hotelling(level, k, np.where(freedom < k, np.nan, freedom)) + np.zeros(len(center))
     matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)

@@ -39,7 +39,8 @@ def heading(boot: Bootstrap) -> str:
 def tie_note(boot: Bootstrap, widened: bool = True) -> list[str]:
     k, loose = boot.fit.rank, np.flatnonzero(boot.loose_axes) + 1
     if not len(loose):
-        return []
+        unsure = boot.determined is False and not boot.fit.spectrum.null.any()
+        return [f"Axes {k} and {k + 1} are not well separated in a sample of this size."] * unsure
     which = f"axis {loose[0]}" if len(loose) == 1 else f"axes {listing(loose)}"
     note = f"Axes {k} and {k + 1} are not separated, so the {_space(k)} is not determined."
     if boot.alignment == "axes":

@@ -148,6 +148,8 @@ class Bootstrap:
         """
         if self.alignment == "none":
             return None
+        if self.scheme.name == "counts":
+            return bool(self.tilt.max() < 0.06 and not self.fit.spectrum.null.any())
         if self.fit.projector is not None:
             return not (near_ties(self.fit)[-1] or self.fit.spectrum.null.any())
         return not (self.loose_axes.any() or self.fit.spectrum.null.any())
