@@ -21,14 +21,16 @@ def with_memory(ours, peer):
     return race(ours, {name: peer}, lambda fit, x: np.allclose(x, fit.eigenvalues, rtol=5e-2))
 
 
-def ca(n, p, strength):
+def ca(n, p, strength, in_frame=True):
     import pandas as pd
     import prince
 
     import jbiplot as jb
 
-    frame = pd.DataFrame(counts(n, p, 3, strength))
-    return with_memory(lambda: jb.ca(frame), lambda: prince.CA(2).fit(frame).eigenvalues_)
+    frame = pd.DataFrame(table := counts(n, p, 3, strength))
+    return with_memory(
+        lambda: jb.ca(frame if in_frame else table), lambda: prince.CA(2).fit(frame).eigenvalues_
+    )
 
 
 def mca(n, q, levels, kind):
@@ -107,8 +109,8 @@ def job(name, target, function, *arguments):
 
 
 JOBS = [
-    job("CA 20,000 x 2,000", 5, ca, 20_000, 2000, 0.3),
-    job("CA 20,000 x 2,000, noise", None, ca, 20_000, 2000, 0),
+    job("CA 20,000 x 2,000", 5, ca, 20_000, 2000, 0.3, False),
+    job("CA 20,000 x 2,000, frame", 5, ca, 20_000, 2000, 0.3),
     job("MCA 1,000,000 x 20 factors of 5 levels", 5, mca, 10**6, 20, 5, "category"),
     job("MCA 1,000,000 x 20 factors of 10 levels, as text", 5, mca, 10**6, 20, 10, "str"),
     job("CVA 1,000,000 x 100, 5 classes", 3, cva, 10**6, 100, 5),

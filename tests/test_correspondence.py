@@ -214,7 +214,9 @@ def test_mca_agrees_with_r(form, monkeypatch):
     assert_allclose(fit.adjusted_inertias, r["adjusted_inertias"][:3])
     assert_allclose(fit.adjusted_explained(), r["greenacre_proportion"][:3])
     assert_allclose(fit.adjusted_explained("benzecri"), r["benzecri_proportion"][:3])
-    assert_allclose(pd.get_dummies(FARMS).to_numpy(float) @ fit.category_points, fit.scores, atol=1e-12)
+    assert_allclose(
+        pd.get_dummies(FARMS).to_numpy(float) @ fit.category_points, fit.scores, atol=1e-12
+    )
 
 
 def test_mca_keeps_its_coding():

@@ -51,7 +51,9 @@ class Blocks:
     """The items of an array along one axis: rows or columns of a table, or members of a stack."""
 
     def __new__(cls, cells: Any, runtime: Runtime, axis: int = 0, **_: Any) -> Blocks:
-        return super().__new__(_Deriving if isinstance(cells, Derived) and not axis else cls)
+        return super().__new__(
+            _Deriving if isinstance(cells, Derived) and cells.along(axis) else cls
+        )
 
     def __init__(
         self,
@@ -258,7 +260,11 @@ class _Deriving(Blocks):
         super().__init__(cells, runtime, axis, **options)
         if cells.shape[-1] >= cells.base.shape[-1]:
             options |= dict.fromkeys(("at_least", "at_most"), self.layout.capacity)
-        self._base = Blocks(cells.base, runtime, **options)
+        if cells.base.dtype in (np.int32, np.int64):
+            # Counts are read in place, since the function widens them anyway.
+            options["dtype"] = cells.base.dtype
+        self._base = Blocks(cells.base, runtime, axis, **options)
+        self._function, self._arguments = cells.along(axis) or ()
         self.edges, self.shards = self._base.edges, self._base.shards
         self.item_bytes = max(self.item_bytes, self._base.item_bytes)
         self._follow_base()
@@ -277,14 +283,14 @@ class _Deriving(Blocks):
 
     def fetch(self, start: int, stop: int, slot: int, tile: int = 1) -> tuple[Any, int]:
         buffer, offset = self._base.fetch(start, stop, slot, tile)
-        return (buffer, self.cells.arguments), offset
+        return (buffer, self._arguments), offset
 
     def blank(self) -> tuple[Any, int]:
-        return (self._base.blank()[0], self.cells.arguments), 0
+        return (self._base.blank()[0], self._arguments), 0
 
     def _follow_base(self) -> None:
         own = self._base.layout
-        self.layout = Layout(self.layout.item, own.capacity, False, (own, self.cells.function))
+        self.layout = Layout(self.layout.item, own.capacity, own.by_column, (own, self._function))
 
 
 def runs_by_column(cells: Any, axis: int) -> bool:

@@ -17,6 +17,7 @@ from jbiplot_kernels.tiles import times_symmetric
 
 from ..tables import ConvergenceError, Source
 from ..tables.arrays import Sparse
+from ..tables.derived import Derived
 from ..tables.sources import grain
 from .blocks import runs_by_column
 from .iterate import Axes, block_width, has_room, iterate
@@ -36,6 +37,8 @@ def pass_axis(cells: Any, rank: int) -> int:
         return long
     if isinstance(cells, Source) and has_room(length, rank) and _rereads(cells, long) > 8:
         return min((0, 1), key=functools.partial(_rereads, cells))
+    if isinstance(cells, Derived) and not cells.along(1):
+        return long
     iterates = short > 1024 and has_room(short, rank) and length <= min(16 * short, 2**16)
     return 1 - long if iterates and runs_by_column(cells, long) else long
 

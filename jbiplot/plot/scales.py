@@ -131,7 +131,14 @@ def draw_axes(panel: Panel, axes: list[Axis], kind: str, predictivity: bool) -> 
         # Stacked axes are named in one column beside them.
         (left, _), (right, _) = panel.content
         share = min(0.45, (max(map(len, names), default=0) + 2) * 0.56 * style.LABEL_SIZE / PANEL)
-        panel.hold(np.array([[left - (right - left) * share / (1 - share)], [tips[1].min(initial=0) - 9 * point]]))
+        panel.hold(
+            np.array(
+                [
+                    [left - (right - left) * share / (1 - share)],
+                    [tips[1].min(initial=0) - 9 * point],
+                ]
+            )
+        )
         for name, y in zip(names, tips[1], strict=True):
             ax.text(left - 4 * point, y, name, ha="right", va="center", **text, **style.LITERAL)
     panel.reading = " ".join(filter(None, _reading(panel, kind, predictivity)))

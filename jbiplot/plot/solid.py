@@ -74,7 +74,8 @@ def bimodel(
         ax.scatter(*points[:2], floor, s=size / 3, color=style.GUIDE, linewidths=0, alpha=0.6)
     text: dict[str, Any] = {
         "fontsize": style.SMALL_SIZE,
-        "ha": "center", "va": "center",
+        "ha": "center",
+        "va": "center",
         "zorder": 99,
         **style.LITERAL,
     }
@@ -92,14 +93,18 @@ def bimodel(
             markersize=4 if as_points else 2,
             zorder=50,
         )
-        texts.append(ax.text(*tip, style.shorten(name), color=style.INK, bbox=style.BACKING, **text))
+        texts.append(
+            ax.text(*tip, style.shorten(name), color=style.INK, bbox=style.BACKING, **text)
+        )
     named = len(rows) <= 20 and not isinstance(fit.row_names, range) if labels is None else labels
     for i in (
         range(len(rows) * named)
         if isinstance(named, bool)
         else positions_of(named, fit.row_names, "row")
     ):
-        texts.append(ax.text(*rows[i], style.shorten(fit.row_names[i]), color=style.SOFT_INK, **text))
+        texts.append(
+            ax.text(*rows[i], style.shorten(fit.row_names[i]), color=style.SOFT_INK, **text)
+        )
 
     every = np.vstack([rows, 1.1 * columns, np.zeros(3)])
     low, high = every.min(axis=0), every.max(axis=0)
@@ -153,4 +158,6 @@ def _spread(ax: Any, texts: list) -> None:
         boxes = [Bbox([anchor + x - half, anchor + x + half]) for x in offsets]
         best = min(range(len(boxes)), key=lambda i: boxes[i].count_overlaps(taken))
         taken.append(boxes[best])
-        text.set_transform(offset_copy(ax.transData, ax.get_figure(root=True), *offsets[best], "points"))
+        text.set_transform(
+            offset_copy(ax.transData, ax.get_figure(root=True), *offsets[best], "points")
+        )

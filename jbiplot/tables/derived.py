@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from .arrays import lazily
 from .sources import Source, is_large
+from .table import ColumnStore
 
 _SMALL = 2**20
 """Cells. Up to here a copy costs less than compiling the function into every pass."""
@@ -18,18 +20,31 @@ _SMALL = 2**20
 class Derived(Source):
     """`function`(rows (..., p), *`arguments`) -> (..., width), on NumPy or JAX arrays alike.
 
-    The engine reads the base where it is, and applies the function to each tile.
+    The engine reads the base where it is, and applies the function to each tile. With `gains`
+    (n,), the function only multiplies each row by its own, and so columns can be read too.
     """
 
-    def __init__(self, base: Any, function: Callable, arguments: tuple, width: int) -> None:
+    def __init__(
+        self, base: Any, function: Callable, arguments: tuple, width: int, gains: Any = None
+    ) -> None:
+        self.gains = gains
         self.base, self.function, self.arguments = base, function, arguments
         self._rows, self.dtype = lazily(base), np.dtype(np.float64)
         self.shape, self.name = (*base.shape[:-1], width), getattr(base, "name", self.name)
         self.in_order, self.streams = self._rows.in_order, self._rows.streams
+        self.by_column = self._rows.by_column or isinstance(base, ColumnStore)
         self.pass_cost = getattr(base, "pass_cost", 1)
 
     def edges(self, axis: int) -> np.ndarray | None:
-        return np.array([0, self.shape[-1]]) if axis == self.ndim - 1 else self._rows.edges(axis)
+        if axis == self.ndim - 1 and self.gains is None:
+            return np.array([0, self.shape[-1]])
+        return self._rows.edges(axis)
+
+    def along(self, axis: int) -> tuple[Callable, tuple] | None:
+        """What turns the base's items along `axis` into its own, and the further arguments."""
+        if axis:
+            return None if self.gains is None else (operator.mul, (self.gains,))
+        return self.function, self.arguments
 
     def select(self, *keys: Any) -> Source:
         if len(keys) == 1 and isinstance(keys[0], int) and self.ndim == 3:
@@ -38,14 +53,27 @@ class Derived(Source):
         return super().select(*keys)
 
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:
+        if self.gains is not None:
+            return self._rows.read(key) * self.gains[key[0], None]
         rows = np.asarray(self._rows.read((*key[:-1], slice(0, self.base.shape[-1]))), np.float64)
         with np.errstate(all="ignore"):
             return self.function(rows, *self.arguments)[..., key[-1]]
 
 
-def derive(cells: Any, function: Callable, *arguments: np.ndarray, width: int | None = None) -> Any:
-    """The `Derived` cells; computed now if they are few, or if passes will run across the rows."""
-    found = Derived(cells, function, arguments, width or cells.shape[-1])
-    is_wide = found.shape[-1] > found.shape[-2] and found.ndim == 2 and not is_large(cells)
+def derive(
+    cells: Any,
+    function: Callable,
+    *arguments: np.ndarray,
+    width: int | None = None,
+    gains: Any = None,
+) -> Any:
+    """The `Derived` cells; computed now if they are few, or if passes could not follow them."""
+    found = Derived(cells, function, arguments, width or cells.shape[-1], gains)
+    is_wide = (
+        found.shape[-1] > found.shape[-2]
+        and found.ndim == 2
+        and gains is None
+        and not is_large(cells)
+    )
     is_small = max(math.prod(x.shape) for x in (found, cells)) <= _SMALL
     return found[:] if is_wide or is_small else found

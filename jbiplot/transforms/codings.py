@@ -68,7 +68,8 @@ def profiles(table: Table, runtime: Runtime) -> tuple[Table, np.ndarray]:
     if not np.isfinite(totals).all():
         _check_counts(table)
         raise table.invalid()
-    return replace(table, cells=derive(cells, _profiles)), totals
+    gains = None if table.is_stack else reciprocal(totals)
+    return replace(table, cells=derive(cells, _profiles, gains=gains)), totals
 
 
 def _totals(x: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import ndtri
 
-from .numerics import AnyArray
+from .numerics import UNCHECKED, AnyArray
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -75,21 +75,21 @@ def poisson_counts(
 ) -> Array:
     """(b, m): Poisson draws for the whole `means` (m,) of the cells that are numbered from `first`.
 
-    `table` is (least (t,), cumulative (t, w)): each mean's distribution from its least value on.
-    Means beyond it get the Cornish-Fisher expansion, which is off by under 0.02 of a count there.
+    `table` is Walker's for each mean from 0 on: (thresholds (t, w), values (t, w, 2)). Means beyond
+    it get the Cornish-Fisher expansion, which is off by under 0.02 of a count there.
     """
-    (least, cumulative), place = table, first + jnp.arange(len(means))
-    bits = split_mix(split_mix(key, replicates)[:, None], place)
+    (thresholds, values), place = table, first + jnp.arange(len(means))
+    count, width = thresholds.shape
+    bits = lax.optimization_barrier(split_mix(split_mix(key, replicates)[:, None], place))
+    slot = jnp.minimum(means, count - 1).astype(np.int32) * width + (bits & (width - 1)).astype(
+        np.int32
+    )
     u = ((bits >> 12).astype(np.int64) + 0.5) * 2.0**-52
-    (count, width), flat = cumulative.shape, cumulative.ravel()
-    row = jnp.minimum(means, count - 1).astype(np.int32)
-    found = jnp.broadcast_to(row * width, u.shape)
-    for step in width >> np.arange(1, width.bit_length(), dtype=np.int32):
-        below = flat.at[found + (step - 1)].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        found += step * (below < u)
-    drawn = (found + (least[row] - row * width)).astype(means.dtype)
+    drawn = (
+        values.ravel()
+        .at[2 * slot + (u > thresholds.ravel().at[slot].get(**UNCHECKED))]
+        .get(**UNCHECKED)
+    )
     if count < MOST_TABLED:
         return drawn
     z = ndtri(u)

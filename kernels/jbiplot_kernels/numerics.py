@@ -16,6 +16,8 @@ AnyArray = Any
 """A JAX or a NumPy array. Functions that take one also run on the host, with no compilation."""
 
 SIGN_TIE = 1e-4
+UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+"""For gathers and scatters whose indices are known to be in range."""
 
 
 class Status(enum.IntEnum):

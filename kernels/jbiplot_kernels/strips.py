@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax, vmap
 
-_UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+from .numerics import UNCHECKED
 
 
 class Panel(NamedTuple):
@@ -41,13 +41,13 @@ def _powers(panel: Panel, count: int, squared: bool) -> Array:
 def along_lines(panel: Panel, vectors: Array, lines: int, squared: bool = False) -> Array:
     """X `vectors` (d, k): (lines, k). If `squared`, the last vector meets the squares of X."""
     count = vectors.shape[1]
-    terms = _powers(panel, count, squared) * vectors.at[panel.places].get(**_UNCHECKED)
+    terms = _powers(panel, count, squared) * vectors.at[panel.places].get(**UNCHECKED)
     empty = jnp.zeros((lines, count), vectors.dtype)
-    return empty.at[panel.line].add(terms.sum(axis=1), **_UNCHECKED)
+    return empty.at[panel.line].add(terms.sum(axis=1), **UNCHECKED)
 
 
 def across_lines(panel: Panel, vectors: Array, total: Array, squared: bool = False) -> Array:
     """`total` (d, k) + X' `vectors` (lines, k), with `squared` as for `along_lines`."""
-    own = vectors.at[panel.line].get(**_UNCHECKED)[:, None]
+    own = vectors.at[panel.line].get(**UNCHECKED)[:, None]
     terms = _powers(panel, vectors.shape[1], squared) * own
-    return total.at[panel.places].add(terms, **_UNCHECKED)
+    return total.at[panel.places].add(terms, **UNCHECKED)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engine import Runtime
-from ...engine.resample.poisson import redrawn
+from ...engine.resample.poisson import MOST_CELLS, redrawn
 from ...results import Biplot
 from ...results.records import divide
 from ...tables import InputError, Source, Table
@@ -22,11 +22,15 @@ class Recounted:
         self.data, self.seed, self._totals = data, seed, fit.coding.totals
         self._runtime = Runtime.choose(self._totals, **runtime.alone.how)
         self.freedom, cells = round(self._totals.sum()), data.table.cells
+        self.table: np.ndarray | None = None
+        """The counts, if they are few and dense."""
         if isinstance(cells, Sparse):
             rows = cells.lines(0)
             self._counts = _whole(rows.data * np.repeat(self._totals, np.diff(rows.indptr)))
         elif not data.is_large:
             self._counts = _whole(data.cells * self._totals[:, None]).ravel()
+            if len(self._counts) <= MOST_CELLS:
+                self.table = self._counts.reshape(cells.shape)
 
     def samples(self, numbers: np.ndarray) -> Samples:
         table, n = self.data.table, len(self._totals)

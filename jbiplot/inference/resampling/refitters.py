@@ -11,6 +11,7 @@ import numpy as np
 
 from ...engine import Runtime
 from ...engine.resample import Counts, Fits, Fitted, Given, LeftOut, Resampler, WeightedResampler
+from ...engine.resample.poisson import CountsResampler
 from ...engine.resample.weighted import MOST_CELLS
 from ...methods import Rows, refit
 from ...methods.again import is_components
@@ -20,6 +21,7 @@ from ...tables import ConvergenceError, InputError, Table
 from ...tables import Source as Cells
 from ...tables.arrays import Sparse
 from .data import Data, Samples
+from .recount import Recounted
 from .schemes import Batch, Design, Source
 
 _STACK_CELLS = 2**22
@@ -182,7 +184,7 @@ def _on_fixed_axes(fit: Biplot, samples: Samples, masses: np.ndarray) -> Biplot:
 class Shared:
     """A PCA: resamples share their products with the table, and few need a fit of their own."""
 
-    def __init__(self, make: Callable[[], Resampler | WeightedResampler], alone: Stacked) -> None:
+    def __init__(self, make: Callable[[], Any], alone: Stacked) -> None:
         self._make, self.alone = make, alone
         resampler = self.resampler = alone.runtime.retrying(make)
         self.basis, self.size, self.by_rows = resampler.basis, resampler.size, resampler.by_rows
@@ -237,6 +239,11 @@ def choose_refitter(
 ) -> Shared | Stacked:
     alone, t, weighting = Stacked(fit, data, codes, runtime, partial), fit.transform, fit.weighting
     by_counts = isinstance(design.runs["draws"][0], Counts)
+    if isinstance(source := design.runs["draws"][0], Recounted) and source.table is not None:
+        if not partial and codes is not None and np.array_equal(codes, np.arange(len(codes))):
+            return Shared(
+                functools.partial(CountsResampler, source.table, fit.rank, runtime.alone), alone
+            )
     if partial or not by_counts or not is_components(fit) or fit.spectrum.null.any():
         return alone
     roots = None if fit.column_weights is None else np.sqrt(fit.column_weights)

@@ -54,7 +54,11 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
 
 def _next_axis_stands_out(fit: Any) -> bool:
     """Whether its chi-square passes the edge of the spectrum of independent counts."""
-    left = np.maximum([fit.active_rows, np.count_nonzero(fit.column_masses)], fit.rank + 1) - fit.rank - 1
+    left = (
+        np.maximum([fit.active_rows, np.count_nonzero(fit.column_masses)], fit.rank + 1)
+        - fit.rank
+        - 1
+    )
     return fit.sample_size * fit.spectrum.next_singular_value**2 > np.sqrt(left).sum() ** 2
 
 
