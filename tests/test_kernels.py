@@ -4,6 +4,7 @@ import functools
 import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,7 +16,8 @@ from jbiplot.engine.executor import block_function
 from jbiplot.engine.resample import steps as resample_steps
 from jbiplot.engine.weighted import sheet
 from jbiplot.engine.weighted import steps as weighted_steps
-from jbiplot_kernels import Status, mcd, replicates, ridge, tiles
+from jbiplot_kernels import Status, factors, mcd, replicates, ridge, scaling, strips, tiles
+from jbiplot_kernels.centering import ChiSquare
 from oracle import noisy, with_spectrum
 
 
@@ -134,7 +136,23 @@ def left_out(z, y):
     return ridge.leave_one_out(z, y, y[0], ridge.Weights.of(path))
 
 
+def sparse_products(values, vectors):
+    places, line = jnp.zeros(values.shape, int), jnp.arange(len(values)) // 2
+    values = strips.cut(values.ravel(), line, line, values.shape[1])
+    panel = strips.Panel(values, places, line)
+    return strips.across_lines(panel, strips.along_lines(panel, vectors, 8, True), vectors)
+
+
+def scaled(covariance, share):
+    levels = scaling.Levels(covariance, share, share > 0, share[:, 0] > 1)
+    return scaling.optimal_scaling(levels, share, 2, 1e-6, 9)
+
+
 KERNELS = {
+    "strips": (sparse_products, (16, 4), (30, 4)),
+    "scaling": (scaled, (3, 4, 3, 4), (3, 4)),
+    "factors": (partial(factors.fit_factors, rank=2, tolerance=1e-6, limit=9), (6, 6), (6,)),
+    "ca": (partial(kernels.pca, scale=ChiSquare()), (16, 30, 8), (16, 30)),
     "mcd": (concentrated, (3, 40)),
     "leave one out": (left_out, (40, 4), (2, 40)),
     "resampled products": resampled(iterate=False),

@@ -99,7 +99,8 @@ def nonlinear_pca(
                 levels
             ):
                 raise InputError(
-                    f"--ordered {given} must name each category once: {', '.join(lacking[:1]) or 'one is repeated'}."
+                    f"--ordered {given} must name each category once, but "
+                    f"{', '.join(lacking[:1]) + ' is left out' if len(lacking) else 'repeats one'}."
                 )
             table[name] = pd.Categorical(text, levels, ordered=True)
         elif table[name].dtype.kind not in "fiu" and not getattr(

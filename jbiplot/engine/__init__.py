@@ -4,9 +4,8 @@ from jbiplot_kernels import Components, axis_signs
 from jbiplot_kernels.centering import Center, ChiSquare, Scale, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
-from .blocks import has_early_gap
 from .cluster import is_first_process, join_cluster
-from .decompose import decompose, project_columns, project_rows
+from .decompose import decompose, has_early_gap, project_columns, project_rows
 from .devices import Together
 from .runtime import Runtime
 

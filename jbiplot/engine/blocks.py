@@ -4,47 +4,24 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from ..tables import ColumnStore, Source
+from ..tables import Source
 from ..tables.arrays import Mapped, OnDevice
 from ..tables.derived import Derived
-from ..tables.sources import grain, member_of
+from ..tables.sources import grain
 from .devices import device_array, memory_of
+from .layout import ALIGNMENT, Layout, aligned_empty, power_of_two, runs_by_column
 from .runtime import Runtime
 
-ALIGNMENT = 64
-"""Bytes. On the CPU, JAX shares a buffer that starts on this boundary and copies any other."""
 CPU_BLOCK_BYTES = 2**23
 CPU_BLOCK_ITEMS = 2**14
 DEVICE_BLOCK_BYTES = 2**29
-
-
-class Layout(NamedTuple):
-    """All that compiled code knows about a block. The number of items is not part of it."""
-
-    item: tuple[int, ...]
-    capacity: int
-    by_column: bool
-    """Whether items are the columns of the buffer, as the rows of a pandas frame are."""
-    stored: tuple | None = None
-    """The layout of what is really in the buffer, and the function that makes items of that."""
-
-    def read(self, buffer: Any, offset: Array, start: Array, count: int) -> Array:
-        """Items (count, *item) from `start` on, inside compiled code."""
-        if self.stored is not None:
-            items = self.stored[0].read(buffer[0], offset, start, count).astype(np.float64)
-            return self.stored[1](items, *buffer[1])
-        if self.by_column:
-            return lax.dynamic_slice_in_dim(buffer, start, count, axis=1).T
-        size = math.prod(self.item)
-        flat = lax.dynamic_slice_in_dim(buffer, offset + start * size, count * size)
-        return flat.reshape(count, *self.item)
 
 
 class Blocks:
@@ -264,7 +241,8 @@ class _Deriving(Blocks):
             # Counts are read in place, since the function widens them anyway.
             options["dtype"] = cells.base.dtype
         self._base = Blocks(cells.base, runtime, axis, **options)
-        self._function, self._arguments = cells.along(axis) or ()
+        along: Any = cells.along(axis)
+        self._function, self._arguments = along
         self.edges, self.shards = self._base.edges, self._base.shards
         self.item_bytes = max(self.item_bytes, self._base.item_bytes)
         self._follow_base()
@@ -293,29 +271,6 @@ class _Deriving(Blocks):
         self.layout = Layout(self.layout.item, own.capacity, own.by_column, (own, self._function))
 
 
-def runs_by_column(cells: Any, axis: int) -> bool:
-    """Whether a table's items along `axis` are interleaved in memory, not one after another."""
-    if isinstance(cells, ColumnStore):
-        return axis == 0
-    if isinstance(cells, Source):
-        return cells.ndim == 2 and cells.by_column == (axis == 0)
-    if not isinstance(cells, np.ndarray) or cells.ndim != 2:
-        return False
-    return abs(cells.strides[axis]) < abs(cells.strides[1 - axis])
-
-
-def power_of_two(limit: float) -> int:
-    """The largest power of two up to `limit`, and at least 1."""
-    return 1 << (max(1, int(limit)).bit_length() - 1)
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    skip = -raw.__array_interface__["data"][0] % ALIGNMENT
-    return raw[skip : skip + size].view(dtype).reshape(shape)
-
-
 @functools.partial(jax.jit, static_argnums=(2, 3, 4))
 def _gather(cells: Array, positions: Array, axis: int, dtype: np.dtype, padding: int) -> Array:
     items = jnp.moveaxis(jnp.take(cells, positions, axis=axis, mode="clip"), axis, 0)
@@ -329,13 +284,3 @@ def _where_it_is(cells: Any, runtime: Runtime) -> Any:
     if runtime.on_cpu and not isinstance(cells.array, jax.Array):
         return device_array(cells) if cells.array.__dlpack_device__()[0] == 1 else None
     return device_array(cells)
-
-
-def has_early_gap(cells: Any, runtime: Runtime) -> bool:
-    """Whether the first few cells include a missing one, which saves trying the complete route."""
-    first = member_of(cells, 0) if cells.ndim == 3 else cells
-    found: Any = False
-    with runtime.cluster.apart("looking for gaps"):
-        if not runtime.cluster.rank:
-            found = np.isnan(np.asarray(first[: 2**13 // cells.shape[-1] + 1], np.float64)).any()
-    return bool(runtime.cluster.agreed(np.array(found)))

@@ -13,6 +13,7 @@ from jbiplot_kernels.numerics import reciprocal
 
 from ..tables import ConvergenceError, Source, Table
 from ..tables.errors import named
+from ..tables.sources import member_of
 from . import stack
 from .members import each_member
 from .runtime import Runtime
@@ -94,7 +95,7 @@ def project_columns(
     weights: np.ndarray,
     left: np.ndarray,
     center: Center,
-    scale: Scale,
+    scale: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Z'W left and the sums of squares of new columns, standardised each on its own."""
     with runtime.running():
@@ -120,3 +121,13 @@ def check_members(table: Table, status: np.ndarray) -> None:
             f"The device's SVD failed on {named('table', np.flatnonzero(status))} of the stack. "
             "Try device='cpu' and dtype='float64'."
         )
+
+
+def has_early_gap(cells: Any, runtime: Runtime) -> bool:
+    """Whether the first few cells include a missing one, which saves trying the complete route."""
+    first = member_of(cells, 0) if cells.ndim == 3 else cells
+    found: Any = False
+    with runtime.cluster.apart("looking for gaps"):
+        if not runtime.cluster.rank:
+            found = np.isnan(np.asarray(first[: 2**13 // cells.shape[-1] + 1], np.float64)).any()
+    return bool(runtime.cluster.agreed(np.array(found)))

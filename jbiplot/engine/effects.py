@@ -15,8 +15,9 @@ from jbiplot_kernels.numerics import highest_precision, reciprocal
 
 from ..tables import Source, Table
 from . import stack
-from .blocks import Blocks, power_of_two
+from .blocks import Blocks
 from .executor import sweep
+from .layout import power_of_two
 from .members import each_member
 from .runtime import Runtime
 from .single import OutOfRange, open_view, standardize_view
@@ -63,7 +64,7 @@ def group_scatter(
             found = one(table, runtime, codes, weights)
         elif stack.fits_in_kernel(table.shape):
             blocks, along = Blocks(table.cells, runtime), (codes, weights.astype(runtime.wide))
-            options = {"along": along, "count": count, "within": within}
+            options: dict[str, Any] = {"along": along, "count": count, "within": within}
             tile = stack.members_per_tile(blocks)
             found = sweep(_members_scatter, [blocks], tile, "means", **options)[1]
         else:

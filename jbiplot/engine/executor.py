@@ -17,9 +17,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .blocks import Blocks, Layout, aligned_empty
+from .blocks import Blocks
 from .lanes import Lane, in_lanes
 from .lapack import LOCK
+from .layout import Layout, aligned_empty
 from .plan import Feed, plan
 from .progress import Progress
 from .runtime import Runtime, jit

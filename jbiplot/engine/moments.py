@@ -42,7 +42,7 @@ def _search(step: Any, matrices: np.ndarray, along: Any, rank: int, runtime: Run
     along = jax.tree.map(lambda x: x.astype(runtime.wide) if x.dtype.kind == "f" else x, along)
     with runtime.running():
         blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
-        options = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
+        options: dict[str, Any] = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
         return runtime.cluster.agreed(
             sweep(step, [blocks], 1, "fitting", along=along, **options)[1]
         )

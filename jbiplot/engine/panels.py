@@ -13,8 +13,9 @@ from jax import Array, lax
 
 from jbiplot_kernels.strips import Panel, across_lines, along_lines, cut
 
-from .blocks import Blocks, aligned_empty, power_of_two
+from .blocks import Blocks
 from .executor import sweep
+from .layout import aligned_empty, power_of_two
 from .runtime import Runtime
 
 
@@ -35,7 +36,7 @@ class _Entries:
         self._ends, self.layout = ends, _Stretch(width, strips.layout.capacity)
         most = strips.layout.capacity * strips.layout.item[1] * width
         dtype = entries.dtype if entries.dtype.itemsize in (4, 8) else np.dtype(np.float64)
-        bounds = dict.fromkeys(("at_least", "at_most"), most)
+        bounds: dict[str, Any] = dict.fromkeys(("at_least", "at_most"), most)
         self._blocks = Blocks(entries, strips.runtime, dtype=dtype.newbyteorder("="), **bounds)
         self.waits, self.cells, self.blank = self._blocks.waits, entries, self._blocks.blank
 

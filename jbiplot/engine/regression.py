@@ -26,10 +26,11 @@ from jbiplot_kernels.ridge import (
 
 from ..tables import InputError, Table
 from . import stack
-from .blocks import Blocks, power_of_two
+from .blocks import Blocks
 from .decompose import check_members, decompose
 from .executor import sweep
 from .lapack import call_lapack, one_blas_thread
+from .layout import power_of_two
 from .members import each_member
 from .routes import DENSE_LIMIT
 from .runtime import Runtime

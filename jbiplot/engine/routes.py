@@ -19,9 +19,9 @@ from ..tables import ConvergenceError, Source
 from ..tables.arrays import Sparse
 from ..tables.derived import Derived
 from ..tables.sources import grain
-from .blocks import runs_by_column
 from .iterate import Axes, block_width, has_room, iterate
 from .lapack import call_lapack
+from .layout import runs_by_column
 from .runtime import Runtime
 from .view import View
 

@@ -14,9 +14,10 @@ from jbiplot_kernels.numerics import highest_precision
 
 from ..tables import Table
 from . import stack
-from .blocks import Blocks, power_of_two
+from .blocks import Blocks
 from .executor import sweep
 from .lapack import call_lapack
+from .layout import power_of_two
 from .resample.batches import in_pieces
 from .resample.counts import bucket
 from .runtime import Runtime

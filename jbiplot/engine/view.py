@@ -17,8 +17,9 @@ from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.tiles import gram_panels
 
 from . import steps
-from .blocks import Blocks, power_of_two
+from .blocks import Blocks
 from .executor import sweep
+from .layout import power_of_two
 from .steps import Side
 
 _TILE_BYTES = 2**18

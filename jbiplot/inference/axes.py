@@ -99,7 +99,7 @@ def permutation_test(
         return permute_constraints(fit, source, count, seed, runtime)
     if fit.method not in ("pca", "ammi", "gge"):
         raise InputError(
-            f"There is no such test for {fit.words.title}. jb.bootstrap gives intervals for its axes."
+            f"There is no such test for {fit.words.title}. Use jb.bootstrap's intervals."
         )
     if (count + 1) * (1 - level) < 1 - 1e-9:
         least = int(np.ceil(1 / (1 - level) - 1 - 1e-9))

@@ -1,4 +1,4 @@
-"""Canonical variate analysis: the PCA of class means, in the metric of the spread within classes."""
+"""Canonical variate analysis: the PCA of class means, relative to the spread within classes."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def cva(
     else:
         found = as_groups(groups, table.row_names)
     if found.has_missing:
-        unlabelled = np.count_nonzero(found.codes == len(found.labels) - 1)
+        unlabelled = int(np.count_nonzero(found.codes == len(found.labels) - 1))
         warn(f"{counted(unlabelled, 'row has', 'rows have')} no class: only projected.")
         found = found._replace(labels=found.labels[:-1])
     with complete(table, "Canonical variate analysis"):
@@ -148,7 +148,7 @@ def separate(
 def _within(
     table: Table, found: Scatter, codes: np.ndarray, w: np.ndarray, freedom: Any, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Standard deviations within the classes, and the root eigenvalues and axes of the correlations."""
+    """Standard deviations within classes, and the correlations' root eigenvalues and axes."""
     freedom = np.asarray(freedom)[..., None]
     if found.within is None:
         left = np.asarray(table.cells) - found.origin[..., None, :]
@@ -177,7 +177,8 @@ def _singular_notes(table: Table, scale: np.ndarray, roots: np.ndarray) -> list[
     if flat.any():
         names = named("column", pick(table.column_names, np.flatnonzero(flat.any(axis=0))))
         notes.append(
-            f"No spread within the classes in {names}{in_members(table, flat.any(axis=1))}: left out."
+            f"No spread within the classes in {names}"
+            f"{in_members(table, flat.any(axis=1))}: left out."
         )
     rank, varying = np.count_nonzero(roots, axis=-1), np.count_nonzero(scale, axis=-1)
     if np.any(rank < varying):

@@ -137,9 +137,9 @@ def quantify(
     owners, places, q = categories.owners, categories.places, len(ordered)
     if (size := q * (places.max() + 1)) > 2 * MOST_CROSSED or places.max() >= 500:
         raise InputError(
-            f"Optimal scaling is limited to 500 categories a variable, and to {2 * MOST_CROSSED:,} for "
-            f"the variables times the most categories, which here is {size:,}. Merge some, or leave "
-            "measurements numeric."
+            f"Optimal scaling is limited to 500 categories a variable, and to "
+            f"{2 * MOST_CROSSED:,} for the variables times the most categories, which here is "
+            f"{size:,}. Merge some, or leave measurements numeric."
         )
     indicators = categories.indicators(codes)
     runtime, shape = how.runtime(indicators), (q, places.max() + 1)
@@ -166,8 +166,8 @@ def quantify(
     )
     if not converged.all():
         raise ConvergenceError(
-            f"The categories' values did not settle{in_members(codes, ~converged)}. Try a lower rank, "
-            "or merge rare categories."
+            f"The categories' values did not settle{in_members(codes, ~converged)}. "
+            "Try a lower rank, or merge rare categories."
         )
     falls = ((found.values * first * share).sum(axis=2) < 0) & ~rising.any(axis=2)
     values = np.where(falls[..., None], -1.0, 1.0) * found.values * (share > 0)

@@ -46,9 +46,9 @@ def rda(
         device, dtype, progress: As for `pca`.
     """
     table, how = as_table(Y), How(device, dtype, progress)
-    given = whole_number(rank, "rank"), flag(scale, "scale"), how
+    rank, scale = whole_number(rank, "rank"), flag(scale, "scale")
     with complete(table, "Redundancy analysis"):
-        return constrain(table, None, *_design(X, table), *given)
+        return constrain(table, None, *_design(X, table), rank, scale, how)
 
 
 def cca(
@@ -148,7 +148,7 @@ def constrain(
     correlations = divide(
         x.mT @ (scores * w[..., None]), lengths * s * ~fit.spectrum.null[..., None, :]
     )
-    own = map(frozen, (offset, coefficients, correlations, np.asarray(ranks)))
+    own = frozen(offset), frozen(coefficients), frozen(correlations), frozen(np.asarray(ranks))
     loss = np.maximum(columns.squares.sum(axis=-1) - np.square(s).sum(axis=(-2, -1)), 0)
     left = squares + (scores * (scores - 2 * averages)).sum(axis=-1)
     found = finished(
@@ -173,7 +173,7 @@ def _rank_notes(table: Table, coding: Categories, ranks: Any, w: np.ndarray) -> 
     full = len(coding.owners) - len(coding.variables) + coding.numbers
     if np.any(exact := ranks >= np.count_nonzero(w, axis=-1) - 1):
         return [
-            f"The constraints fit every row exactly{in_members(table, exact)}, so they constrain nothing."
+            f"The constraints fit every row exactly{in_members(table, exact)}: none is left free."
         ]
     if np.any(ranks < full):
         lost = counted(full - int(np.min(ranks)), "direction")

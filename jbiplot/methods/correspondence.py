@@ -60,10 +60,10 @@ def ca(
 def profiled(counts: Table, runtime: Runtime) -> tuple[Table, np.ndarray, Profiles, list[str]]:
     """The rows' profiles and masses, their coding, and a note on any empty ones."""
     table, totals = profiles(counts, runtime)
-    few = np.count_nonzero(totals, axis=-1) < 2
-    if few.any() or table.shape[-1] < 2:
+    few = (np.count_nonzero(totals, axis=-1) < 2) | (table.shape[-1] < 2)
+    if few.any():
         raise InputError(
-            f"Correspondence analysis needs 2 rows and 2 columns with counts{in_members(table, few | (table.shape[-1] < 2))}."
+            f"A table of counts needs 2 rows and 2 columns with some{in_members(table, few)}."
         )
     notes, empty = [], np.atleast_2d(totals == 0)
     if empty.any():

@@ -81,7 +81,7 @@ def factorize(
         )
     if not p < n or p > MOST_VARIABLES:
         raise InputError(
-            f"Factor analysis needs more rows than columns, and at most {MOST_VARIABLES:,} of those."
+            f"Factor analysis needs more rows than columns, and up to {MOST_VARIABLES:,} columns."
         )
     mean, cross = cross_products(table, weights, runtime)
     divisor = np.asarray(

@@ -72,7 +72,7 @@ def components(
 
 
 def with_masses(fit: B, roots: Any = None) -> B:
-    """Loadings in standard coordinates, for the columns' masses `roots`^2 or the chi-square ones."""
+    """Loadings in standard coordinates, for column masses `roots`^2 or the chi-square ones."""
     if isinstance(rule := fit.transform.rule, ChiSquare):
         roots = rule.root_weights(fit.transform.scale)
     roots = np.broadcast_to(roots, fit.transform.scale.shape)
@@ -87,5 +87,6 @@ def equal_masses(table: Table) -> np.ndarray:
 
 def finished(kind: type[B], fit: Biplot, method: str, scaling: str, **changes: Any) -> B:
     """The fit as a result of its method's own `kind`."""
-    own = {field.name: getattr(fit, field.name) for field in fields(Biplot)}
-    return kind(**own | {"method": method, "default_scaling": scaling} | changes)
+    own: dict[str, Any] = {field.name: getattr(fit, field.name) for field in fields(Biplot)}
+    own |= {"method": method, "default_scaling": scaling, **changes}
+    return kind(**own)

@@ -37,7 +37,7 @@ def _of_points(fit: Biplot, scaling: Scaling) -> str:
     if scaling.masses[0]:
         return "Inner products ≈ Pearson residuals, over the root of the total count."
     if scaling.masses[1]:
-        return f"Contribution biplot: row distances ≈ chi-square; {noun} lie at the roots of their contributions."
+        return f"Contribution biplot: distances ≈ chi-square; {noun} lie at √contributions."
     if (scaling.alpha, scaling.beta) == (1, 1):
         return (
             f"Symmetric map: distances among rows, and among {noun}, ≈ chi-square distances. "

@@ -29,7 +29,9 @@ def draw_method(panel: Panel) -> None:
         for i in np.flatnonzero(fit.classes.sizes).tolist():
             color, marker = style.group_style(i) if _shows_classes(panel) else ("white", "o")
             look: dict[str, Any] = {"marker": marker, "edgecolors": style.INK, "linewidths": 0.8}
-            panel.points.append(panel.ax.scatter(*means[:, i], 42, color, zorder=3.6, **look))
+            panel.points.append(
+                panel.ax.scatter(means[0, i], means[1, i], 42, color, zorder=3.6, **look)
+            )
         panel.key(
             "extra",
             "class mean",
@@ -88,7 +90,7 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
     scene = panel.scene
     if not hasattr(fit, "rule") or scene.scaling.masses[0]:
         raise InputError(
-            "Prediction regions are of the categories of mca and nonlinear_pca, or the classes of cva."
+            "Only mca, nonlinear_pca and cva have prediction regions, in scalings without masses."
         )
     rule = fit.rule(variable)
     if len(rule.labels) > style.MOST_GROUPS:
@@ -106,7 +108,7 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
     if codes is not None and panel.groups is None:
         panel.regroup(codes, rule.labels, rule.title)
     for i, (label, region) in enumerate(zip(rule.labels, regions, strict=True)):
-        look = {
+        look: dict[str, Any] = {
             "facecolor": to_rgba(style.group_style(i)[0], 0.13),
             "edgecolor": "white",
             "linewidth": 1,
@@ -115,7 +117,7 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
             region if len(region) else [[0, 0]], zorder=0.4, **look
         )
         panel.ax.add_artist(patch)
-        if codes is None or not np.array_equal(codes, panel.groups and panel.groups.codes):
+        if codes is None or not (panel.groups and np.array_equal(codes, panel.groups.codes)):
             panel.keys["group", f"region of {label}"] = Patch(**look)
     of = f" of {style.shorten(rule.title)}" * bool(rule.title)
     if never := [
@@ -183,7 +185,11 @@ def draw_areas(panel: Panel, column: Any, rows: Any) -> None:
     panel.ax.axline((0, 0), tuple(tip), color=style.SOFT_INK, linewidth=0.5, linestyle=(0, (4, 2)))
     for i in chosen:
         sign, color = ("above", style.COLORS[2]) if areas[i] >= 0 else ("below", style.COLORS[3])
-        look = {"facecolor": to_rgba(color, 0.22), "edgecolor": color, "linewidth": 0.6}
+        look: dict[str, Any] = {
+            "facecolor": to_rgba(color, 0.22),
+            "edgecolor": color,
+            "linewidth": 0.6,
+        }
         triangle = np.array([[0, 0], panel.rows[:, i], tip])
         panel.triangles.append(panel.outline(triangle, zorder=1.2, **look))
         panel.keys["layer", f"{sign} expected"] = Patch(**look)

@@ -12,8 +12,9 @@ from ..tables import InputError
 from ..tables.align import positions_of
 from . import geometry, style
 from .cartouche import cartouche
+from .legend import draw_legend
 from .page import Display, checked_axes, new_figure
-from .panel import Panel, draw_legend, drawable_groups, frame_size
+from .panel import Panel, drawable_groups, frame_size
 from .single import ellipse_level, ellipse_options
 
 MOST_PANELS = 64

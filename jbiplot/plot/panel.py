@@ -66,6 +66,8 @@ class Panel:
         self.projections: list[Any] = []
         self.scale_lines: Any = None
         self.circle: Any = None
+        self.arrows: Any = None
+        self._column_labels: list[Any] = []
         self.reading: str | None = None
         """How to read the figure, if the cartouche of its arrows no longer says."""
         self.image: Any = None
@@ -224,7 +226,7 @@ class Panel:
 
     def _draw_own_columns(self) -> None:
         known = len(self.labels.texts)
-        self.arrows: Any = self._draw_columns(self.columns, self.scene.arrow_names, style.INK)
+        self.arrows = self._draw_columns(self.columns, self.scene.arrow_names, style.INK)
         self._column_labels = self.labels.texts[known:]
 
     def _draw_columns(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:
@@ -255,7 +257,9 @@ class Panel:
             markersize=5.5,
             **hollow,
         )
-        return self.ax.scatter(*tips, 12 if self.small else 24, edgecolors=color, **shape)
+        return self.ax.scatter(
+            tips[0], tips[1], 12 if self.small else 24, edgecolors=color, **shape
+        )
 
     def looks(self) -> list[tuple[str, str, str]]:
         """Each group's label, colour and shape."""
@@ -353,49 +357,6 @@ class Panel:
             self.labels.add(xy, names, arrows=False, color=style.SUPPLEMENTARY, **text)
         hollow = {"markerfacecolor": "none", "markeredgewidth": 0.8}
         self.key("extra", "supplementary row", style.SUPPLEMENTARY, "o", **hollow)
-
-
-def draw_legend(
-    owner: Any, keys: dict[tuple[str, str], Any], groups: Groups | None, **where: Any
-) -> Any:
-    """The legend of an Axes or a Figure, if there is anything to explain."""
-    if not keys:
-        return None
-    options = {
-        "frameon": False,
-        "handlelength": 1.4,
-        "handletextpad": 0.5,
-        "columnspacing": 1.2,
-    } | where
-    # Labels are set afterwards, because matplotlib hides those that start with an underscore.
-    legend = owner.legend(
-        list(keys.values()),
-        ["key"] * len(keys),
-        title=style.shorten(groups.title, 24) if groups and groups.title else None,
-        fontsize=style.TICK_SIZE,
-        title_fontsize=style.TICK_SIZE,
-        alignment="left",
-        **options,
-    )
-    for text, (kind, label) in zip(legend.get_texts(), keys, strict=True):
-        text.set(text=style.shorten(label) if kind == "group" else label, **style.LITERAL)
-    legend.get_title().set(fontweight="bold", **style.LITERAL)
-    return legend
-
-
-def move_to_emptiest_corner(legend: Any, panel: Panel) -> None:
-    """Matplotlib's own choice sees neither arrows nor density images."""
-    ax = panel.ax
-    width, height = np.divide(legend.get_window_extent().size, ax.bbox.size) + 0.04
-    sample = panel.rows[:, :: panel.rows.shape[1] // 500 + 1]
-    marks = np.concatenate([sample, *(panel.columns * t for t in np.linspace(0.6, 1.2, 7))], axis=1)
-    x, y = ax.transLimits.transform(marks.T).T
-    covered = {
-        f"{vertical} {side}": np.count_nonzero(across & along)
-        for vertical, along in (("upper", y > 1 - height), ("lower", y < height))
-        for side, across in (("right", x > 1 - width), ("left", x < width))
-    }
-    legend.set_loc(min(covered, key=covered.__getitem__))
 
 
 def frame_size(ax: Axes) -> np.ndarray:

@@ -113,14 +113,14 @@ def draw_axes(panel: Panel, axes: list[Axis], kind: str, predictivity: bool) -> 
                 taken = np.concatenate([taken, spot + run])
                 break
     panel.labels.points.append(taken.T)
-    panel.labels.outlines += [np.linspace(*axis.ends, 80) for axis in axes]
+    panel.labels.outlines += [np.linspace(axis.ends[0], axis.ends[1], 80) for axis in axes]
 
     fitted = plane_predictivity(panel)
     names = [style.shorten(x.name, 28) + f" ({fitted[x.column]:.2f})" * predictivity for x in axes]
     tips, directions = (
         np.reshape(x, (-1, 2)).T for x in ([x.ends[1] for x in axes], [x.direction for x in axes])
     )
-    text = {
+    text: dict[str, Any] = {
         "fontsize": style.LABEL_SIZE - (len(axes) > 10),
         "color": style.INK,
         "bbox": style.BACKING,
@@ -167,7 +167,7 @@ def draw_projections(panel: Panel, point: np.ndarray) -> dict[str, float]:
     }
     lines = LineCollection([[point, foot] for foot in feet], zorder=3, **look)
     panel.projections.append(panel.ax.add_collection(lines, autolim=False))
-    panel.ax.scatter(*feet.T, 6, style.SUPPLEMENTARY, linewidths=0, zorder=4)
+    panel.ax.scatter(feet[:, 0], feet[:, 1], 6, style.SUPPLEMENTARY, linewidths=0, zorder=4)
     panel.hold(feet.T)
     values = {axis.name: float(axis.value(point)) for axis in axes}
     digits = [3 + max(0, int(np.log10(abs(x.level) / np.ptp(x.reach) + 1))) for x in axes]

@@ -15,8 +15,8 @@ from ..results import Ellipsoid
 from ..tables import InputError, Names
 from ..tables.align import is_unnamed
 from . import style
+from .legend import draw_legend
 from .page import Display, checked_axes, new_figure
-from .panel import draw_legend
 
 MOST_SHAPES = 500
 MOST_PAIRED = 12

@@ -18,8 +18,9 @@ from .calibration import Axis
 from .caption import Caption
 from .cartouche import cartouche
 from .geometry import Turn
+from .legend import draw_legend, move_to_emptiest_corner
 from .page import PANEL, Display, Margins, checked_axes, new_figure
-from .panel import Panel, draw_legend, drawable_groups, frame_size, move_to_emptiest_corner
+from .panel import Panel, drawable_groups, frame_size
 
 
 def biplot(
@@ -52,7 +53,7 @@ def biplot(
             or 50 points.
         balance: Points are multiplied by this and arrows divided, so a smaller one lengthens the
             arrows. "auto" matches their reach, and "gower" their mean squared lengths.
-        rotate: Turn the display anticlockwise by so many degrees, or until this column points right.
+        rotate: Turn the display anticlockwise by so many degrees, or until a column points right.
         reflect: Reverse "x", "y" or "both" first.
         area: Turn the columns by a right angle, so that cells are read as areas.
         layer: Draws more on the panel before it is laid out.
@@ -211,7 +212,7 @@ class BiplotDisplay(Display):
         return self.projections(point[:, 0]) if projections else self._arrange()
 
     def prediction_regions(self, variable: Any = None) -> Self:
-        """Shade the convex region in which each class, or each of a variable's categories, is predicted."""
+        """Shade the convex region of each class, or of each of a variable's categories."""
         self.accuracy = layers.draw_prediction_regions(self._panel, variable)
         return self._arrange()
 
@@ -236,7 +237,7 @@ class BiplotDisplay(Display):
         return self._arrange()
 
     def areas(self, column: Any, rows: Any = None) -> Self:
-        """In an area biplot, shade a column's triangles with `rows`: by default its two extremes."""
+        """Shade a column's triangles with `rows`, by default its extremes, in an area biplot."""
         layers.draw_areas(self._panel, column, rows)
         return self._arrange()
 

@@ -17,8 +17,9 @@ from ..tables.align import positions_of
 from ..tables.arguments import is_number
 from . import geometry, style
 from .cartouche import cartouche
+from .legend import draw_legend
 from .page import Display, new_figure
-from .panel import MOST_POINTS, draw_legend, drawable_groups
+from .panel import MOST_POINTS, drawable_groups
 
 
 class BimodelDisplay(Display):
@@ -159,5 +160,5 @@ def _spread(ax: Any, texts: list) -> None:
         best = min(range(len(boxes)), key=lambda i: boxes[i].count_overlaps(taken))
         taken.append(boxes[best])
         text.set_transform(
-            offset_copy(ax.transData, ax.get_figure(root=True), *offsets[best], "points")
+            offset_copy(ax.transData, ax.get_figure(root=True), *offsets[best], units="points")  # type: ignore[misc]
         )

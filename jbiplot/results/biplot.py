@@ -246,9 +246,9 @@ class Biplot:
         """Row markers (n, rank) and column markers (p, rank).
 
         `scaling` is "form", "covariance", "sqrt", "principal" or (alpha, beta), for rows U S^alpha
-        and columns V S^beta; `ca` has more. `balance` is Gower's lambda, which multiplies the rows and divides the
-        columns: a number, or "gower" for equal mean squared lengths. With `supplementary`, the
-        markers are those of the supplementary rows and columns.
+        and columns V S^beta; `ca` has more. `balance` is Gower's lambda, which multiplies the rows
+        and divides the columns: a number, or "gower" for equal mean squared lengths. With
+        `supplementary`, the markers are those of the supplementary rows and columns.
         """
         row_map, column_map = self.marker_maps(scaling)
         if isinstance(balance, str) and balance == "gower":

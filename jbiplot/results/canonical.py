@@ -166,7 +166,7 @@ class CanonicalVariates(Biplot):
 
 
 class CanonicalQuality(Quality):
-    """`overall` and `axis_predictivity` are of the class means, `sample_predictivity` within them."""
+    """`overall` and `axis_predictivity` are between classes, and `sample_predictivity` within."""
 
     _fit: CanonicalVariates
 

@@ -52,7 +52,7 @@ class Categorical(Biplot):
             raise InputError("Categories are predicted by the fit of one table, such as fits[0].")
         own = self.categories
         factors = own.variables[own.numbers :]
-        found = [] if variable is None else positions_of(variable, own.variables, "variable")
+        found: Any = [] if variable is None else positions_of(variable, own.variables, "variable")
         if len(found) != 1 or found[0] < own.numbers:
             raise InputError(f"Name one of the categorical variables {listing(factors, 12)}.")
         return Rule(str(own.variables[found[0]]), own.levels[found[0]], *self._rule(found[0]))
@@ -105,7 +105,7 @@ class MultipleCorrespondence(Categorical, WithMasses):
         return frozen(adjusted(np.square(self.singular_values), len(self.variables)))
 
     def adjusted_explained(self, total: str = "greenacre") -> np.ndarray:
-        """(rank,): those as shares of Greenacre's adjusted total, or of their own sum ("benzecri")."""
+        """(rank,): those as shares of Greenacre's total, or of their own sum ("benzecri")."""
         inertias, names = self.adjusted_inertias, ("greenacre", "benzecri")
         if total not in names:
             raise InputError(f"total must be one of {listing(names)}, not {total!r}.")
@@ -127,7 +127,7 @@ class MultipleCorrespondence(Categorical, WithMasses):
 
     @property
     def category_points(self) -> np.ndarray:
-        """(p, rank): Gower's category level points. A row's scores are the sum of its categories'."""
+        """(p, rank): Gower's category level points, which add up to a row's scores."""
         t, owners = self.transform, self.categories.owners
         steps = divide(self.axes, t.scale[..., None])
         starts = np.flatnonzero(self.categories.places == 0)

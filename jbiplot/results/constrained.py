@@ -135,8 +135,9 @@ class Constrained(Biplot):
         ):
             rows.append([str(name), *(f"{x:z.3f}" for x in own[:6])])
         remark = (
-            f"The constraints hold {self.r_squared:.1%} of the total ({self.adjusted_r_squared:.1%} "
-            f"adjusted); F = {self.F:.4g} on {self.freedom[0]} and {self.freedom[1]:,} degrees of freedom."
+            f"The constraints hold {self.r_squared:.1%} of the total "
+            f"({self.adjusted_r_squared:.1%} adjusted); F = {self.F:.4g} on {self.freedom[0]} "
+            f"and {self.freedom[1]:,} degrees of freedom."
         )
         values = "constraint_names", "constraint_correlations", "response_scores", "r_squared", "F"
         return Report([rows], [remark], values)

@@ -58,7 +58,7 @@ class Correspondence(WithMasses):
         return chdtrc(self.freedom, self.chi_square)
 
     def residuals(self, data: Any = None, fitted: bool = False) -> np.ndarray:
-        """(n, p): Pearson's (observed - expected) / sqrt(expected), or what the axes hold of them."""
+        """(n, p): Pearson's (observed - expected) / sqrt(expected), or their `fitted` part."""
         expected = self.coding.totals[..., None] * self.column_masses[..., None, :]
         counts = (
             self.reconstruct() if fitted else self.decoded(np.asarray(self.check_data(data).cells))

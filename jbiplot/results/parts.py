@@ -88,7 +88,7 @@ class Source:
     weights: Table | None
     how: dict[str, Any]
     extra: Any = None
-    """(..., n, q): what else a method needs of each row to fit it again, such as its constraints."""
+    """(..., n, q): what else a refit needs of each row, such as its constraints."""
 
     @property
     def alone(self) -> dict[str, Any]:

@@ -81,8 +81,9 @@ def is_whole(column: Any) -> bool:
 
 
 def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[tuple[str, ...]]]:
-    """The columns in this `order`: so many `numbers`, then categories as codes; and their levels."""
-    columns, levels = [], []
+    """The columns in this `order`: so many `numbers`, then codes; and the codes' levels."""
+    columns: list[np.ndarray] = []
+    levels: list[tuple[str, ...]] = []
     for i, j in enumerate(order):
         column = frame.data.iloc[:, j].reset_index(drop=True)
         if i < numbers:
@@ -119,8 +120,8 @@ def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
         place = {label: i for i, label in enumerate(known)}
         if unseen := [label for label in seen if label not in place]:
             raise InputError(
-                f"Column {name!r} has categories that the fit has not seen, {listing(unseen)}; it knows "
-                f"{listing(known, 12)}. Recode or drop those rows."
+                f"Column {name!r} has categories that the fit has not seen, {listing(unseen)}; "
+                f"it knows {listing(known, 12)}. Recode or drop those rows."
             )
         if known:
             columns[j] = np.array([place[label] for label in seen])[columns[j].astype(np.intp)]

@@ -205,7 +205,7 @@ class Categories(Coding):
         )
         values[:, :numbers], columns[:, numbers:] = given[:, :numbers], given[:, numbers:]
         columns += np.flatnonzero(self.places == 0).astype(np.int32)
-        starts = np.arange(0, n * q + 1, q, np.int32 if n * q < 2**31 else np.int64)
+        starts = np.arange(0, n * q + 1, q, dtype=np.int32 if n * q < 2**31 else np.int64)
         matrix = csr_array((values.ravel(), columns.ravel(), starts), (n, len(owners)))
         return Table(Sparse(matrix), codes.row_names, self.names)
 

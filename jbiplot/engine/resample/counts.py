@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jbiplot_kernels.draws import MOST_DRAWS, SEGMENT, Urns, draw_counts, segment_counts
 
-from ..blocks import power_of_two
+from ..layout import power_of_two
 from ..runtime import Runtime
 
 

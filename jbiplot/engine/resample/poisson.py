@@ -14,8 +14,9 @@ from jbiplot_kernels.centering import ChiSquare
 from jbiplot_kernels.draws import MOST_TABLED, poisson_counts
 from jbiplot_kernels.numerics import reciprocal
 
-from ..blocks import Blocks, power_of_two
+from ..blocks import Blocks
 from ..executor import sweep
+from ..layout import power_of_two
 from ..runtime import Runtime
 from ..stack import members_per_tile
 from .batches import Fits
@@ -42,7 +43,7 @@ def redrawn(
 
 
 class CountsResampler:
-    """The correspondence analyses of a small table's redrawn counts, each made and fitted at once."""
+    """Draws a small table's counts anew, and fits each draw while it is still in cache."""
 
     basis, by_rows = None, False
 
@@ -60,7 +61,10 @@ class CountsResampler:
         blocks = Blocks(numbers[:, None], runtime, at_most=min(most, 2**11))
         # A number stands for a whole table, which is what decides how the work is shared.
         blocks.item_bytes = 4 * like.item_bytes
-        options = {"shared": (key_of(seed), counts, _table_for(counts)), "rank": self._rank}
+        options: dict[str, Any] = {
+            "shared": (key_of(seed), counts, _table_for(counts)),
+            "rank": self._rank,
+        }
         found = sweep(_fit, [blocks], members_per_tile(like), None, dtype=runtime.dtype, **options)
         runtime.progress.advance(len(numbers))
         return found[1]
@@ -68,7 +72,7 @@ class CountsResampler:
 
 def _fit(tiles: list[Array], live: Array, _: None, shared: tuple, rank: int, dtype: Any) -> tuple:
     (key, means, table), numbers = shared, tiles[0][:, 0].astype(np.int64)
-    counts = poisson_counts(key, numbers, np.int64(0), means.ravel(), table).reshape(
+    counts = poisson_counts(key, numbers, jnp.int64(0), means.ravel(), table).reshape(
         -1, *means.shape
     )
     totals = lax.optimization_barrier(counts).sum(axis=2)

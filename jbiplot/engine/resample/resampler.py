@@ -16,11 +16,12 @@ from jbiplot_kernels.replicates import Axes, Shift
 
 from ...tables import Source
 from ...tables.sources import is_large
-from ..blocks import Blocks, power_of_two
+from ..blocks import Blocks
 from ..devices import memory_of
 from ..executor import Pass, fitting_tile, sweep
 from ..lanes import Lane
 from ..lapack import one_blas_thread
+from ..layout import power_of_two
 from ..runtime import Runtime
 from ..steps import Side
 from ..view import View

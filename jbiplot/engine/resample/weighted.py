@@ -13,8 +13,8 @@ from jbiplot_kernels.numerics import generic_vectors, reciprocal
 from jbiplot_kernels.penalty import LOOSE
 from jbiplot_kernels.shared_als import Cells, ResampledFit, resampled_als
 
-from ..blocks import aligned_empty, power_of_two
 from ..lanes import Lane
+from ..layout import aligned_empty, power_of_two
 from ..runtime import Runtime
 from ..weighted.search import final_tolerance
 from ..weighted.sheet import WHOLE_CELLS

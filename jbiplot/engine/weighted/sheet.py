@@ -20,8 +20,9 @@ from jbiplot_kernels.als import Across, Lines
 from jbiplot_kernels.numerics import highest_precision
 
 from ...tables import Table
-from ..blocks import Blocks, power_of_two
+from ..blocks import Blocks
 from ..executor import sweep
+from ..layout import power_of_two
 from ..runtime import Runtime
 from ..steps import living, shifted
 from ..view import lines_per_tile

@@ -239,11 +239,11 @@ def choose_refitter(
 ) -> Shared | Stacked:
     alone, t, weighting = Stacked(fit, data, codes, runtime, partial), fit.transform, fit.weighting
     by_counts = isinstance(design.runs["draws"][0], Counts)
-    if isinstance(source := design.runs["draws"][0], Recounted) and source.table is not None:
-        if not partial and codes is not None and np.array_equal(codes, np.arange(len(codes))):
-            return Shared(
-                functools.partial(CountsResampler, source.table, fit.rank, runtime.alone), alone
-            )
+    source = design.runs["draws"][0]
+    counts = source.table if isinstance(source, Recounted) else None
+    by_row = codes is not None and np.array_equal(codes, np.arange(len(codes)))
+    if counts is not None and by_row and not partial:
+        return Shared(functools.partial(CountsResampler, counts, fit.rank, runtime.alone), alone)
     if partial or not by_counts or not is_components(fit) or fit.spectrum.null.any():
         return alone
     roots = None if fit.column_weights is None else np.sqrt(fit.column_weights)

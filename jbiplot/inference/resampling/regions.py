@@ -48,7 +48,7 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
     tilt = boot.tilt * ~boot.fit.spectrum.null / (0.03 + 1.25 / max(boot.scheme.units, 25))
     if boot.scheme.name == "counts":
         # An axis that is tied only with noise is itself as short as the errors already allow for.
-        return (tilt > 2) & _next_axis_stands_out(boot.fit)
+        return (tilt > 1) & _next_axis_stands_out(boot.fit)
     return tilt > (1 / 3 if tilt.max() > 1 else 1)
 
 
@@ -84,7 +84,8 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
         if not known.all():
             deviations = np.where(known[:, None], deviations, 0)
         sums, count = marker_moments(deviations, basis, shape=False), known.sum(axis=0)
-    inflation, most = boot.scheme.inflation, np.inf
+    inflation: Any = boot.scheme.inflation
+    most: Any = np.inf
     if boot.grouping is not None and not of_columns:
         # A group's variance is known from its own units alone.
         most = boot.grouping.units - 1.0

@@ -196,7 +196,7 @@ class Bootstrap:
         """A confidence region for each row's marker, if the counts were resampled."""
         if self.grouping is None or not self.grouping.by_row:
             raise InputError(
-                "Rows have regions only if the counts of up to 1,000 rows are resampled without groups=."
+                "Rows have regions if counts are resampled, without groups= and up to 1,000 rows."
             )
         return self._regions("means", level, scaling, dims)
 
