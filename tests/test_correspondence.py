@@ -336,3 +336,27 @@ def test_log_ratios_with_gaps():
     assert_allclose(jb.log_ratio(gappy).impute(), whole, rtol=1e-3)
     with pytest.raises(jb.InputError, match="needs a complete table"):
         jb.log_ratio(gappy, weighted=True)
+
+
+def test_margins_saved_with_the_table_are_left_out():
+    margins = SMOKE.assign(Total=SMOKE.sum(axis=1))
+    margins.loc["All"] = margins.sum()
+    with pytest.warns(jb.DataWarning, match="holds the (rows|columns)' totals"):
+        assert_allclose(jb.ca(margins).chi_square, reference("ca_smoke")["chi_square"])
+
+
+def test_a_count_in_a_column_that_was_empty_is_named():
+    with pytest.warns(jb.DataWarning, match="Empty column 'z'"):
+        fit = jb.ca(SMOKE.assign(z=0))
+    assert_allclose(fit.project(SMOKE.assign(z=0)), fit.scores)
+    with pytest.raises(jb.InputError, match="column 'z', but that column was empty"):
+        fit.project(SMOKE.assign(z=11))
+
+
+def test_predicted_labels_keep_their_type():
+    codes = FARMS.apply(lambda x: pd.factorize(x)[0] * 10).to_numpy()
+    fit = jb.mca(codes, 12)
+    assert np.array_equal(fit.predicted(), codes)
+    assert np.array_equal(fit.predicted(codes[3]), codes[[3]])
+    iris, classes = jb.datasets.iris().iloc[:, :4], np.repeat([1, 2, 3], 50)
+    assert (jb.cva(iris, classes).classify() == classes).sum() == 147

@@ -103,6 +103,8 @@ def test_constrained_fits_agree_with_vegan(method):
     )
     assert_allclose(fit.project(SPECIES)[:, :2], theirs)
     assert_allclose(fit.project(SOIL), fit.scores)
+    assert_allclose(fit.project(SOIL.iloc[2].to_dict()), fit.scores[[2]])
+    fit.check_data((SPECIES, SOIL[::-1]))
     assert_allclose(method(sparse.csr_array(SPECIES), SOIL.to_numpy(), 3).scores, fit.scores)
 
 
@@ -165,6 +167,7 @@ def test_factors_maximise_the_likelihood():
 
     ours = np.concatenate([np.sqrt(fit.uniquenesses), fit.factor_loadings.ravel()])
     assert_allclose(discrepancy(ours), fit.discrepancy)
+    assert_allclose(fit.to_frame("columns").iloc[:, :2], fit.factor_loadings)
     start = np.concatenate([np.full(13, 0.7), jb.pca(WINE, scale=True).markers()[1].ravel()])
     assert_allclose(optimize.minimize(discrepancy, start).fun, fit.discrepancy, rtol=1e-7)
     assert_allclose(fit.quality.axis_predictivity + fit.uniquenesses, 1, atol=1e-7)
@@ -248,7 +251,7 @@ def test_saved_fits_open_whole_and_resample(name, tmp_path):
             "rda_varespec",
             "constrained_eigenvalues",
         ),
-        ("cca", "varespec", "-x al -x p -x k", "cca_varespec", "constrained_eigenvalues"),
+        ("cca", "varespec", "-x al -x p -x k --depth 3", "cca_varespec", "constrained_eigenvalues"),
         ("biadditive", "barley", "--hide-below 0.5", None, jb.biadditive),
         (
             "log-ratio",
@@ -289,5 +292,5 @@ def test_commands(command, table, options, case, key, tmp_path, capsys):
     out, errors = capsys.readouterr()
     assert done.value.code == 0, errors
     expected = reference(case)[key][:2] if case else key(getattr(jb.datasets, table)()).eigenvalues
-    assert_allclose(json.loads(out)["eigenvalues"], expected)
+    assert_allclose(json.loads(out)["eigenvalues"][:2], expected)
     assert (tmp_path / "a.png").stat().st_size > 10_000

@@ -94,7 +94,10 @@ def nonlinear_pca(
         name, _, order = given.partition("=")
         options["ordered"].append(name := find_name(table.columns, name))
         if order:
-            levels, text = [x.strip() for x in order.split(",")], table[name].astype("string")
+            levels, text = (
+                [x.strip() for x in order.split(",")],
+                table[name].convert_dtypes().astype("string"),
+            )
             if len(lacking := text[text.notna() & ~text.isin(levels)]) or len(set(levels)) < len(
                 levels
             ):

@@ -38,6 +38,10 @@ class Report:
     ] = None
     scaling: Annotated[str | None, Option(help=f"{', '.join(NAMED)}.")] = None
     dims: Annotated[tuple[int, int], Option(min=1, help="The axes to draw, from 1.")] = (1, 2)
+    depth: Annotated[
+        int | None, Option(min=1, metavar="N", help="Draw in three dimensions, with this axis too.")
+    ] = None
+    line: Annotated[bool, Option("--line", help="Draw only the first of --dims.")] = False
     ellipses: Annotated[float | None, Option(metavar="LEVEL", help="Draw data ellipses.")] = None
     axes: Annotated[bool, Option("--axes", help="Draw calibrated axes, not arrows.")] = False
     shift: Annotated[bool, Option("--shift", help="Move those axes out of the points.")] = False
@@ -62,11 +66,17 @@ class Report:
                 probability(getattr(self, name), f"--{name}")
         if self.dims[0] == self.dims[1]:
             raise InputError("--dims needs two different axes.")
-        if rank is not None and max(self.dims) > max(rank, 2):
-            raise InputError(f"--dims asks for axis {max(self.dims)}, but --rank is {rank}.")
+        last = max(*self.dims, self.depth or 0)
+        if rank is not None and last > max(rank, 2):
+            raise InputError(f"--dims asks for axis {last}, but --rank is {rank}.")
+        layers = self.line, self.ellipses, self.axes, self.shift, self.hide_below, self.regions
+        if self.depth and any(
+            [*layers, self.bags, self.hulls, self.rotate, self.reflect, resampling.wanted]
+        ):
+            raise InputError("--depth draws only points and columns: leave the other displays out.")
         own = {"partial": self.partial or None, "align": self.align, "clouds": self.clouds or None}
         resampling.check(**own, **{"seed": None} if self.permutations else {"level": self.level})
-        return max(self.dims) if rank is None else rank
+        return last if rank is None else rank
 
     def write(
         self, fit: Biplot, columns: list[Any], resampling: Resampling, engine: Engine, to: Output
@@ -110,12 +120,20 @@ class Report:
         print(json.dumps(result))
 
     def _figure(self, fit: Any, subject: Any, groups: Any, drawing: dict[str, Any]) -> Any:
+        if self.depth:
+            return fit.plot(None, (*drawing["dims"], self.depth - 1), drawing["scaling"], groups)
+        if self.line:
+            drawing = drawing | {"dims": drawing["dims"][:1]}
         if fit.is_stack:
             return subject.plot(groups=groups, **drawing)
         turn = {"rotate": self.rotate, "reflect": self.reflect and self.reflect.lower()}
         display = subject.plot(groups=groups, **drawing, **turn)
         if self.regions is not None:
             names = getattr(fit, "variables", None)
+            if names and self.regions.lower() == (self.groups or "").lower():
+                raise InputError(
+                    "--groups takes its column out of the fit. --regions alone colours by it."
+                )
             display.prediction_regions(names and [find_name(names, self.regions)])
         if self.hulls:
             display.hulls()

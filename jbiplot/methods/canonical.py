@@ -16,7 +16,7 @@ from ..engine.routes import DENSE_LIMIT
 from ..engine.weighted import Options
 from ..results.canonical import CanonicalVariates, Classes
 from ..results.parts import Points, Source
-from ..results.records import frozen
+from ..results.records import divide, frozen
 from ..tables import InputError, Table, as_table
 from ..tables.align import positions_of
 from ..tables.arguments import choice, whole_number
@@ -128,6 +128,8 @@ def separate(
             - np.einsum("...g,...gp->...p", counts / counts.sum(-1)[..., None], means)[..., None, :]
         )
     spread = np.einsum("...g,...gp->...p", counts, means**2)
+    inside = np.square(means @ (axes * (roots > 0)[..., None, :])).sum(axis=-1)
+    held = divide((counts * inside).sum(axis=-1), spread.sum(axis=-1))
     own = frozen(every), frozen(sizes), frozen(whitening), frozen(white), frozen(freedom[...])
     return finished(
         CanonicalVariates,
@@ -139,8 +141,10 @@ def separate(
         columns=Points(table.column_names, frozen(loadings * signs), frozen(spread)),
         row_weights=None if w.all() and weights is None else frozen(w),
         projector=projector,
-        classes=Classes(tuple(groups.labels), groups.title, *own, between.total, weighted),
-        notes=(*_singular_notes(table, scale, roots), *between.notes),
+        classes=Classes(
+            tuple(groups.labels), groups.title, *own, between.total, weighted, groups.values
+        ),
+        notes=(*_singular_notes(table, scale, roots, held), *between.notes),
         source=Source(table, None, how._asdict(), every),
     )
 
@@ -172,7 +176,9 @@ def _within(
     return scale, np.sqrt(values * (values > least * values.max(axis=-1, keepdims=True))), axes
 
 
-def _singular_notes(table: Table, scale: np.ndarray, roots: np.ndarray) -> list[str]:
+def _singular_notes(
+    table: Table, scale: np.ndarray, roots: np.ndarray, held: np.ndarray
+) -> list[str]:
     notes, flat = [], np.atleast_2d(scale == 0)
     if flat.any():
         names = named("column", pick(table.column_names, np.flatnonzero(flat.any(axis=0))))
@@ -184,7 +190,10 @@ def _singular_notes(table: Table, scale: np.ndarray, roots: np.ndarray) -> list[
     if np.any(rank < varying):
         notes.append(
             f"The within-class matrix is singular{in_members(table, rank < varying)}: only the "
-            f"{np.min(rank):,} directions in which rows vary within their classes are used."
+            f"{np.min(rank):,} directions in which rows vary within their classes are used. "
+            f"They hold {np.min(held):.0%} of the squared differences between the classes."
+            + " Run the CVA on leading principal components instead."
+            * bool(np.min(held) < 0.9)
         )
     for note in notes:
         warn(note)

@@ -14,11 +14,11 @@ from ..results.constrained import Constrained, Constraints, design_of
 from ..results.parts import Points, Source
 from ..results.records import divide, frozen
 from ..tables import InputError, Table, as_table
-from ..tables.align import per_row
 from ..tables.arguments import flag, whole_number
 from ..tables.coverage import complete
 from ..tables.errors import counted, warn
-from ..tables.variables import as_frame, is_numbers
+from ..tables.totals import without_totals
+from ..tables.variables import for_rows, is_numbers
 from ..transforms import Standardization
 from ..transforms.codings import Categories
 from .assemble import constant_notes, in_members
@@ -61,7 +61,11 @@ def cca(
     progress: bool | None = None,
 ) -> Constrained:
     """Canonical correspondence analysis: `rda` with the counts, masses and distances of `ca`."""
-    counts, how, rank = as_table(Y), How(device, dtype, progress), whole_number(rank, "rank")
+    counts, how, rank = (
+        without_totals(as_table(Y)),
+        How(device, dtype, progress),
+        whole_number(rank, "rank"),
+    )
     design = _design(X, counts)
     table, masses, coding, notes = profiled(counts, how.runtime(counts))
     fit = constrain(table, masses, *design, rank, ChiSquare(), how)
@@ -69,17 +73,8 @@ def cca(
 
 
 def _design(X: Any, table: Table) -> tuple[Categories, np.ndarray]:
-    import pandas as pd
-
-    frame = as_frame(X)
-    if frame.members is None:
-        is_labelled = isinstance(X, pd.DataFrame | pd.Series)
-        places = np.arange(len(frame.data))
-        places = per_row(
-            pd.Series(places, frame.data.index) if is_labelled else places, table.row_names, "X"
-        )
-        frame = frame._replace(data=frame.data.iloc[np.asarray(places)], row_names=table.row_names)
-    elif (frame.members, len(frame.row_names)) != table.shape[:-1]:
+    frame = for_rows(X, table.row_names, "X")
+    if frame.members is not None and (frame.members, len(frame.row_names)) != table.shape[:-1]:
         raise InputError(f"X needs the constraints of a stack of shape {table.shape[:-1]}.")
     numbers = {j for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
     coding, codes = Categories.of(frame, numbers)

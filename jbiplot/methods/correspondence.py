@@ -19,6 +19,7 @@ from ..tables.coverage import complete
 from ..tables.derived import derive
 from ..tables.errors import named, warn
 from ..tables.table import pick
+from ..tables.totals import without_totals
 from ..transforms.codings import LogRatios, Profiles, check_positive, log_levels, profiles
 from .assemble import in_members
 from .path import How, components, equal_masses, finished, with_masses
@@ -44,7 +45,7 @@ def ca(
         supplementary_rows, supplementary_columns: Names or positions in `N` to show but not fit.
         device, dtype, progress: As for `pca`.
     """
-    parts = split_off(as_table(N), None, supplementary_rows, supplementary_columns)
+    parts = split_off(without_totals(as_table(N)), None, supplementary_rows, supplementary_columns)
     how, rank = How(device, dtype, progress), whole_number(rank, "rank")
     runtime = how.runtime(parts.active)
     table, masses, coding, notes = profiled(parts.active, runtime)
@@ -90,7 +91,7 @@ def log_ratio(
         weighted: Give rows and columns their shares of the total as masses, and not equal ones.
         device, dtype, progress: As for `pca`.
     """
-    given, how = as_table(X), How(device, dtype, progress)
+    given, how = without_totals(as_table(X)), How(device, dtype, progress)
     runtime, p = how.runtime(given), given.shape[-1]
     options = Options(
         whole_number(rank, "rank"), "columns" if flag(weighted, "weighted") else "both", False

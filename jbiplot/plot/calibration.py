@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..results import Biplot
 from ..results.records import divide
+from ..tables import InputError
 from ..transforms.codings import LogRatios, Quantified
 
 
@@ -78,7 +79,8 @@ def calibrate(
     t, coding = fit.transform, fit.coding
     level, unit = t.offset[j], t.scale[j]
     if points is None:
-        spread = 2 * np.sqrt(fit.columns.squares[j] / fit.divisor) if fit.projector is None else 2
+        # A CVA's squares are those between its classes, in units of the variance within them.
+        spread = 2.2 * np.sqrt(fit.columns.squares[j] / fit.divisor + (fit.method == "cva"))
         gradient, low, high = unit * vector / (vector @ vector), -spread * unit, spread * unit
     else:
         gradient = (
@@ -90,6 +92,10 @@ def calibrate(
         level, gradient, low, high = (x / coding.roots[j] for x in (level, gradient, low, high))
         base = np.e
     low, high = level + low, level + high
+    if base is not None and max(-low, high) * np.log(base) > 300:
+        raise InputError(
+            f"Column {name!r} reaches {max(-low, high):.3g}, so it holds no logarithms."
+        )
     if isinstance(coding, Quantified) and (levels := coding.categories.levels[j]):
         readings, labels = _category_ticks(levels, coding.values[j, : len(levels)])
         margin = (high - low) / 3

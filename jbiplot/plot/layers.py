@@ -42,20 +42,23 @@ def draw_method(panel: Panel) -> None:
             markersize=6,
         )
     elif isinstance(fit, Constrained):
-        tips = (
-            panel.to_plane
-            @ (fit.constraints.correlations * fit.singular_values).T
-            / np.sqrt(fit.divisor)
+        tips, names, stretch = constraint_arrows(
+            fit, panel.to_plane, np.hstack([panel.rows, panel.columns])
         )
-        longest = np.sort(np.argsort(-np.hypot(*tips), kind="stable")[: geometry.MOST_ARROWS])
-        reach = max(np.hypot(*x).max(initial=0) for x in (panel.rows, panel.columns))
-        stretch = float(f"{0.8 * reach / (np.hypot(*tips).max() or 1):.2g}")
-        names = pick(fit.constraint_names, longest)
-        panel.draw_arrows(tips[:, longest] * stretch, names, style.SUPPLEMENTARY, fontweight="bold")
+        panel.draw_arrows(tips, names, style.SUPPLEMENTARY, fontweight="bold")
         panel.key("extra", "constraint", style.SUPPLEMENTARY, "", linestyle="-", linewidth=0.8)
         panel.notes.append(
             f"Rows are combinations of the constraints, whose arrows are × {stretch:g}."
         )
+
+
+def constraint_arrows(fit: Constrained, to_display: np.ndarray, markers: np.ndarray) -> tuple:
+    """The longest (dims, m), their names, and the factor that makes them match the `markers`."""
+    tips = to_display @ fit.constraint_tips.T
+    lengths = np.linalg.norm(tips, axis=0)
+    longest = np.sort(np.argsort(-lengths, kind="stable")[: geometry.MOST_ARROWS])
+    stretch = float(f"{0.8 * np.linalg.norm(markers, axis=0).max() / (lengths.max() or 1):.2g}")
+    return tips[:, longest] * stretch, pick(fit.constraint_names, longest), stretch
 
 
 def _shows_classes(panel: Panel) -> bool:
@@ -137,6 +140,8 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
 
 def draw_hulls(panel: Panel, share: float | None) -> None:
     """Each group's convex hull, or its bag with that `share` of its rows."""
+    if len(panel.scene.dims) == 1:
+        raise InputError("Hulls and bags need two axes. Along one, use .densities().")
     groups, weights, looks = panel.groups, panel.fit.row_weights, panel.looks()
     line: dict[str, Any] = {"linewidth": 0.8, "linestyle": "-" if share else (0, (1, 1.2))}
     for i, (_, color, _) in enumerate(looks[: len(looks) - bool(groups and groups.has_missing)]):

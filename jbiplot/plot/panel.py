@@ -67,6 +67,7 @@ class Panel:
         self.scale_lines: Any = None
         self.circle: Any = None
         self.arrows: Any = None
+        self._measurements: Any = None
         self._column_labels: list[Any] = []
         self.reading: str | None = None
         """How to read the figure, if the cartouche of its arrows no longer says."""
@@ -112,8 +113,7 @@ class Panel:
             raise InputError(
                 "This biplot has calibrated axes already. Draw another for other ones."
             )
-        self.arrows.remove()
-        self.labels.discard(self._column_labels)
+        self._erase_columns()
         self.labels.points[:] = [x for x in self.labels.points if x is not self.columns]
         self.keys.pop(("extra", self._column_noun), None)
         self.content = geometry.bounds(self.rows, *self._held)
@@ -129,8 +129,7 @@ class Panel:
         self._draw_rows()
         self.keys |= {key: x for key, x in later.items() if key != ("extra", "row")}
         if self.scene.as_points and self.arrows is not None:
-            self.arrows.remove()
-            self.labels.discard(self._column_labels)
+            self._erase_columns()
             self._draw_own_columns()
 
     def label_rows(self, rows: Any) -> None:
@@ -224,9 +223,23 @@ class Panel:
         if self.scene.as_points and self.groups is None:
             self.key("extra", "row", *style.group_style(0))
 
+    def _erase_columns(self) -> None:
+        for artist in filter(None, [self.arrows, self._measurements]):
+            artist.remove()
+        self.labels.discard(self._column_labels)
+
     def _draw_own_columns(self) -> None:
         known = len(self.labels.texts)
-        self.arrows = self._draw_columns(self.columns, self.scene.arrow_names, style.INK)
+        tips, names = self.columns, self.scene.arrow_names
+        # Measurements among categories are directions, not places.
+        measured = self.scene.chosen < getattr(self.fit.coding, "numbers", 0) * (
+            not self.scene.area
+        )
+        if measured.any():
+            own, others = np.flatnonzero(measured), np.flatnonzero(~measured)
+            self._measurements = self.draw_arrows(tips[:, own], pick(names, own), style.INK)
+            tips, names = tips[:, others], pick(names, others)
+        self.arrows = self._draw_columns(tips, names, style.INK)
         self._column_labels = self.labels.texts[known:]
 
     def _draw_columns(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> Any:

@@ -10,6 +10,7 @@ from matplotlib.transforms import Bbox, offset_copy
 from mpl_toolkits.mplot3d import Axes3D, proj3d
 
 from ..results import Biplot
+from ..results.constrained import Constrained
 from ..results.scaling import parse_scaling
 from ..results.summary import cautions
 from ..tables import InputError
@@ -17,6 +18,7 @@ from ..tables.align import positions_of
 from ..tables.arguments import is_number
 from . import geometry, style
 from .cartouche import cartouche
+from .layers import constraint_arrows
 from .legend import draw_legend
 from .page import Display, new_figure
 from .panel import MOST_POINTS, drawable_groups
@@ -49,6 +51,7 @@ def bimodel(
         raise InputError("Three dims need an Axes made with projection='3d'.")
     if np.shape(view) != (2,) or not all(map(is_number, view)):
         raise InputError(f"view must be a pair (elevation, azimuth), not {view!r}.")
+    arrows = 12 if arrows is None else arrows
     scene = geometry.make_scene(fit, dims[:2], scaling, arrows)
     factor, as_points = geometry.balancing_factor([scene], balance), scene.as_points
     chosen, notes = geometry.chosen_columns(fit, dims, arrows, as_points)
@@ -97,6 +100,17 @@ def bimodel(
         texts.append(
             ax.text(*tip, style.shorten(name), color=style.INK, bbox=style.BACKING, **text)
         )
+    tips = np.zeros((3, 0))
+    if isinstance(fit, Constrained):
+        to_display = factor * fit.marker_maps(scaling)[0].T[list(dims)]
+        tips, names, stretch = constraint_arrows(fit, to_display, np.vstack([rows, columns]).T)
+        notes.append(f"Bold names are constraints, whose lines are × {stretch:g}.")
+        for tip, name in zip(tips.T, names, strict=True):
+            ax.plot(
+                *np.array([0 * tip, tip]).T, color=style.SUPPLEMENTARY, linewidth=0.9, zorder=50
+            )
+            bold = {"color": style.SUPPLEMENTARY, "fontweight": "bold", "bbox": style.BACKING}
+            texts.insert(0, ax.text(*tip, style.shorten(name), **bold, **text))
     named = len(rows) <= 20 and not isinstance(fit.row_names, range) if labels is None else labels
     for i in (
         range(len(rows) * named)
@@ -107,12 +121,12 @@ def bimodel(
             ax.text(*rows[i], style.shorten(fit.row_names[i]), color=style.SOFT_INK, **text)
         )
 
-    every = np.vstack([rows, 1.1 * columns, np.zeros(3)])
+    every = np.vstack([rows, 1.1 * columns, tips.T, np.zeros(3)])
     low, high = every.min(axis=0), every.max(axis=0)
     # A box that is wider than tall leaves the labels room.
     room = np.maximum((high - low).max() * np.array([1.15, 0.9, 0.25]) - (high - low), 0)
     low, high = low - room * [0.5, 0.5, 0], high + room * [0.5, 0.5, 1]
-    low[2] = floor
+    low[2] = min(floor, low[2])
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     ax.set_box_aspect(high - low, zoom=0.92)
     ax.set_proj_type("ortho")

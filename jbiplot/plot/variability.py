@@ -116,6 +116,9 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     if not len(scene.chosen):
         return
     regions = boot.column_regions(level, scene.scaling, scene.dims)[scene.chosen]
+    names = scene.arrow_names
+    if scene.as_points:
+        regions, names = _legible(panel, regions, names)
     widened, color = (
         _is_widened(boot, scene.dims),
         style.COLUMN if scene.as_points else style.REGION,
@@ -127,11 +130,21 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
         "linestyle": (0, (4, 2)) if widened else "-",
         "zorder": 1.8,
     }
-    _draw_regions(
-        panel, regions, scene.turns[1] / panel.factor, scene.arrow_names, -1, [look] * len(regions)
-    )
+    _draw_regions(panel, regions, scene.turns[1] / panel.factor, names, -1, [look] * len(regions))
     what = "a column" if scene.as_points else "an arrow's tip"
     panel.keys["layer", f"{100 * level:g}% region of\n{what}"] = Patch(**look)
+
+
+def _legible(panel: Panel, regions: Ellipsoid, names: Any) -> tuple[Ellipsoid, Any]:
+    """Without those that would fill a map several times over, and shrink it to a dot."""
+    sizes = regions.radius * np.sqrt(regions.matrix.diagonal(0, -2, -1).max(axis=-1))
+    extent = np.ptp(np.hstack([panel.rows, panel.columns]), axis=1).max() * panel.factor
+    fits = sizes <= max(0.5 * extent, np.sort(sizes)[min(len(sizes), 8) - 1])
+    if not fits.all():
+        panel.notes.append(
+            f"Regions too large to draw: {listing(pick(names, np.flatnonzero(~fits)), 4)}."
+        )
+    return regions[np.flatnonzero(fits)], pick(names, np.flatnonzero(fits))
 
 
 def _draw_row_regions(panel: Panel, boot: Bootstrap, level: float) -> None:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -60,6 +60,9 @@ class Biplot:
     projector: np.ndarray | None = None
     """(p, rank): turns transformed rows into scores, if the loadings do not."""
     source: Source | None = field(default=None, metadata={"stored": False})
+
+    tabled_scaling: ClassVar[str] = "form"
+    """Of the coordinates in summaries and frames."""
 
     @property
     def singular_values(self) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..engine import Runtime
 from ..tables import InputError, Table
+from ..tables.align import dimensions_of
 from ..tables.arguments import probability
 from ..tables.groups import Groups
 from .biplot import Biplot
@@ -39,6 +40,8 @@ class Classes:
     freedom: Any
     total: Any
     weighted: bool | str
+    values: tuple = ()
+    """The labels as they were given, unless that was as text."""
 
 
 @storable
@@ -90,7 +93,7 @@ class CanonicalVariates(Biplot):
         """Circles or spheres for the `class_means`, of squared radius chi-squared / class size."""
         from scipy.special import chdtri
 
-        means = self.class_means[..., slice(None) if dims is None else list(dims)]
+        means = self.class_means[..., dimensions_of(dims, range(self.rank))]
         k = means.shape[-1]
         matrix = np.eye(k) * divide(1, self.classes.sizes)[..., None, None]
         return Ellipsoid(means, matrix, np.sqrt(chdtri(k, 1 - probability(level, "level"))))
@@ -110,7 +113,9 @@ class CanonicalVariates(Biplot):
         """The class of the nearest mean on the fitted axes, for new rows or the fitted ones."""
         rows = self.rows if new_rows is None else self.supplement(new_rows).supplementary_rows
         assert rows is not None
-        return np.array(self.class_names)[self.rule().predict(rows.coordinates)]
+        return np.array(self.classes.values or self.class_names)[
+            self.rule().predict(rows.coordinates)
+        ]
 
     def confusion(self) -> pd.DataFrame:
         """The fitted rows by their class and by the one that they are given."""

@@ -71,11 +71,11 @@ class Categorical(Biplot):
 
         rows = self.rows if new_rows is None else self.supplement(new_rows).supplementary_rows
         assert rows is not None
-        rules = {x: self.rule([x]) for x in self.variables[self.categories.numbers :]}
-        found = {
-            name: pd.Categorical.from_codes(rule.predict(rows.coordinates), rule.labels)
-            for name, rule in rules.items()
-        }
+        own, found = self.categories, {}
+        for name, values in list(zip(own.variables, own.values, strict=True))[own.numbers :]:
+            rule = self.rule([name])
+            labels = [*values, *rule.labels[len(values) :]]
+            found[name] = pd.Categorical.from_codes(rule.predict(rows.coordinates), labels)
         return pd.DataFrame(found, rows.names)
 
     def accuracy(self, data: Any = None) -> dict[Any, float]:

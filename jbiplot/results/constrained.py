@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..tables import InputError, Names, Table
-from ..tables.align import is_unnamed
-from ..tables.convert import index_names, is_pandas
+from ..tables.convert import is_pandas
 from ..tables.coverage import complete
+from ..tables.errors import counted
+from ..tables.variables import for_rows
 from ..transforms.codings import Categories
 from .biplot import Biplot
 from .export import axis_names
@@ -69,6 +70,11 @@ class Constrained(Biplot):
         return frozen(divide(spread, np.sqrt(self._axis_squares)[..., None, :]))
 
     @property
+    def constraint_tips(self) -> np.ndarray:
+        """(q, rank): the correlations, on the scale of the unrotated scores."""
+        return self.constraints.correlations * self.singular_values / np.sqrt(self.divisor)
+
+    @property
     def coefficients(self) -> np.ndarray:
         """(q, rank): scores are the centred constraints times these."""
         return frozen(self.turned(self.constraints.coefficients))
@@ -104,9 +110,10 @@ class Constrained(Biplot):
     def project(self, new_rows: Any, weights: Any = None, **options: Any) -> np.ndarray:  # type: ignore[override]
         """`response_scores` from new responses, or `scores` from new constraints."""
         names = self.constraints.coding.variables
-        if is_pandas(new_rows, "DataFrame") and not is_unnamed(
-            own := index_names(new_rows.columns)
-        ):
+        own = getattr(new_rows, "column_names", getattr(new_rows, "columns", None))
+        if isinstance(new_rows, dict) or is_pandas(new_rows, "Series"):
+            own = new_rows.keys()
+        if own is not None and any(isinstance(name, str) for name in own):
             are_constraints = set(names) <= set(own) and not set(self.column_names) <= set(own)
         else:
             are_constraints = np.shape(new_rows)[-1:] == (len(names),) != (len(self.column_names),)
@@ -117,7 +124,10 @@ class Constrained(Biplot):
     def read(self, data: Any) -> tuple[Table, Any]:
         if not isinstance(data, tuple) or len(data) != 2:
             raise InputError(f"For {self.words.title}, data= is the pair (Y, X).")
-        design, own = self.constraints.design(data[1]), self.constraints
+        design, own = (
+            self.constraints.design(for_rows(data[1], self.row_names, "X")),
+            self.constraints,
+        )
         found = (design - own.offset[..., None, :]) @ own.coefficients
         scores = self.rows.coordinates
         if found.shape != scores.shape or abs(found - scores).max() > 1e-6 * abs(scores).max():
@@ -126,7 +136,7 @@ class Constrained(Biplot):
 
     def details(self) -> list[str]:
         kind = ["chi-square distances"] if self.coding else super().details()
-        return [*kind, f"{len(self.constraints.coding.variables):,} constraints"]
+        return [*kind, counted(len(self.constraints.coding.variables), "constraint")]
 
     def report(self) -> Report:
         rows = [["Correlations", *axis_names(self)[:6]]]

@@ -38,7 +38,7 @@ def to_frame(fit: Biplot, part: str, scaling: Any) -> pd.DataFrame:
         return _frame(fit, tuple(axis_names(fit)), "axis", values)
 
     side, quality, noun = int(part == "columns"), fit.quality, part[:-1]
-    scaling = "form" if scaling is None else scaling
+    scaling = fit.tabled_scaling if scaling is None else scaling
     if side:
         measures = {"adequacy": quality.adequacy, "predictivity": quality.axis_predictivity}
     else:

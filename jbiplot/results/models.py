@@ -111,6 +111,8 @@ class CommonFactors(Biplot):
     uniquenesses: np.ndarray
     discrepancy: Any
 
+    tabled_scaling = "covariance"
+
     @property
     def factor_loadings(self) -> np.ndarray:
         """(p, rank): the variables' correlations with the factors."""
@@ -144,7 +146,7 @@ class CommonFactors(Biplot):
     def report(self) -> Report:
         remark = (
             f"That {self.rank} factors suffice: chi-square {self.chi_square:.4g} on {self.freedom} "
-            f"degrees of freedom, p = {self.p_value:.3g}. Predictivities are the communalities."
+            f"degrees of freedom, p = {self.p_value:.3g}. Predictivity is 1 - uniqueness."
         )
         values = "factor_loadings", "uniquenesses", "chi_square", "p_value"
         return Report((), [remark] * bool(self.freedom), values)

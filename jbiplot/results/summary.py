@@ -119,8 +119,9 @@ def _tables(fit: Biplot) -> list[Rows]:
     best = range(p) if p <= _MOST_LINES else np.argsort(-predictivity, kind="stable")[:_MOST_LINES]
     title = "Loadings" if p <= _MOST_LINES else f"Loadings (best {_MOST_LINES} of {p:,})"
     columns = [[title, *axes[:6], "Predictivity"]]
+    shown = fit.columns.coordinates @ fit.marker_maps(fit.tabled_scaling)[1]
     for j in best:
-        loadings = (f"{x:z.3f}" for x in fit.loadings[j, :6])
+        loadings = (f"{x:z.3f}" for x in shown[j, :6])
         columns.append([str(fit.column_names[j]), *loadings, f"{predictivity[j]:.1%}"])
     return [spectrum, columns, *fit.report().tables]
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 def place_rows(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     table = _for_each_member(fit.encoded(data), fit)
     runtime = Runtime.choose(table.cells, *options)
+    if fit.coding is not None:
+        fit.coding.check_new(table, fit.transform.scale)
     if fit.projector is not None:
         if weights is not None:
             raise InputError(f"{fit.words.title} places rows without cell weights.")

@@ -19,6 +19,8 @@ class Groups(NamedTuple):
     title: str = ""
     has_missing: bool = False
     """Whether the last label stands for rows without a group."""
+    values: tuple = ()
+    """What the labels were, if that was numbers or truth values."""
 
 
 def as_groups(
@@ -59,7 +61,8 @@ def as_groups(
             f"The factor {title or 'groups'!r} has {len(labels):,} levels for {len(rows):,} rows. "
             "It looks like an identifier or a measurement, not a grouping."
         )
-    return Groups(codes, labels, title, has_missing)
+    are_plain = all(isinstance(x, int | float) for x in levels)
+    return Groups(codes, labels, title, has_missing, tuple(levels) * are_plain)
 
 
 def _sorted_codes(values: np.ndarray) -> tuple[np.ndarray, list[Any]]:

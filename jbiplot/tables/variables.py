@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .align import is_unnamed, match, positions_of
+from .align import is_unnamed, match, per_row, positions_of
 from .convert import as_table, check_columns, index_names, is_pandas
 from .errors import DataWarning, InputError, listing
-from .groups import as_groups
+from .groups import Groups, as_groups
 from .table import ColumnStore, Names, Table
 
 MISSING_LEVEL = "(missing)"
@@ -35,6 +35,17 @@ class Frame(NamedTuple):
 
 
 def as_frame(data: Any) -> Frame:
+    try:
+        return data if isinstance(data, Frame) else _as_frame(data)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"Cannot make a table of this; do its parts differ in length? {error}"
+        ) from None
+
+
+def _as_frame(data: Any) -> Frame:
     import pandas as pd
 
     if isinstance(data, str | os.PathLike) and str(data).lower().endswith((".parquet", ".pq")):
@@ -71,6 +82,19 @@ def as_frame(data: Any) -> Frame:
     return Frame(data, index_names(data.index), None)
 
 
+def for_rows(data: Any, rows: Names, what: str) -> Frame:
+    """`as_frame` in the order of these `rows`, to which a pandas index is matched."""
+    import pandas as pd
+
+    frame = as_frame(data)
+    if frame.members is not None:
+        return frame
+    places: Any = np.arange(len(frame.data))
+    if isinstance(data, pd.DataFrame | pd.Series):
+        places = pd.Series(places, frame.data.index)
+    return Frame(frame.data.iloc[np.asarray(per_row(places, rows, what))], rows, None)
+
+
 def is_numbers(column: Any) -> bool:
     return column.dtype.kind in "fiu"
 
@@ -80,22 +104,22 @@ def is_whole(column: Any) -> bool:
     return values is None or bool((values == values.round()).all())
 
 
-def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[tuple[str, ...]]]:
+def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[Groups]]:
     """The columns in this `order`: so many `numbers`, then codes; and the codes' levels."""
     columns: list[np.ndarray] = []
-    levels: list[tuple[str, ...]] = []
+    levels = []
     for i, j in enumerate(order):
         column = frame.data.iloc[:, j].reset_index(drop=True)
         if i < numbers:
             check_columns([frame.names[j]], [column.dtype.kind in "fiub"], column.to_frame())
             columns.append(column.to_numpy(np.float64, na_value=np.nan))
-            levels.append(())
+            levels.append(Groups(np.zeros(0), []))
             continue
-        codes, labels, *_ = as_groups(column, range(len(column)))
+        codes, labels, *_ = found = as_groups(column, range(len(column)))
         if len(set(labels)) < len(labels):
             raise InputError(f"Column {frame.names[j]!r} mixes numbers and text that read alike.")
         columns.append(codes.astype(np.min_scalar_type(len(labels))))
-        levels.append(tuple(labels))
+        levels.append(found._replace(codes=np.zeros(0)))
     return _table(frame, columns, [frame.names[j] for j in order]), levels
 
 
@@ -103,8 +127,12 @@ def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
     """New rows in a fit's coding. `positions` are those of its variables in an unnamed table."""
     if is_pandas(data, "Series") and not (len(names) == 1 and data.name == names[0]):
         data = data.to_frame().T.infer_objects()
-    elif isinstance(data, list | tuple) and len(data) == len(names) and np.ndim(data[0]) == 0:
-        data = [data]
+    elif (
+        isinstance(data, list | tuple | np.ndarray)
+        and len(data) == len(names) > 1
+        and np.ndim(data[0]) == 0
+    ):
+        data = [list(data)]
     frame = as_frame(data)
     if is_unnamed(frame.names) and len(frame.names) == len(names):
         order = list(positions)
@@ -116,7 +144,9 @@ def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
     columns = [
         table.cells[..., j] if table.is_stack else table.cells[:, [j]] for j in range(len(own))
     ]
-    for j, (name, known, seen) in enumerate(zip(names, levels, own, strict=True)):
+    for j, (name, known, seen) in enumerate(
+        zip(names, levels, (x.labels for x in own), strict=True)
+    ):
         place = {label: i for i, label in enumerate(known)}
         if unseen := [label for label in seen if label not in place]:
             raise InputError(

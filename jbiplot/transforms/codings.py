@@ -13,7 +13,7 @@ from ..tables import InputError, Names, Table
 from ..tables.align import new_columns, new_rows
 from ..tables.arrays import Sparse
 from ..tables.derived import derive
-from ..tables.variables import as_frame, coded, coded_as, is_numbers
+from ..tables.variables import coded, coded_as, for_rows, is_numbers
 
 _MOST_DENSE_LEVELS = 400
 
@@ -22,6 +22,9 @@ class Coding:
     def encode(self, data: Any, columns: Names) -> Table:
         """New rows as the method analyses them, in the fit's `columns`."""
         raise NotImplementedError
+
+    def check_new(self, table: Table, scale: np.ndarray) -> None:
+        """Refuse encoded new rows that a fit with this column `scale` cannot place."""
 
     def decode(self, cells: np.ndarray) -> np.ndarray:
         """Cells of the analysed table in the data's own units."""
@@ -41,6 +44,14 @@ class Profiles(Coding):
     def encode(self, data: Any, columns: Names) -> Table:
         table = new_rows(data, columns)
         return profiles(table, Runtime.choose(table.cells, None, None, False))[0]
+
+    def check_new(self, table: Table, scale: np.ndarray) -> None:
+        empty = np.flatnonzero(np.atleast_2d(scale == 0).all(axis=0))
+        if len(empty) and (found := (own := table.take(columns=empty)).find(lambda x: x > 0)):
+            raise InputError(
+                f"There is a count at {own.place(found[0])}, but that column was empty in the fit. "
+                "Set it to 0 to leave it out."
+            )
 
     def decode(self, cells: np.ndarray) -> np.ndarray:
         return cells * self.totals[..., None]
@@ -156,13 +167,16 @@ class Categories(Coding):
     """Each variable's; a measurement has none."""
     positions: tuple[int, ...]
     """Where the variables stood in the data."""
+    values: tuple[tuple, ...]
+    """Each variable's levels as they were given, unless that was as text."""
 
     @classmethod
     def of(cls, frame: Any, numeric: set[int]) -> tuple[Categories, Table]:
         """The coding of a frame with these `numeric` columns, and its `codes`."""
         order = sorted(range(len(frame.names)), key=lambda j: j not in numeric)
         table, levels = coded(frame, order, len(numeric))
-        return cls(tuple(table.column_names), tuple(levels), tuple(order)), table
+        labels, values = tuple(tuple(x.labels) for x in levels), tuple(x.values for x in levels)
+        return cls(tuple(table.column_names), labels, tuple(order), values), table
 
     @property
     def numbers(self) -> int:
@@ -210,12 +224,7 @@ class Categories(Coding):
         return Table(Sparse(matrix), codes.row_names, self.names)
 
     def further_columns(self, data: Any, rows: Names) -> tuple[Table, Any]:
-        import pandas as pd
-
-        frame = as_frame(data)
-        if frame.members is None:
-            order = new_columns(pd.Series(np.arange(len(frame.data)), frame.data.index), rows)
-            frame = as_frame(frame.data.iloc[np.asarray(order.cells, np.intp)[:, 0]])
+        frame = for_rows(data, rows, "The new table")
         numeric = {j for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
         coding, codes = Categories.of(frame, numeric)
         return coding.indicators(codes), coding.owners >= coding.numbers

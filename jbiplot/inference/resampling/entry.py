@@ -184,7 +184,7 @@ def _alignment(align: Any, fit: Biplot, partial: bool) -> str:
 
 
 def _grouping(groups: Any, data: Data, design: Design) -> Grouping:
-    codes, labels, title, has_missing = as_groups(groups, data.table.row_names, data.aside)
+    codes, labels, title, has_missing, _ = as_groups(groups, data.table.row_names, data.aside)
     if len(labels) > MOST_GROUPS:
         raise InputError(f"groups has {len(labels):,} levels; the limit is {MOST_GROUPS:,}.")
     members = codes[data.active]

@@ -49,7 +49,7 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
     if boot.scheme.name == "counts":
         # An axis that is tied only with noise is itself as short as the errors already allow for.
         return (tilt > 1) & _next_axis_stands_out(boot.fit)
-    return tilt > (1 / 3 if tilt.max() > 1 else 1)
+    return tilt > (1 / 3 if tilt.max() > 1 and boot.fit.column_weights is None else 1)
 
 
 def _next_axis_stands_out(fit: Any) -> bool:
