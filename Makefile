@@ -10,7 +10,7 @@ demo: $(VENV)/.has-core
 	$(BIN)/python examples/stack.py build
 
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile $(TESTS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -90,7 +90,15 @@ def main():
         return 0
     failed = False
     if not options.no_tests:
-        tests = [sys.executable, "-m", "pytest", "-q", "-n", str(min(os.cpu_count(), 8))]
+        tests = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--optimized",
+            "-n",
+            str(min(os.cpu_count(), 8)),
+        ]
         failed = subprocess.run(tests, env=ENVIRONMENT, cwd=ROOT).returncode != 0
     print(f"{machine['text']}\n\n{measure.HEADING}", flush=True)
     for job in chosen:

@@ -22,15 +22,19 @@ jax.monitoring.register_event_duration_secs_listener(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--optimized", action="store_true", help="compile as users' programs do")
+
+
 def pytest_configure(config):
-    """Most of the time goes to compiling, so workers, subprocesses and later runs share that."""
+    """Most of the time goes to compiling, so that is kept short, and shared with subprocesses."""
+    chosen = {"jax_disable_most_optimizations": not config.getoption("--optimized")}
     if hasattr(config, "cache"):
-        for name, value in [
-            ("jax_compilation_cache_dir", str(config.cache.mkdir("jax"))),
-            ("jax_persistent_cache_min_compile_time_secs", 0),
-        ]:
-            jax.config.update(name, value)
-            os.environ[name.upper()] = str(value)
+        chosen["jax_compilation_cache_dir"] = str(config.cache.mkdir("jax"))
+        chosen["jax_persistent_cache_min_compile_time_secs"] = 0
+    for name, value in chosen.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture

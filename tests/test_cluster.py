@@ -79,16 +79,20 @@ def test_processes_and_devices_give_one_devices_answers(pair):
 
 def test_each_process_reads_only_its_own_rows(pair):
     assert max(stop for _, stop in pair[0]["reads"]) == 40_000
-    assert min(start for start, _ in pair[1]["reads"]) == 40_000
+    assert min(start for start, stop in pair[1]["reads"] if stop > 1) == 40_000
 
 
 def test_an_array_that_spans_the_processes(pair):
-    assert_allclose(pair[1]["sharded"], pair[0]["answers"]["scores"], atol=1e-11)
+    scores, markers, with_gap = pair[1]["sharded"]
+    assert_allclose(scores, pair[0]["answers"]["scores"], atol=1e-11)
+    assert_allclose(markers, pair[0]["answers"]["shared rows"], atol=1e-10)
+    assert with_gap == 1
 
 
 def test_different_tables_are_refused_unless_the_fits_are_local(pair):
     for number, own in enumerate(pair):
         assert "ClusterError: The processes were given different tables" in own["other tables"]
+        assert own["other sources"] == own["other weights"] == own["other tables"]
         assert_allclose(own["local"], X.mean(axis=0) + number)
 
 
@@ -138,6 +142,16 @@ def test_only_the_first_process_of_a_command_writes(tmp_path):
     assert done[1][0] == ""
     assert sorted(os.listdir(tmp_path)) == ["fit0", "x.npy"]
     assert_is_svd(jb.load(tmp_path / "fit0"), transformed(X))
+
+
+def test_a_process_that_cannot_start_its_work_stops_the_other(tmp_path):
+    np.save(tmp_path / "0.npy", SMALL)
+    cluster = "-m", "jbiplot", "--coordinator", f"127.0.0.1:{free_port()}", "--processes", 2
+    began = time.monotonic()
+    done = finish(start([*cluster, "--process", i, "pca", tmp_path / f"{i}.npy"] for i in range(2)))
+    assert time.monotonic() - began < 100
+    assert "Another process has died" in done[0][1]
+    assert "There is no file" in done[1][1]
 
 
 def test_a_kill_during_a_save_leaves_the_earlier_result(tmp_path):

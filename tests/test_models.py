@@ -190,6 +190,7 @@ BY_ROWS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:A Heywood case")
 @pytest.mark.parametrize("name", BY_ROWS)
 def test_stacks_and_replicates_equal_single_fits(name):
     method, indices = BY_ROWS[name], np.random.default_rng(0).integers(60, size=(3, 60))

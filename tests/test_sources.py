@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import threading
 import time
 import tracemalloc
@@ -301,3 +302,19 @@ def test_the_command_line_reads_binary_files(tmp_path, capsys):
     assert_allclose(found["singular_values"], expected)
     found = run("ridge", npy(x, tmp_path), "-y", "0", "--penalties", "2", "--json")
     assert_allclose(found["coef"], jb.ridge(x[:, 1:], x[:, 0], [2]).coef)
+
+
+@pytest.mark.parametrize("write", FILES)
+def test_a_fit_from_a_file_can_be_pickled(write, tmp_path):
+    fit = pickle.loads(pickle.dumps(jb.pca(write(X[:50], tmp_path))))
+    assert_array_equal(fit.check_data().cells[:], X[:50])
+
+
+def test_parquet_rows_keep_pandas_order_and_labels(tmp_path):
+    frame = pd.DataFrame(X[:30], columns=NAMES)
+    frame[::-1].to_parquet(tmp_path / "x.pq")
+    assert jb.open_table(tmp_path / "x.pq").row_names == range(29, -1, -1)
+    frame.assign(site=np.repeat(["Aberdeen", "Bath", "York"], 10)).to_parquet(
+        tmp_path / "parts", partition_cols=["site"]
+    )
+    assert_array_equal(jb.open_table(tmp_path / "parts").cells[:], frame)

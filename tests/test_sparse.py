@@ -66,6 +66,7 @@ def test_row_weights_and_a_column_that_is_constant_where_they_are_positive():
         fit = jb.pca(sparse.csr_array(x), scale=True, row_weights=weights)
     z = transformed(x[:, :-1], True, True, weights)
     assert_is_svd(fit, np.column_stack([z, 0 * weights]), weights)
+    assert_allclose(fit.project_columns(sparse.csr_array(x)), fit.loadings, atol=1e-12)
 
 
 def test_a_stored_infinity_is_named():

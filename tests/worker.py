@@ -48,9 +48,9 @@ def answers(source=None):
     return found
 
 
-def sharded():
-    mesh = Mesh(np.array(jax.devices()), ("rows",), axis_types=(AxisType.Auto,))
-    own = np.split(X, jax.process_count())[jax.process_index()]
+def sharded(x):
+    mesh = Mesh(np.array(jax.devices()), ("rows",), axis_types=(AxisType.Explicit,))
+    own = np.split(x, jax.process_count())[jax.process_index()]
     with jax.enable_x64(True):
         return jax.make_array_from_process_local_data(
             NamedSharding(mesh, PartitionSpec("rows")), own
@@ -66,10 +66,16 @@ def agree(folder):
 
     executor._Results.store = store
     found = {"answers": answers(source), "reads": source.reads, "devices": used}
-    found["sharded"] = jb.pca(sharded(), scale=True).scores
+    fit, gappy = jb.pca(sharded(X), scale=True), X.copy()
+    gappy[70_000, 2] = np.nan
+    gaps = jb.pca(sharded(gappy)).weighting.gaps
+    found["sharded"] = fit.scores, jb.bootstrap(fit, 20).column_markers, gaps
     found["unseeded"] = jb.bootstrap(jb.pca(SMALL), 3000, seed=None).singular_values
     own = X + jax.process_index()
     found["other tables"] = outcome(lambda: jb.pca(own).rank)
+    found["other sources"] = outcome(lambda: jb.pca(Logged(own, 5000)).rank)
+    weights = np.roll(np.arange(len(X)) % 2, jax.process_index())
+    found["other weights"] = outcome(lambda: jb.pca(X, row_weights=weights).rank)
     found["local"] = jb.pca(own, device="local").transform.offset
     source.on_read = lambda start: start < 60_000 or 1 / 0
     found["unreadable"] = outcome(lambda: jb.pca(source))

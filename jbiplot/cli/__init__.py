@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..engine import is_first_process, join_cluster
+from ..engine import is_first_process, join_cluster, stop_cluster
 from ..tables import ClusterError, ConvergenceError, InputError
 from .family import COMMANDS
 from .grouping import with_groups
@@ -57,6 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="jbiplot")
         except (InputError, ConvergenceError, ClusterError, OSError, MemoryError) as error:
             print(f"error: {error}", file=sys.stderr)
+            stop_cluster()
             sys.exit(1)
 
 

@@ -4,7 +4,7 @@ from jbiplot_kernels import Components, axis_signs
 from jbiplot_kernels.centering import Center, ChiSquare, Scale, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
-from .cluster import is_first_process, join_cluster
+from .cluster import is_first_process, join_cluster, stop_cluster
 from .decompose import decompose, has_early_gap, project_columns, project_rows
 from .devices import Together
 from .runtime import Runtime
@@ -24,6 +24,7 @@ __all__ = [
     "project_columns",
     "project_rows",
     "reciprocal",
+    "stop_cluster",
     "typical_size",
     "variance_divisor",
 ]

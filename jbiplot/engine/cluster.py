@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import hashlib
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -46,6 +48,8 @@ def join_cluster(
     """
     seconds = whole_number(patience, "patience")
     defaults: dict[str, Any] = {"heartbeat_timeout_seconds": seconds}
+    # Process 0 may still be writing long after the others have finished.
+    defaults["shutdown_timeout_seconds"] = 7 * 24 * 3600
     if coordinator is not None:
         defaults["coordinator_bind_address"] = coordinator
         if processes is not None and process is not None:
@@ -60,10 +64,34 @@ def join_cluster(
                 f"JAX cannot form a cluster: {error} Outside SLURM and Open MPI, give the "
                 "coordinator, the number of processes and this one's number."
             ) from None
+        if jax.process_count() > 1:
+            atexit.register(_take_leave)
+            sys.excepthook = functools.partial(_report_and_stop, sys.excepthook)
     # The first exchange opens the connections, and it does not wait long for the others.
     with _quiet_stdout():
         Cluster.of(jax.default_backend()).meet("start")
     return jax.process_index()
+
+
+def _take_leave() -> None:
+    """A process that waits to end still counts as alive, so the others have to be told."""
+    with contextlib.suppress(ClusterError, *_KINDS):
+        if jax.distributed.is_initialized():
+            ended = ClusterError("It has ended without making this call.")
+            Cluster.of(jax.default_backend()).meet("end", ended)
+
+
+def _report_and_stop(report: Callable, *error: Any) -> None:
+    report(*error)
+    stop_cluster()
+
+
+def stop_cluster() -> None:
+    """After a failure, end this process at once if others may be waiting for it."""
+    if jax.distributed.is_initialized() and jax.process_count() > 1:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(1)
 
 
 @contextlib.contextmanager
@@ -138,11 +166,13 @@ class Cluster:
             return
         kind = next((i for i, x in enumerate(_KINDS) if isinstance(error, x)), len(_KINDS))
         problem = "" if error is None else f"{kind}{str(error) or type(error).__name__}"
-        texts = self.texts(hashlib.sha256(repr(about).encode()).hexdigest()[:16] + problem)
-        if error is not None:
-            return
+        summed = jax.tree.map(lambda x: _crc(x) if isinstance(x, np.ndarray) else x, about)
+        texts = self.texts(hashlib.sha256(repr(summed).encode()).hexdigest()[:16] + problem)
         for number, text in enumerate(texts):
             if len(text) > 16:
+                # All must raise the same kind, since some kinds are caught and the work goes on.
+                if error is not None and int(text[16]) == kind:
+                    return
                 failure = (*_KINDS, ClusterError)[int(text[16])]
                 raise failure(f"Process {number} failed: {text[17:]}")
         if len(set(texts)) > 1:
@@ -183,6 +213,10 @@ class Cluster:
                     "Another process has died or cannot be reached. A bootstrap with a checkpoint "
                     f"resumes from it, on any number of processes. JAX reports: {error}"
                 ) from None
+
+
+def _crc(values: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(values, np.float32).data)
 
 
 @functools.cache

@@ -11,13 +11,14 @@ from jbiplot_kernels import Components, Status
 from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import reciprocal
 
-from ..tables import ConvergenceError, Source, Table
+from ..tables import ConvergenceError, InputError, Source, Table
 from ..tables.errors import named
 from ..tables.sources import member_of
 from . import stack
+from .blocks import Blocks
 from .members import each_member
 from .runtime import Runtime
-from .single import OutOfRange, decompose_table, open_view
+from .single import OutOfRange, decompose_table, open_view, standardize_view
 
 
 def decompose(
@@ -40,7 +41,7 @@ def decompose(
             try:
                 fit, route = decompose_table(member.cells, weights, runtime, **options)
             except OutOfRange:
-                raise table.invalid() from None
+                raise _unusable(table, runtime) from None
             return fit, np.array(route, "U6")
 
         if table.is_stack:
@@ -102,6 +103,14 @@ def project_columns(
         if table.is_stack:
             found = stack.regress_members(table.cells, runtime, weights, left, center, scale)
             return _finite(table, *found)
+        if isinstance(table.cells, Source):
+            view = open_view(table.cells, runtime, center, 0, weights)
+            try:
+                own = standardize_view(view, weights, center, scale, False)[0]
+            except OutOfRange:
+                raise table.invalid() from None
+            view = view.having(1, offset=own.offset, factor=reciprocal(own.scale))
+            return _finite(table, view.across(left.T * weights).T, own.squares)
         cells = np.asarray(table.cells)[None]
         found = stack.regress_members(cells, runtime, weights[None], left[None], center, scale)
     return _finite(table, found[0][0], found[1][0])
@@ -125,9 +134,21 @@ def check_members(table: Table, status: np.ndarray) -> None:
 
 def has_early_gap(cells: Any, runtime: Runtime) -> bool:
     """Whether the first few cells include a missing one, which saves trying the complete route."""
-    first = member_of(cells, 0) if cells.ndim == 3 else cells
+    first, cluster = member_of(cells, 0) if cells.ndim == 3 else cells, runtime.cluster
     found: Any = False
-    with runtime.cluster.apart("looking for gaps"):
-        if not runtime.cluster.rank:
-            found = np.isnan(np.asarray(first[: 2**13 // cells.shape[-1] + 1], np.float64)).any()
-    return bool(runtime.cluster.agreed(np.array(found)))
+    with cluster.apart("looking for gaps"):
+        parts = Blocks(cells, runtime).parts() if cluster.size > 1 else [(0, cells.shape[0], None)]
+        if stop := next((stop for start, stop, _ in parts if not start), 0):
+            rows = min(2**13 // cells.shape[-1] + 1, stop if cells.ndim == 2 else cells.shape[1])
+            found = np.isnan(np.asarray(first[:rows], np.float64)).any()
+    return bool(cluster.gathered(np.array(found)).any())
+
+
+def _unusable(table: Table, runtime: Runtime) -> InputError:
+    """`table.invalid`, for which each process first searches its own rows."""
+    if runtime.cluster.size > 1 and not table.is_stack:
+        with runtime.cluster.apart("searching"):
+            for start, stop, _ in Blocks(table.cells, runtime).parts():
+                if (own := table.take(slice(start, stop))).find(lambda x: ~np.isfinite(x)):
+                    raise own.invalid()
+    return table.invalid()

@@ -9,6 +9,7 @@ import subprocess
 from typing import Any, NamedTuple
 
 import jax
+from jax.sharding import AxisType, Mesh, NamedSharding
 
 from ..tables import InputError, Source
 from ..tables.arrays import OnDevice
@@ -65,8 +66,17 @@ def _remedy(platform: str) -> str:
 
 def device_array(cells: OnDevice) -> jax.Array:
     """A torch or CuPy array shares its memory with the JAX array."""
-    if isinstance(cells.array, jax.Array):
-        return cells.array
+    if isinstance(array := cells.array, jax.Array):
+        if not isinstance(own := array.sharding, NamedSharding) or not own.mesh.explicit_axes:
+            return array
+        # Gathers from a mesh with explicit axes raise, so the same shards get an automatic one.
+        mesh: Any = own.mesh
+        mesh = Mesh(mesh.devices, mesh.axis_names, axis_types=(AxisType.Auto,) * mesh.devices.ndim)
+        shards = [shard.data for shard in array.addressable_shards]
+        with jax.enable_x64(True):
+            return jax.make_array_from_single_device_arrays(
+                array.shape, NamedSharding(mesh, own.spec), shards
+            )
     try:
         with jax.enable_x64(True):
             return jax.dlpack.from_dlpack(cells.array)

@@ -66,7 +66,8 @@ class Runtime:
         devices, everywhere = find_devices(device, cells)
         device, cluster = devices[0], Cluster()
         is_large = isinstance(cells, Source) or math.prod(cells.shape) >= SHARED_CELLS
-        if together and everywhere and (is_large or together.always):
+        must = isinstance(cells, Source) and cells.spans_processes
+        if must or (together and everywhere and (is_large or together.always)):
             cluster = Cluster.of(device.platform)
         has_float64 = device.platform != "tpu"
         try:
@@ -78,7 +79,10 @@ class Runtime:
         narrow = not has_float64 and cells.dtype == dtype == np.float32
         wide, bar = np.dtype(np.float32 if narrow else np.float64), Progress(progress)
         if cluster.size > 1:
-            cluster.meet((_identity(cells), dtype))
+            identity = None
+            with cluster.apart("opening"):
+                identity = _identity(cells)
+            cluster.meet((identity, dtype))
         return cls(devices, dtype, wide, Progress(False) if cluster.rank else bar, cluster)
 
     @property
@@ -174,10 +178,15 @@ def cores() -> int:
 
 
 def _identity(cells: Any) -> tuple:
-    """Tells the same table from a shard of one, without reading another process's rows."""
+    """Tells the same table from another of its shape. Of a source it reads only the first row."""
     if isinstance(cells, Derived):
         return _identity(cells.base)
+    if isinstance(cells, Sparse):
+        return (
+            cells.shape,
+            cells.matrix.nnz,
+            (stored := cells.lines(0).data)[:: len(stored) // 99 + 1],
+        )
     if isinstance(cells, Source):
-        stored = cells.matrix.nnz if isinstance(cells, Sparse) else None
-        return cells.shape, os.path.basename(cells.name), stored
-    return cells.shape, np.asarray(cells[:: len(cells) // 8 + 1], np.float32).tobytes()
+        return cells.shape, None if cells.spans_processes else cells[:1]
+    return cells.shape, np.asarray(cells[:: cells.shape[0] // 8 + 1])

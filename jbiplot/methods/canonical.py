@@ -86,6 +86,7 @@ def separate(
         )
     every = np.broadcast_to(groups.codes, table.shape[:-1])
     w = (every < g) * (1.0 if weights is None else weights)
+    runtime.cluster.meet((rank, weighted, every, w))
     codes = np.minimum(every, max(g, 1) - 1)
     offsets = g * np.arange(math.prod(table.shape[:-2])).reshape(*table.shape[:-2], 1)
     sizes = np.bincount((codes + offsets).ravel(), w.ravel(), offsets.size * g)

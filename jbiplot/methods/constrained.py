@@ -113,6 +113,7 @@ def constrain(
     how: How,
 ) -> Constrained:
     runtime, w = how.runtime(table), np.ones(table.shape[:-1]) if weights is None else weights
+    runtime.cluster.meet((rank, scale, design))
     (x, offset), roots = centred(design, w), np.sqrt(w)[..., None]
     basis, turn = basis_of(x * roots)
     ranks = np.count_nonzero(turn.any(axis=-2), axis=-1)

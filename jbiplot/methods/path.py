@@ -56,9 +56,7 @@ def components(
     """
     asked, limit = options.rank, supported_rank(table, row_weights, options.center)
     options = options._replace(rank=min(asked, limit, limit if most is None else most))
-    if runtime.cluster.size > 1:
-        mass = row_weights is None or f"{row_weights.sum():.8g}"
-        runtime.cluster.meet((options, weights is None, mass))
+    runtime.cluster.meet((options, weights is None, row_weights))
     level = 1.0 if weights is None else common_weight(weights)
     if level and not options.robust and not has_early_gap(table.cells, runtime):
         with contextlib.suppress(MissingCells):

@@ -113,7 +113,7 @@ def decomposition(source: RidgeSource, scale: bool) -> Decomposition:
     y, mean, size = centred_responses(responses, weights)
     if ((size > 1e140) | ((size > 0) & (size < 1e-125))).any():
         raise InputError("The response's spread must lie between 1e-125 and 1e140. Rescale it.")
-    runtime.cluster.meet((scale, mean.round(6).tolist()))
+    runtime.cluster.meet((scale, responses, weights))
     with complete(table, "Ridge regression"):
         found, effects, residual = regress(table, y, weights, runtime, scale)
 

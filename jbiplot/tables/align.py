@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arrays import as_source
 from .convert import as_numbers, as_table, index_names, is_pandas
 from .errors import InputError, counted, listing, named
 from .table import Names, Table
@@ -121,6 +122,8 @@ def new_columns(data: Any, rows: Names, what: str = "The new table") -> Table:
 
         positions = pd.Series(np.arange(len(data)), data.index)
         data = data.iloc[per_row(positions, rows, what).to_numpy()]
+    elif len(getattr(data, "shape", ())) == 2 and as_source(data) is not None:
+        data = as_table(data)
     elif not hasattr(data, "columns") and not isinstance(data, Table):
         data = as_numbers(data, what)
         data = data[:, None] if data.ndim == 1 else data

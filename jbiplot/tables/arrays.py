@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import mmap
 import sys
 from functools import cached_property
@@ -33,7 +34,7 @@ def as_source(data: Any) -> Source | None:
         return None if data.__dlpack_device__()[0] in _DLPACK_HOST else OnDevice(data)
     if hasattr(data, "dims") and hasattr(data, "data"):
         return as_source(data.data)
-    return Chunked(data) if hasattr(data, "chunks") and hasattr(data, "shape") else None
+    return Chunked(data) if hasattr(data, "chunks") and hasattr(data, "dtype") else None
 
 
 def lazily(cells: Any) -> Source:
@@ -64,6 +65,12 @@ class Chunked(Source):
         if isinstance(array, np.ndarray):
             self.by_column, self.pass_cost = array.ndim == 2 and np.isfortran(array), 1
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """An open HDF5 file cannot be pickled, so it is opened again."""
+        if not self.in_order:
+            return super().__reduce_ex__(protocol)
+        return _in_hdf5, (self.array.file.filename, self.array.name)
+
     def edges(self, axis: int) -> np.ndarray | None:
         if not (chunks := getattr(self.array, "chunks", None)):
             return None
@@ -74,7 +81,12 @@ class Chunked(Source):
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:
         found = self.array[key]
         found = found.compute() if hasattr(found, "compute") else found
+        found = found.toarray() if hasattr(found, "toarray") else found
         return np.where(found.mask, np.nan, found) if np.ma.is_masked(found) else np.asarray(found)
+
+
+def _in_hdf5(path: str, name: str) -> Chunked:
+    return Chunked(importlib.import_module("h5py").File(path, "r")[name], path)
 
 
 class Mapped(Chunked):
@@ -89,6 +101,10 @@ class Mapped(Chunked):
         self.is_large = array.nbytes > machine_memory() / 2
         """Whether each pass will have to wait for the disk."""
         self.pass_cost = 4 if self.is_large else 1
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """As NumPy pickles a memory map: by its cells."""
+        return np.asarray, (self.array,)
 
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:
         return self.prepare(self.array[key])
@@ -124,6 +140,10 @@ class Sparse(Source):
     pass_cost = 2
 
     def __init__(self, matrix: Any) -> None:
+        if matrix.ndim > 2:
+            raise InputError(
+                f"A sparse table has two axes, but this one's shape is {matrix.shape}."
+            )
         self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
 
     @property
@@ -176,6 +196,9 @@ class OnDevice(Source):
 
     def __init__(self, array: Any) -> None:
         self.array, self.shape = array, tuple(array.shape)
+        self.spans_processes = (
+            not getattr(array, "is_fully_addressable", True) and not array.is_fully_replicated
+        )
         name = str(array.dtype).removeprefix("torch.")
         self.dtype = np.dtype("float32" if name == "bfloat16" else name)
 
@@ -191,22 +214,27 @@ class OnDevice(Source):
         return sorted({key[axis].start or 0: device for device, key in places}.items())
 
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:
-        array = self.array
-        if getattr(array, "is_fully_addressable", True) or array.is_fully_replicated:
-            return self._on_host(array[key])
-        cells = np.empty([x.stop - x.start for x in key], self.dtype)
-        found = np.zeros(len(cells), bool)
-        for shard in array.addressable_shards if self.shards(0) else ():
-            first = shard.index[0].start or 0
-            start, stop = max(first, key[0].start), min(first + len(shard.data), key[0].stop)
-            if start < stop:
-                own = slice(start - key[0].start, stop - key[0].start)
-                part = shard.data[start - first : stop - first, *key[1:]]
-                cells[own], found[own] = self._on_host(part), True
-        if not found.all():
+        if not hasattr(self.array, "addressable_shards"):
+            return self._on_host(self.array[key])
+        cells, found = np.empty([x.stop - x.start for x in key], self.dtype), 0
+        for shard in {str(x.index): x for x in self.array.addressable_shards}.values():
+            held = [x.indices(n)[:2] for x, n in zip(shard.index, self.shape, strict=True)]
+            ends = [(max(a, x.start), min(b, x.stop)) for (a, b), x in zip(held, key, strict=True)]
+            if all(a < b for a, b in ends):
+                inside, outside = (
+                    tuple(
+                        slice(a - first, b - first)
+                        for (a, b), first in zip(ends, firsts, strict=True)
+                    )
+                    for firsts in ([a for a, _ in held], [x.start for x in key])
+                )
+                cells[outside] = part = self._on_host(shard.data[inside])
+                found += part.size
+        if found < cells.size:
             raise InputError(
-                "This needs cells that another process holds. An array that spans processes must "
-                "be split by rows only, and have more rows than columns."
+                "This needs cells that another process holds. Only a table with more rows than "
+                "columns may span processes, split by rows; give responses, weights and labels "
+                "whole. To resample it with gaps, or by a method other than PCA, use a file."
             )
         return cells
 

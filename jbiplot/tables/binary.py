@@ -15,11 +15,12 @@ from .align import find_name
 from .arrays import Chunked
 from .convert import as_table, check_columns, index_names
 from .errors import InputError, listing
+from .sources import is_large
 from .table import Names, Table
 
 FORMATS = {
     ".npy": "NumPy",
-    ".npz": "sparse",
+    ".npz": "SciPy sparse",
     ".zarr": "Zarr",
     ".h5": "HDF5",
     ".hdf5": "HDF5",
@@ -32,7 +33,9 @@ _MOST_NAMED_ROWS = 10**6
 def format_of(path: str | os.PathLike) -> str | None:
     path = Path(path).expanduser()
     is_zarr = any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
-    return "Zarr" if is_zarr else FORMATS.get(path.suffix.lower())
+    return (
+        "Zarr" if is_zarr else FORMATS.get(path.suffix.lower(), "Parquet" * path.is_dir() or None)
+    )
 
 
 def open_table(
@@ -100,14 +103,15 @@ def _opening(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:
         # Each library has exceptions of its own.
         raise InputError(
-            f"Cannot open {path} as a {kind} file; it may be truncated or damaged: {error}"
+            f"Cannot open {path} as a {kind} file; it may be truncated, damaged or of another "
+            f"kind: {error}"
         ) from error
 
 
 def _array(path: Path, kind: str, dataset: str | None) -> Any:
     if kind == "NumPy":
         return np.lib.format.open_memmap(path, mode="r")
-    if kind == "sparse":
+    if kind == "SciPy sparse":
         return importlib.import_module("scipy.sparse").load_npz(path)
     if kind == "Zarr":
         root = importlib.import_module("zarr").open(path, mode="r")
@@ -145,9 +149,15 @@ def _parquet(
     out = [x if x is None else find_name(every, x) for x in (*taken, *drop)]
     kept = [name for name in every if name not in {*out, *index, *files.index}]
     check_columns(kept, list(map(files.is_numeric, kept)), None)
-    rows: Names = range(count)
+    rows: Names = range(count) if row_names is False else files.row_numbers
     if count and index and (row_names or (row_names is None and count <= _MOST_NAMED_ROWS)):
         levels = list(map(files.column, index))
         rows = index_names(levels[0].to_frame().set_index(levels).index)
-    table = as_table(Table(Parquet(files, kept), rows, tuple(kept)))
+    cells = Parquet(files, kept)
+    # Every read costs something for each column, so a small wide table is read just once.
+    table = as_table(
+        Table(
+            cells[:] if 0 < count < len(kept) and not is_large(cells) else cells, rows, tuple(kept)
+        )
+    )
     return table, [x and files.column(x).set_axis(rows) for x in out[: len(taken)]]

@@ -33,6 +33,7 @@ class Derived(Source):
         self.shape, self.name = (*base.shape[:-1], width), getattr(base, "name", self.name)
         self.in_order, self.streams = self._rows.in_order, self._rows.streams
         self.by_column = self._rows.by_column or isinstance(base, ColumnStore)
+        self.spans_processes = self._rows.spans_processes
         self.pass_cost = getattr(base, "pass_cost", 1)
 
     def edges(self, axis: int) -> np.ndarray | None:
@@ -76,4 +77,4 @@ def derive(
         and not is_large(cells)
     )
     is_small = max(math.prod(x.shape) for x in (found, cells)) <= _SMALL
-    return found[:] if is_wide or is_small else found
+    return found[:] if (is_wide or is_small) and not found.spans_processes else found

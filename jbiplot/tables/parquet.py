@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,13 +18,19 @@ from .errors import InputError
 from .sources import Source
 
 
+def _place(path: str) -> tuple:
+    """Folders in pandas' order, and within one, part 2 before part 10."""
+    folder, name = os.path.split(path)
+    return folder + "/", [int(x) if x.isdecimal() else x for x in re.split(r"(\d+)", name)]
+
+
 class Files:
     """The row groups of one or more files with the same columns."""
 
     def __init__(self, path: Path) -> None:
         self.name, self.paths = str(path), [str(path)]
         if path.is_dir():
-            self.paths = sorted(pyarrow.dataset.dataset(path).files, key=lambda x: (len(x), x))
+            self.paths = sorted(pyarrow.dataset.dataset(path).files, key=_place)
         if not self.paths:
             raise InputError(f"The folder {path} holds no Parquet file.")
         self.footers = [pq.read_metadata(own) for own in self.paths]
@@ -40,6 +48,13 @@ class Files:
         """The columns in which pandas stored a frame's index."""
         stored = (self.schema.pandas_metadata or {}).get("index_columns", ())
         return [name for name in stored if isinstance(name, str)]
+
+    @property
+    def row_numbers(self) -> range:
+        """The index that pandas stored, if that is a range over all the rows."""
+        stored = (self.schema.pandas_metadata or {}).get("index_columns", ())
+        found = (range(x["start"], x["stop"], x["step"]) for x in stored if isinstance(x, dict))
+        return next((x for x in found if len(x) == self.edges[-1]), range(self.edges[-1]))
 
     def is_numeric(self, name: str) -> bool:
         kind, types = self.schema.field(name).type, pa.types
@@ -65,11 +80,15 @@ class Parquet(Source):
     def __init__(self, files: Files, names: list[str]) -> None:
         self.files, self.names, self.name = files, names, files.name
         self.shape = int(files.edges[-1]), len(names)
-        narrow = all(files.schema.field(name).type == pa.float32() for name in names)
+        schemas = (footer.schema.to_arrow_schema() for footer in files.footers)
+        narrow = all(x.field(name).type == pa.float32() for x in schemas for name in names)
         self.dtype = np.dtype(np.float32 if narrow else np.float64)
         self._lock = threading.Lock()
         self._cursor: tuple[slice, Iterator[Any], int, Any] | None = None
         """The columns and batches being read, and the latest batch with its first row."""
+
+    def __reduce__(self) -> tuple:
+        return Parquet, (self.files, self.names)
 
     def edges(self, axis: int) -> np.ndarray | None:
         return None if axis else np.unique(self.files.edges)

@@ -27,6 +27,8 @@ class Source:
     """Whether it is best read from one thread, from front to back."""
     streams = False
     """Whether a read can carry on inside the chunk in which the last one stopped."""
+    spans_processes = False
+    """Whether other processes hold some of its cells."""
     pass_cost = 8.0
     """Roughly, of a pass over it, in passes over an array in memory."""
 
@@ -89,6 +91,7 @@ class Selection(Source):
         self._axes = [axis for axis, x in enumerate(index) if not isinstance(x, int)]
         self.shape, self.dtype = tuple(len(index[axis]) for axis in self._axes), base.dtype
         self.name, self.by_column, self.in_order = base.name, base.by_column, base.in_order
+        self.spans_processes = base.spans_processes
         self.streams, self.pass_cost = base.streams, max(base.pass_cost, 2)
 
     def most_cells(self) -> float:
@@ -207,7 +210,7 @@ def member_of(cells: Any, index: Any) -> Any:
 def is_large(cells: Any) -> bool:
     """Whether no copy of the cells should be made, not even to save work."""
     most = min(2**26, cells.most_cells() / 8) if isinstance(cells, Source) else 2**28
-    return math.prod(cells.shape) > most
+    return math.prod(cells.shape) > most or getattr(cells, "spans_processes", False)
 
 
 def machine_memory() -> float:
