@@ -229,6 +229,8 @@ def test_mca_keeps_its_coding():
     ):
         fit.project(FARMS.assign(Use="U9"))
     gappy = jb.mca(FARMS.assign(Use=FARMS.Use.where(FARMS.index > 2)))
+    with pytest.warns(jb.DataWarning, match="'U1' and 'u1' of 'Use' look alike"):
+        jb.mca(FARMS.assign(Use=FARMS.Use.replace("U3", "u1")))
     assert "Use:(missing)" in gappy.column_names
     with pytest.warns(jb.DataWarning, match="'id' has 20 levels for 20 rows"):
         jb.mca(FARMS.assign(id=[f"n{i}" for i in range(20)]))

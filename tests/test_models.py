@@ -10,7 +10,7 @@ from scipy import linalg, optimize, sparse
 
 import jbiplot as jb
 from jbiplot.cli import main
-from oracle import Logged, assert_same_axes, noisy, reference
+from oracle import DATA, Logged, assert_same_axes, noisy, reference
 
 IRIS, POTS, BARLEY = jb.datasets.iris(), jb.datasets.pottery(), jb.datasets.barley()
 SPECIES, SOIL = jb.datasets.varespec(), jb.datasets.varechem()[["Al", "P", "K"]]
@@ -226,6 +226,10 @@ def test_saved_fits_open_whole_and_resample(name, tmp_path):
     (fit := method(data)).save(tmp_path / "fit")
     loaded = jb.load(tmp_path / "fit")
     assert loaded.summary() == fit.summary()
+    stored = jb.load(DATA / f"format-2-{name}.jbiplot")
+    stored = getattr(stored, "fit", stored)
+    assert_allclose(stored.reconstruct(), fit.reconstruct(), rtol=1e-6, atol=1e-8)
+    assert stored.to_dict().keys() == fit.to_dict().keys()
     assert json.dumps(loaded.to_dict()) == json.dumps(fit.to_dict())
     assert loaded.to_frame().equals(fit.to_frame())
     jb.bootstrap(loaded, 12, data=data).save(tmp_path / "boot")

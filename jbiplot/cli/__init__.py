@@ -63,6 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run() -> None:
     """`main` for a process of its own, without the half second spent on collecting garbage."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(500_000)
     try:
         main()

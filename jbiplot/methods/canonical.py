@@ -23,7 +23,7 @@ from ..tables.arguments import choice, whole_number
 from ..tables.convert import is_pandas
 from ..tables.coverage import complete
 from ..tables.errors import counted, listing, named, warn
-from ..tables.groups import Groups, as_groups
+from ..tables.groups import Groups, as_groups, warn_of_lookalikes
 from ..tables.table import pick
 from ..transforms import Standardization
 from .assemble import in_members
@@ -65,6 +65,7 @@ def cva(
         found = found._replace(codes=found.codes.reshape(table.shape[:-1]))
     else:
         found = as_groups(groups, table.row_names)
+    warn_of_lookalikes(found)
     if found.has_missing:
         unlabelled = int(np.count_nonzero(found.codes == len(found.labels) - 1))
         warn(f"{counted(unlabelled, 'row has', 'rows have')} no class: only projected.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +64,17 @@ def as_groups(
         )
     are_plain = all(isinstance(x, int | float) for x in levels)
     return Groups(codes, labels, title, has_missing, tuple(levels) * are_plain)
+
+
+def warn_of_lookalikes(groups: Groups) -> None:
+    """Labels that differ only in case, form or a final stop may be slips, or truly different."""
+    seen: dict[str, str] = {}
+    for label in groups.labels:
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, label)) != label:
+            where = f" of {groups.title!r}" * bool(groups.title)
+            warn(f"The categories {other!r} and {label!r}{where} look alike, but are kept apart.")
+            return
 
 
 def _sorted_codes(values: np.ndarray) -> tuple[np.ndarray, list[Any]]:

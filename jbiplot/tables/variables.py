@@ -11,7 +11,7 @@ import numpy as np
 from .align import is_unnamed, match, per_row, positions_of
 from .convert import as_table, check_columns, index_names, is_pandas
 from .errors import DataWarning, InputError, listing
-from .groups import Groups, as_groups
+from .groups import Groups, as_groups, warn_of_lookalikes
 from .table import ColumnStore, Names, Table
 
 MISSING_LEVEL = "(missing)"
@@ -118,6 +118,7 @@ def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[Gro
         codes, labels, *_ = found = as_groups(column, range(len(column)))
         if len(set(labels)) < len(labels):
             raise InputError(f"Column {frame.names[j]!r} mixes numbers and text that read alike.")
+        warn_of_lookalikes(found)
         columns.append(codes.astype(np.min_scalar_type(len(labels))))
         levels.append(found._replace(codes=np.zeros(0)))
     return _table(frame, columns, [frame.names[j] for j in order]), levels
