@@ -63,7 +63,7 @@ class Chunked(Source):
         # HDF5 lets in one thread at a time.
         self.in_order = type(array).__module__.startswith("h5py")
         if isinstance(array, np.ndarray):
-            self.by_column, self.pass_cost = array.ndim == 2 and np.isfortran(array), 1
+            self.by_column, self.pass_cost = array.ndim == 2 and array.flags.fnc, 1
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """An open HDF5 file cannot be pickled, so it is opened again."""

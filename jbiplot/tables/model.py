@@ -26,7 +26,7 @@ class Model(NamedTuple):
 def as_model(X: Any, y: Any, data: Any) -> Model:
     """`y` may name columns of X, and X may be a formula on `data`, which may come second."""
     coding = None
-    if isinstance(X, str) and "~" in X:
+    if isinstance(X, str) and "~" in X and not X.startswith("~/"):
         if (y is None) == (data is None):
             raise InputError("A formula needs one frame, as its second argument or as data=.")
         X, y, coding = _from_formula(X, data if y is None else y)
