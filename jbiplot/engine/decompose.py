@@ -16,9 +16,10 @@ from ..tables.errors import named
 from ..tables.sources import member_of
 from . import stack
 from .blocks import Blocks
+from .effects import standardized_view
 from .members import each_member
 from .runtime import Runtime
-from .single import OutOfRange, decompose_table, open_view, standardize_view
+from .single import OutOfRange, decompose_table, open_view
 
 
 def decompose(
@@ -104,12 +105,7 @@ def project_columns(
             found = stack.regress_members(table.cells, runtime, weights, left, center, scale)
             return _finite(table, *found)
         if isinstance(table.cells, Source):
-            view = open_view(table.cells, runtime, center, 0, weights)
-            try:
-                own = standardize_view(view, weights, center, scale, False)[0]
-            except OutOfRange:
-                raise table.invalid() from None
-            view = view.having(1, offset=own.offset, factor=reciprocal(own.scale))
+            view, own = standardized_view(table, weights, scale, runtime, center)
             return _finite(table, view.across(left.T * weights).T, own.squares)
         cells = np.asarray(table.cells)[None]
         found = stack.regress_members(cells, runtime, weights[None], left[None], center, scale)

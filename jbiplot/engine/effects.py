@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jbiplot_kernels.centering import ColumnTransform, Scale, standardize
+from jbiplot_kernels.centering import Center, ColumnTransform, Scale, standardize
 from jbiplot_kernels.numerics import highest_precision, reciprocal
 
 from ..tables import Source, Table
@@ -117,11 +117,15 @@ def design_products(
 
 
 def standardized_view(
-    table: Table, weights: np.ndarray | None, scale: Scale, runtime: Runtime
+    table: Table,
+    weights: np.ndarray | None,
+    scale: Scale,
+    runtime: Runtime,
+    center: Center = "columns",
 ) -> tuple[View, ColumnTransform]:
-    view = open_view(table.cells, runtime, "columns", 0, weights)
+    view = open_view(table.cells, runtime, center, 0, weights)
     try:
-        columns = standardize_view(view, weights, "columns", scale, False)[0]
+        columns = standardize_view(view, weights, center, scale, False)[0]
     except OutOfRange:
         raise table.invalid() from None
     return replace(view, columns=Side(columns.offset, reciprocal(columns.scale))), columns

@@ -10,6 +10,7 @@ import numpy as np
 from ..engine import Runtime
 from ..engine.lanes import Lane, in_lanes
 from ..methods import Rows, refit
+from ..methods.again import is_plain_pca
 from ..results import Biplot
 from ..results.constrained import Constrained
 from ..results.records import divide, frozen
@@ -97,7 +98,7 @@ def permutation_test(
     if isinstance(fit, Constrained) and not normal:
         runtime = Runtime.choose(source.table.cells, device, dtype, progress)
         return permute_constraints(fit, source, count, seed, runtime)
-    if fit.method not in ("pca", "ammi", "gge"):
+    if not is_plain_pca(fit):
         raise InputError(
             f"There is no such test for {fit.words.title}. Use jb.bootstrap's intervals."
         )

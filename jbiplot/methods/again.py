@@ -71,6 +71,11 @@ def is_components(fit: Biplot) -> bool:
     return fit.method not in _OTHERS
 
 
+def is_plain_pca(fit: Biplot) -> bool:
+    """Whether that table is the data itself, whose cells can be simulated or shuffled."""
+    return is_components(fit) and fit.coding is None
+
+
 def refit(
     fit: Biplot, rows: Rows, how: dict[str, Any], rank: int | None = None, **changes: Any
 ) -> Biplot:

@@ -18,7 +18,7 @@ from ..tables import ConvergenceError, InputError, Table
 from ..tables.arguments import choice, whole_number
 from ..tables.coverage import complete
 from ..tables.errors import listing, named, warn
-from ..tables.variables import MISSING_LEVEL, Frame, as_frame, is_numbers, is_whole
+from ..tables.variables import MISSING_LEVEL, Frame, as_frame, is_whole
 from ..transforms.codings import Categories, Quantified
 from .assemble import in_members
 from .path import How, components, equal_masses, finished, with_masses
@@ -71,7 +71,7 @@ def mca(
 
 
 def _measurements(frame: Frame) -> set[int]:
-    columns = {j: x for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
+    columns = {j: frame.data.iloc[:, j] for j in sorted(frame.numbers)}
     found = {j for j, column in columns.items() if not is_whole(column)}
     doubtful = (
         j for j, x in columns.items() if j not in found and x.iloc[:5000].nunique() > _MANY_CODES
@@ -117,9 +117,7 @@ def nonlinear_pca(
         raise InputError(f"{listing(given.names[j] for j in both)} cannot be ordered and nominal.")
     columns = {j: x for j, (_, x) in enumerate(given.data.items()) if j not in free}
     rising |= {j for j, x in columns.items() if getattr(x.dtype, "ordered", False)}
-    categories, codes = Categories.of(
-        given, {j for j, x in columns.items() if is_numbers(x)} - rising
-    )
+    categories, codes = Categories.of(given, given.numbers - free - rising)
     kinds = tuple(j in rising for j in categories.positions)
     return quantify(codes, None, categories, kinds, None, rank, how)
 

@@ -18,7 +18,7 @@ from ..tables.arguments import flag, whole_number
 from ..tables.coverage import complete
 from ..tables.errors import counted, warn
 from ..tables.totals import without_totals
-from ..tables.variables import for_rows, is_numbers
+from ..tables.variables import for_rows
 from ..transforms import Standardization
 from ..transforms.codings import Categories
 from .assemble import constant_notes, in_members
@@ -76,8 +76,7 @@ def _design(X: Any, table: Table) -> tuple[Categories, np.ndarray]:
     frame = for_rows(X, table.row_names, "X")
     if frame.members is not None and (frame.members, len(frame.row_names)) != table.shape[:-1]:
         raise InputError(f"X needs the constraints of a stack of shape {table.shape[:-1]}.")
-    numbers = {j for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
-    coding, codes = Categories.of(frame, numbers)
+    coding, codes = Categories.of(frame, frame.numbers)
     design = design_of(coding, codes)
     return coding, np.broadcast_to(design, (*table.shape[:-1], design.shape[-1]))
 

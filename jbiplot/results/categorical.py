@@ -62,8 +62,14 @@ class Categorical(Biplot):
 
     def observed(self, variable: Any, data: Any = None) -> np.ndarray:
         """(n,): each row's position in the `labels` of the variable's `rule`."""
-        own = self.source.extra if self.source and data is None else checked_data(self, data)[1]
-        return np.asarray(own[:, positions_of(variable, self.variables, "variable")], np.intp)[:, 0]
+        return self._observed(self._codes(data), variable)
+
+    def _codes(self, data: Any) -> Any:
+        return self.source.extra if self.source and data is None else checked_data(self, data)[1]
+
+    def _observed(self, codes: Any, variable: Any) -> np.ndarray:
+        place = positions_of(variable, self.variables, "variable")
+        return np.asarray(codes[:, place], np.intp)[:, 0]
 
     def predicted(self, new_rows: Any = None) -> pd.DataFrame:
         """The category in whose prediction region each row lies, for each categorical variable."""
@@ -80,9 +86,10 @@ class Categorical(Biplot):
 
     def accuracy(self, data: Any = None) -> dict[Any, float]:
         """For each categorical variable, the share of rows that are `predicted` correctly."""
+        predicted, codes = self.predicted(), self._codes(data)
         return {
-            name: float(np.mean(found.cat.codes == self.observed([name], data)))
-            for name, found in self.predicted().items()
+            name: float(np.mean(found.cat.codes == self._observed(codes, [name])))
+            for name, found in predicted.items()
         }
 
     def read(self, data: Any) -> tuple[Table, Any]:

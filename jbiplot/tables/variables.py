@@ -28,6 +28,11 @@ class Frame(NamedTuple):
     def names(self) -> Names:
         return index_names(self.data.columns)
 
+    @property
+    def numbers(self) -> set[int]:
+        """The positions of the columns that hold numbers."""
+        return {j for j, dtype in enumerate(self.data.dtypes) if dtype.kind in "fiu"}
+
     def chosen(self, columns: Any) -> set[int]:
         return (
             set() if columns is None else set(positions_of(columns, self.names, "column").tolist())
@@ -93,10 +98,6 @@ def for_rows(data: Any, rows: Names, what: str) -> Frame:
     if isinstance(data, pd.DataFrame | pd.Series):
         places = pd.Series(places, frame.data.index)
     return Frame(frame.data.iloc[np.asarray(per_row(places, rows, what))], rows, None)
-
-
-def is_numbers(column: Any) -> bool:
-    return column.dtype.kind in "fiu"
 
 
 def is_whole(column: Any) -> bool:

@@ -13,7 +13,7 @@ from ..tables import InputError, Names, Table
 from ..tables.align import new_columns, new_rows
 from ..tables.arrays import Sparse
 from ..tables.derived import derive
-from ..tables.variables import coded, coded_as, for_rows, is_numbers
+from ..tables.variables import coded, coded_as, for_rows
 
 _MOST_DENSE_LEVELS = 400
 
@@ -225,8 +225,7 @@ class Categories(Coding):
 
     def further_columns(self, data: Any, rows: Names) -> tuple[Table, Any]:
         frame = for_rows(data, rows, "The new table")
-        numeric = {j for j, (_, x) in enumerate(frame.data.items()) if is_numbers(x)}
-        coding, codes = Categories.of(frame, numeric)
+        coding, codes = Categories.of(frame, frame.numbers)
         return coding.indicators(codes), coding.owners >= coding.numbers
 
 

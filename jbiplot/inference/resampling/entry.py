@@ -11,6 +11,7 @@ import numpy as np
 
 from ...engine import Runtime, Together
 from ...engine.resample import Fits, marker_moments
+from ...methods.again import is_plain_pca
 from ...results import Biplot, Ridge
 from ...results.canonical import CanonicalVariates
 from ...results.incomplete import gap_share
@@ -100,7 +101,7 @@ def bootstrap(
     source = Data.of(fit, data, weights, Together(device), "bootstrap")
     runtime = Runtime.choose(source.table.cells, Together(device, always=True), dtype, progress)
     partial, by_row = flag(partial, "partial"), False
-    if partial and fit.method not in ("pca", "ammi", "gge", "ca"):
+    if partial and not (is_plain_pca(fit) or fit.method == "ca"):
         raise InputError(f"{fit.words.title} has no partial bootstrap.")
     if isinstance(fit, CanonicalVariates):
         groups = fit.groups if groups is None else groups
@@ -147,7 +148,7 @@ def bootstrap(
 def _simulated(fit: Biplot, data: Data, runtime: Runtime, seed: int, scheme: str) -> Any:
     if scheme == "counts" and fit.method == "ca":
         return Recounted(fit, data, runtime, seed)
-    if scheme == "counts" or fit.method not in ("pca", "ammi", "gge"):
+    if scheme == "counts" or not is_plain_pca(fit):
         raise InputError(f"The {scheme!r} scheme is not defined for {fit.words.title}.")
     return two_way_errors(fit, data, seed, scheme == "parametric")
 
