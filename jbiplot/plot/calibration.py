@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def calibrate(
         low, high = low - 0.06 * (high - low), high + 0.06 * (high - low)
     if isinstance(coding, LogRatios):
         level, gradient, low, high = (x / coding.roots[j] for x in (level, gradient, low, high))
-        base = np.e
+        base = math.e
     low, high = level + low, level + high
     if base is not None and max(-low, high) * np.log(base) > 300:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -147,7 +148,7 @@ class BiplotDisplay(Display):
         *,
         shift: Any = None,
         log: Any = None,
-        base: float = np.e,
+        base: float = math.e,
         predictivity: bool = False,
         at_least: float = 0,
     ) -> Self:
