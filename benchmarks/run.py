@@ -18,13 +18,23 @@ import jobs_bootstrap
 import jobs_family
 import jobs_figures
 import jobs_large
+import jobs_linear
 import jobs_pca
 import jobs_ridge
 import jobs_weighted
 import measure
 
 ROOT = Path(__file__).parents[1]
-MODULES = jobs_family, jobs_large, jobs_ridge, jobs_bootstrap, jobs_figures, jobs_weighted, jobs_pca
+MODULES = (
+    jobs_linear,
+    jobs_family,
+    jobs_large,
+    jobs_ridge,
+    jobs_bootstrap,
+    jobs_figures,
+    jobs_weighted,
+    jobs_pca,
+)
 JOBS = {job.name: job for module in MODULES for job in module.JOBS}
 
 # Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 DATA = Path(__file__).with_name("data")
+SHARED = Path(__file__).parents[2] / "shared" / "reference"
+"""Reference data that may not be copied. Tests that need it are skipped without it."""
 CENTERS = [True, False, "grand", "rows", "both"]
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,8 @@ from scipy import stats
 
 import jbiplot as jb
 from jbiplot import Ellipsoid
-from oracle import noisy, reference
+from oracle import SHARED, noisy, reference
 
-SHARED = Path(__file__).parents[2] / "shared" / "reference"
 FAT = np.array([[6.0, 2, 1], [2, 3, 2], [1, 2, 2]])
 THIN = np.array([[6.0, 2, 0], [2, 3, 0], [0, 0, 0]])
 SEEDS = st.integers(0, 10**6)

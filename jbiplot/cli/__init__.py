@@ -13,6 +13,7 @@ from ..tables import ClusterError, ConvergenceError, InputError
 from .family import COMMANDS
 from .grouping import with_groups
 from .info import info
+from .linear import cancor, mlm
 from .pca import pca
 from .ridge import ridge
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in pca, *COMMANDS, ridge, info:
+for command in pca, *COMMANDS, ridge, mlm, cancor, info:
     app.command()(with_groups(command))
 
 

@@ -1,7 +1,9 @@
 """Options and steps that every command on a file shares."""
 
 import importlib
+import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,10 +48,13 @@ class Input:
         str | None, Option(metavar="NAME", help="The array in an HDF5 file or a Zarr group.")
     ] = None
 
-    def read(self, *names: str | None, text: bool = False) -> tuple[Any, list[Any]]:
+    def read(
+        self, *names: str | None, text: bool = False, every: bool = True
+    ) -> tuple[Any, list[Any]]:
         """The table without the named and the dropped columns, and the named ones' values.
 
-        With `text` it is a frame, whose columns need not be numbers.
+        With `text` it is a frame, whose columns need not be numbers. `every` says that all
+        of them will be analysed.
         """
         index = False if self.row_names and self.row_names.lower() == "none" else self.row_names
         if (kind := format_of(self.file)) and not text:
@@ -64,7 +69,7 @@ class Input:
         else:
             form: dict[str, Any] = {"separator": self.separator, "decimal": self.decimal}
             frame = read_csv(self.file, index, header=self.header, encoding=self.encoding, **form)
-        frame, taken = _take_out(frame, [*names, *(self.drop or [])])
+        frame, taken = _take_out(frame, [*names, *(self.drop or [])], every)
         return frame, taken[: len(names)]
 
     def like(self, file: Path, text: bool = False) -> Any:
@@ -101,19 +106,35 @@ class Output:
                 )
             seen.add(target.resolve())
 
+    def write(
+        self, result: Any, figure: Callable[[], Any], extras: Any = None, summary: Any = None
+    ) -> None:
+        """Save, draw and print a result, and the `extras`, which are further results by name."""
+        if not is_first_process():
+            return
+        if self.save:
+            result.save(self.save)
+        if self.output:
+            figure().save(self.output)
+        extras = extras or {}
+        if self.as_json:
+            print(json.dumps(result.to_dict() | {k: x.to_dict() for k, x in extras.items()}))
+        else:
+            print(summary or result.summary(), *extras.values(), sep="\n\n")
+
     def preload(self) -> None:
         """Import matplotlib on another core while this one compiles the kernels."""
         if self.output and is_first_process():
             threading.Thread(target=importlib.import_module, args=["jbiplot.plot"]).start()
 
 
-def _take_out(frame: Any, names: list[str | None]) -> tuple[Any, list[Any]]:
+def _take_out(frame: Any, names: list[str | None], every: bool) -> tuple[Any, list[Any]]:
     index = frame.index.name
     whole = frame.reset_index() if index is not None and index not in frame else frame
     found = [None if name is None else find_name(whole.columns, name) for name in names]
     taken = [None if name is None else whole[name].set_axis(frame.index) for name in found]
     rest = frame.drop(columns=[name for name in found if name in frame])
-    if rest.shape[1] > 1 and len(rest) > 5:
+    if every and rest.shape[1] > 1 and len(rest) > 5:
         first = rest.iloc[:, 0]
         if first.dtype.kind == "i" and (np.diff(first) == 1).all():
             warn(

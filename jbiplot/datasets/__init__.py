@@ -82,3 +82,38 @@ def varespec() -> pd.DataFrame:
 def varechem() -> pd.DataFrame:
     """14 soil measurements at the sites of `varespec`."""
     return read_csv(path("varechem"), "site").rename(index=str)
+
+
+def salaries() -> pd.DataFrame:
+    """The `rank`, `discipline`, years and salary of 397 professors (Fox and Weisberg 2019)."""
+    return read_csv(path("salaries"))
+
+
+def lifecyclesavings() -> pd.DataFrame:
+    """Savings, age structure and income of 50 countries, 1960-70 (Belsley et al. 1980)."""
+    return read_csv(path("lifecyclesavings"))
+
+
+def temperatures() -> pd.DataFrame:
+    """Mean temperatures in Fahrenheit for seven months in three cities (Tukey 1977)."""
+    return read_csv(path("temperatures"))
+
+
+def telephones() -> pd.DataFrame:
+    """Thousands of telephones in seven regions and seven years (AT&T 1961; Tukey 1977)."""
+    return read_csv(path("telephones"), header=True)
+
+
+def finger_limens() -> pd.DataFrame:
+    """The `limen` of a change in pull, by `person`, `weight` and `rate` (Johnson 1949)."""
+    return read_csv(path("finger_limens"))
+
+
+def ports() -> pd.DataFrame:
+    """Sea miles between eight South American ports (World Almanac; Tukey 1977)."""
+    return read_csv(path("ports"))
+
+
+def occupational_status() -> pd.DataFrame:
+    """British men by their fathers' status (rows) and their own (columns) (Goodman 1979)."""
+    return read_csv(path("occupational_status"), "father", header=True).rename(index=str)

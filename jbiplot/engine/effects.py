@@ -17,6 +17,7 @@ from ..tables import Source, Table
 from . import stack
 from .blocks import Blocks
 from .executor import sweep
+from .lapack import one_blas_thread
 from .layout import power_of_two
 from .members import each_member
 from .runtime import Runtime
@@ -52,12 +53,8 @@ def group_scatter(
     """`codes` (..., n) number the rows' groups, of which there are `count`."""
 
     def one(member: Table, runtime: Runtime, codes: np.ndarray, weights: np.ndarray) -> Scatter:
-        view = View(Blocks(member.cells, runtime), Side(None, np.sqrt(weights), codes))
-        origin = view.typical_line(None if weights.all() else weights)
-        view = view.having(1, offset=origin, extra=np.zeros(count))
-        sums = view.run(_group_sums, "means", lines_per_tile(view.blocks, 16))[0]
-        means = sums * reciprocal(np.bincount(codes, weights, count))[:, None]
-        return Scatter(means, origin, view.having(1, extra=means).gram() if within else None)
+        view = _about_means(member, codes, weights, count, runtime)
+        return Scatter(view.columns.extra, view.columns.offset, view.gram() if within else None)
 
     with runtime.running():
         if not table.is_stack:
@@ -72,6 +69,39 @@ def group_scatter(
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(found)):
         raise table.invalid()
     return jax.tree.map(lambda x: x.astype(np.float64), found)
+
+
+def group_root(
+    table: Table, codes: np.ndarray, weights: np.ndarray, count: int, runtime: Runtime
+) -> Scatter:
+    """`group_scatter` of one table, with R of R'R in place of the sums of products.
+
+    Nearly dependent columns lose their digits in those sums, so they are factorised directly.
+    """
+    with runtime.running():
+        view = _about_means(table, codes, weights, count, runtime)
+        gram = view.gram().astype(np.float64)
+        lengths, means = np.sqrt(gram.diagonal()), view.columns.extra
+        if not np.isfinite(gram).all() or ((lengths < 1e-140) & (lengths > 0)).any():
+            raise table.invalid()
+        unit = reciprocal(lengths)
+        with one_blas_thread():
+            values, axes = np.linalg.eigh(gram * unit * unit[:, None] + np.diag(lengths == 0))
+        if values[0] > 1e-5 * values[-1] and runtime.dtype == np.float64:
+            root = np.sqrt(values)[:, None] * axes.T * lengths
+        else:
+            root = view.triangle()
+    return Scatter(*(np.asarray(x, np.float64) for x in (means, view.columns.offset, root)))
+
+
+def _about_means(
+    table: Table, codes: np.ndarray, weights: np.ndarray, count: int, runtime: Runtime
+) -> View:
+    view = View(Blocks(table.cells, runtime), Side(None, np.sqrt(weights), codes))
+    origin = view.typical_line(None if weights.all() else weights)
+    view = view.having(1, offset=origin, extra=np.zeros(count))
+    sums = view.run(_group_sums, "means", lines_per_tile(view.blocks, 16))[0]
+    return view.having(1, extra=sums * reciprocal(np.bincount(codes, weights, count))[:, None])
 
 
 def _group_sums(tile: Tile) -> tuple[Array, None]:

@@ -75,11 +75,7 @@ def sums(tile: Tile) -> tuple[tuple, None]:
 
 
 def gram(tile: Tile) -> tuple[tuple, None]:
-    """If the lines have groups as their extra, these are sums about the groups' given means."""
-    z = tile.z
-    if tile.short.extra is not None:
-        z -= _roots(tile)[:, None] * tile.short.extra.astype(z.dtype)[tile.long.extra.astype(int)]
-    rows, panels = tiles.lower_gram(z, tile.by_column)
+    rows, panels = tiles.lower_gram(_within_groups(tile), tile.by_column)
     return ((rows * _roots(tile)).sum(axis=1), panels), None
 
 
@@ -88,7 +84,7 @@ def normal_product(tile: Tile) -> tuple[Array, None]:
 
 
 def triangle(tile: Tile, carry: Array) -> tuple[Array, None]:
-    return tiles.extend_triangle(carry, tile.z), None
+    return tiles.extend_triangle(carry, _within_groups(tile)), None
 
 
 def project_lines(tile: Tile) -> tuple[Array, tuple]:
@@ -114,6 +110,14 @@ def other_axes(tile: Tile) -> tuple[tuple, Array]:
 
 def residual_squares(tile: Tile) -> tuple[Array, None]:
     return unexplained(tile.z, tile.short.extra), None
+
+
+def _within_groups(tile: Tile) -> Array:
+    """If the lines have groups as their extra, the lines about the groups' given means."""
+    if tile.short.extra is None:
+        return tile.z
+    means = tile.short.extra.astype(tile.z.dtype)
+    return tile.z - _roots(tile)[:, None] * means[tile.long.extra.astype(int)]
 
 
 def _squares_across(tile: Tile) -> Array:

@@ -4,6 +4,7 @@ from .axes import AxisTest, parallel_analysis, permutation_test
 from .constraints import ConstraintTest
 from .rank import RankChoice, choose_rank
 from .resampling import Bootstrap, RidgeBootstrap, bootstrap
+from .terms import TermTest, bootstrap_test
 
 __all__ = [
     "AxisTest",
@@ -11,7 +12,9 @@ __all__ = [
     "ConstraintTest",
     "RankChoice",
     "RidgeBootstrap",
+    "TermTest",
     "bootstrap",
+    "bootstrap_test",
     "choose_rank",
     "parallel_analysis",
     "permutation_test",

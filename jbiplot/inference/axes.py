@@ -13,6 +13,7 @@ from ..methods import Rows, refit
 from ..methods.again import is_plain_pca
 from ..results import Biplot
 from ..results.constrained import Constrained
+from ..results.linear import LinearModel
 from ..results.records import divide, frozen
 from ..results.summary import aligned
 from ..tables import InputError, Table, as_table
@@ -23,6 +24,7 @@ from .resampling.data import Data
 from .resampling.refitters import stack_size
 from .resampling.schemes import checked_count, checked_seed
 from .resampling.simulate import generators
+from .terms import resample_terms
 
 if TYPE_CHECKING:
     from ..plot import Display
@@ -75,7 +77,7 @@ class AxisTest:
 
 
 def permutation_test(
-    fit: Biplot,
+    fit: Biplot | LinearModel,
     replicates: int = 999,
     seed: int | None = 0,
     data: Any = None,
@@ -84,6 +86,8 @@ def permutation_test(
     level: float = 0.95,
     normal: bool = False,
     weights: Any = None,
+    term: Any = None,
+    statistic: str = "pillai",
     device: Any = None,
     dtype: Any = None,
     progress: bool | None = None,
@@ -92,7 +96,16 @@ def permutation_test(
 
     A constrained fit gets a `ConstraintTest` instead, which shuffles the rows of its constraints.
     With `normal`, the columns are drawn from normal laws instead. The rest is as for `bootstrap`.
+
+    A linear model gets a `TermTest`, with `term` and `statistic` as for `bootstrap_test`.
     """
+    if isinstance(fit, LinearModel):
+        if normal or data is not None or weights is not None:
+            raise InputError("A linear model's test takes no data, weights or normal.")
+        options = term, statistic, "permutation", (device, dtype, progress)
+        return resample_terms(fit, replicates, seed, *options)
+    if term is not None or statistic != "pillai":
+        raise InputError("term and statistic are for the result of jb.mlm.")
     source = Data.of(fit, data, weights, device, "A test of the axes")
     count, seed, level = checked_count(replicates), checked_seed(seed), probability(level, "level")
     if isinstance(fit, Constrained) and not normal:

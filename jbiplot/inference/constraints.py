@@ -13,11 +13,11 @@ import numpy as np
 
 from ..engine import Runtime
 from ..engine.effects import standardized_view
-from ..methods.constrained import basis_of, centred
 from ..results.constrained import Constrained
 from ..results.records import divide, frozen, plain
 from ..results.summary import aligned
 from ..tables import InputError
+from ..transforms.bases import basis_of, centred
 from .resampling.data import Data
 from .resampling.simulate import generators
 

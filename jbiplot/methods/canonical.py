@@ -18,12 +18,10 @@ from ..results.canonical import CanonicalVariates, Classes
 from ..results.parts import Points, Source
 from ..results.records import divide, frozen
 from ..tables import InputError, Table, as_table
-from ..tables.align import positions_of
 from ..tables.arguments import choice, whole_number
-from ..tables.convert import is_pandas
 from ..tables.coverage import complete
 from ..tables.errors import counted, listing, named, warn
-from ..tables.groups import Groups, as_groups, warn_of_lookalikes
+from ..tables.groups import Groups, as_groups, split_groups, warn_of_lookalikes
 from ..tables.table import pick
 from ..transforms import Standardization
 from .assemble import in_members
@@ -54,10 +52,7 @@ def cva(
             but about the mean of all rows.
         device, dtype, progress: As for `pca`.
     """
-    if isinstance(groups, str) and (is_pandas(X, "DataFrame") or hasattr(X, "to_pandas")):
-        X = X if is_pandas(X, "DataFrame") else X.to_pandas()
-        name = X.columns[positions_of(groups, tuple(X.columns), "column")[0]]
-        X, groups = X.drop(columns=name), X[name]
+    X, groups = split_groups(X, groups)
     table, rank = as_table(X), whole_number(rank, "rank")
     weighted = choice(weighted, "weighted", (True, False, "uncentred"))
     if table.is_stack and np.shape(groups) == table.shape[:-1]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ChiSquare, Scale, reciprocal
+from ..engine import ChiSquare, Scale
 from ..engine.effects import design_products
 from ..engine.weighted import Options
 from ..results.constrained import Constrained, Constraints, design_of
@@ -20,6 +20,7 @@ from ..tables.errors import counted, warn
 from ..tables.totals import without_totals
 from ..tables.variables import for_rows
 from ..transforms import Standardization
+from ..transforms.bases import basis_of, centred
 from ..transforms.codings import Categories
 from .assemble import constant_notes, in_members
 from .correspondence import profiled
@@ -79,27 +80,6 @@ def _design(X: Any, table: Table) -> tuple[Categories, np.ndarray]:
     coding, codes = Categories.of(frame, frame.numbers)
     design = design_of(coding, codes)
     return coding, np.broadcast_to(design, (*table.shape[:-1], design.shape[-1]))
-
-
-def centred(design: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns about their weighted means, and those means. A constant one becomes 0."""
-    origin = np.take_along_axis(design, w.argmax(axis=-1)[..., None, None], axis=-2)
-    design = design - origin
-    mean = (w / w.sum(axis=-1, keepdims=True))[..., None, :] @ design
-    return design - mean, (origin + mean)[..., 0, :]
-
-
-def basis_of(columns: np.ndarray, lengths: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal Q = `columns` T with their span, and T. Both are 0 for aliased directions.
-
-    What is negligible is judged against the columns' original `lengths`.
-    """
-    unit = reciprocal(np.linalg.norm(columns, axis=-2) if lengths is None else lengths)
-    _, s, vt = np.linalg.svd(
-        np.linalg.qr(columns * unit[..., None, :], mode="r"), full_matrices=False
-    )
-    turn = unit[..., None] * vt.mT * reciprocal(s * (s > 1e-7))[..., None, :]
-    return columns @ turn, turn
 
 
 def constrain(

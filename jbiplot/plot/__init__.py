@@ -2,6 +2,8 @@
 
 from .clouds import cloud, cloud_pairs, row_distances, smallest_components
 from .diagnostics import rank_errors, weight_map
+from .homogeneity import covariance_ellipses, covariance_pairs
+from .hypotheses import he_pairs, he_plot, row_weights
 from .multiples import GridDisplay, grid
 from .page import Display
 from .shapes import ellipsoids
@@ -10,6 +12,7 @@ from .single import BiplotDisplay, biplot
 from .solid import BimodelDisplay, bimodel
 from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
 from .variability import stability
+from .variates import canonical_he, canonical_scores, correlation_circle, paired_variates
 
 __all__ = [
     "BimodelDisplay",
@@ -19,10 +22,18 @@ __all__ = [
     "ScreeDisplay",
     "bimodel",
     "biplot",
+    "canonical_he",
+    "canonical_scores",
     "cloud",
     "cloud_pairs",
+    "correlation_circle",
+    "covariance_ellipses",
+    "covariance_pairs",
     "ellipsoids",
     "grid",
+    "he_pairs",
+    "he_plot",
+    "paired_variates",
     "rank_errors",
     "ridge_biplot",
     "ridge_ellipses",
@@ -30,6 +41,7 @@ __all__ = [
     "ridge_precision",
     "ridge_trace",
     "row_distances",
+    "row_weights",
     "scree",
     "scree_intervals",
     "scree_thresholds",

@@ -64,11 +64,11 @@ def note(ax: Any, text: str) -> None:
     ax.set_title(text, loc="left", **look)
 
 
-def legend_beside(ax: Any, keys: dict[str, Any], title: str = "") -> None:
+def legend_beside(ax: Any, keys: dict[str, Any], title: str = "", **look: Any) -> None:
     where = {"loc": "upper left", "bbox_to_anchor": (1.06 if ax.name == "3d" else 1.02, 1)}
     entries = {("group", label): key for label, key in keys.items()}
-    if legend := draw_legend(ax, entries, None, borderaxespad=0, **where):
-        legend.set_title(title)
+    if legend := draw_legend(ax, entries, None, borderaxespad=0, **where, **look):
+        legend.set_title(style.shorten(title, 24))
 
 
 def draw(ax: Any, shape: Ellipsoid, color: Any, fill: float = 0.1, **line: Any) -> Any:
@@ -109,6 +109,20 @@ def _surface(ax: Any, mesh: np.ndarray, color: Any, fill: float, line: dict[str,
     look = {"edgecolor": to_rgba(color, 0.45), "linewidth": 0.2, "shade": False}
     look |= {"rstride": 1, "cstride": 1, "linestyle": line.get("linestyle", "-")}
     return ax.plot_surface(*np.moveaxis(mesh, -1, 0), color=to_rgba(color, fill), **look)
+
+
+def name_in_space(ax: Any, points: np.ndarray, names: Any, **look: Any) -> None:
+    """Label points (3, m)."""
+    look |= {"zorder": 99, "va": "center", **style.LITERAL}
+    for point, name in zip(points.T, names, strict=True):
+        ax.text(*point, "  " + style.shorten(name), **look)
+
+
+def guides(ax: Any) -> None:
+    """Faint lines through the origin, and equal units on both axes."""
+    for guide in ax.axhline, ax.axvline:
+        guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+    ax.set_aspect("equal", adjustable="datalim")
 
 
 def shown_dims(shape: Ellipsoid, dims: Any) -> np.ndarray:
@@ -178,9 +192,11 @@ def pairs_of(
     return ShapeDisplay(list(figure.axes), shapes)
 
 
-def legend_in_corner(display: ShapeDisplay, keys: dict[str, Any], title: str = "") -> None:
+def legend_in_corner(
+    display: ShapeDisplay, keys: dict[str, Any], title: str = "", **look: Any
+) -> None:
     """In the empty triangle of a matrix of panels."""
     where = "upper right" if len(display.ax) > 1 else "outside right upper"
     entries = {("group", label): key for label, key in keys.items()}
-    if legend := draw_legend(display.figure, entries, None, loc=where):
+    if legend := draw_legend(display.figure, entries, None, loc=where, **look):
         legend.set_title(title)

@@ -43,9 +43,11 @@ def dress(ax: Axes, xlabel: str, ylabel: str) -> None:
         axis.get_offset_text().set_fontsize(SMALL_SIZE)
 
 
-def arrows(ax: Axes, tips: Any, color: str, width: float = 0.7) -> Any:
-    """From the origin to `tips` (2, m), with shafts `width` points wide."""
+def arrows(ax: Axes, tips: Any, color: str, width: float = 0.7, starts: Any = None) -> Any:
+    """Vectors `tips` (2, m) from the origin or from `starts`, with shafts `width` points wide."""
     in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
     head: dict[str, Any] = {"headwidth": 5, "headlength": 7, "headaxislength": 6}
     shaft: dict[str, Any] = {"color": color, "units": "inches", "width": width / 72, "zorder": 4}
-    return ax.quiver(*(0 * tips), *tips, **shaft, **in_data_units, **head)
+    return ax.quiver(
+        *(0 * tips if starts is None else starts), *tips, **shaft, **in_data_units, **head
+    )

@@ -200,10 +200,8 @@ def ridge_biplot(
         color=style.INK,
         bbox=style.BACKING,
     )
-    for guide in ax.axhline, ax.axvline:
-        guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+    shapes.guides(ax)
     ax.margins(0.1)
-    ax.set_aspect("equal", adjustable="datalim")
     some = f", the longest {len(chosen)} of {len(fit.column_names):,}" * (
         len(chosen) < len(fit.column_names)
     )

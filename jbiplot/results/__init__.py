@@ -4,9 +4,25 @@ from . import canonical, categorical, constrained, counts, models  # noqa: F401 
 from .biplot import Biplot
 from .cloud import DataEllipsoid
 from .ellipsoid import Ellipsoid
+from .homogeneity import BoxM
+from .hypotheses import Hypothesis
 from .kissing import osculation
+from .linear import LinearModel
 from .quality import Quality
 from .ridge import Ridge
 from .storage import load
+from .variates import CanonicalCorrelation
 
-__all__ = ["Biplot", "DataEllipsoid", "Ellipsoid", "Quality", "Ridge", "load", "osculation"]
+__all__ = [
+    "Biplot",
+    "BoxM",
+    "CanonicalCorrelation",
+    "DataEllipsoid",
+    "Ellipsoid",
+    "Hypothesis",
+    "LinearModel",
+    "Quality",
+    "Ridge",
+    "load",
+    "osculation",
+]

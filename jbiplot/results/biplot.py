@@ -375,7 +375,7 @@ class Biplot:
 
     def summary(self) -> summary.Text:
         """The fit in words and small tables."""
-        return summary.Text(summary.as_text(self))
+        return summary.sheet_of(self).as_text()
 
     def to_frame(self, part: str = "rows", scaling: Any = None) -> pd.DataFrame:
         """The "rows", "columns" or "axes" as a pandas frame, with their measures of fit.
@@ -445,4 +445,4 @@ class Biplot:
         return summary.one_line(self)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return summary.sheet_of(self).as_html()

@@ -14,6 +14,7 @@ from ..tables import InputError
 from ..tables.files import replacing
 from ..transforms import Standardization
 from ..transforms.codings import Categories, LogRatios, Profiles, Quantified
+from ..transforms.design import Design
 from .records import frozen
 
 FORMAT, VERSION = "jbiplot", 2
@@ -28,8 +29,14 @@ def storable(record: T) -> T:
     return record
 
 
-for _record in Standardization, Profiles, LogRatios, Categories, Quantified:
+for _record in Standardization, Profiles, LogRatios, Categories, Quantified, Design:
     storable(_record)
+
+
+class Saved:
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the result for `jb.load`. A failure leaves any old file whole."""
+        save(self, path)
 
 
 def save(result: Any, path: str | os.PathLike) -> None:

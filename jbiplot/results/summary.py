@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -71,21 +71,57 @@ def one_line(fit: Biplot) -> str:
     return f"<Biplot: {subject(fit)}, rank {fit.rank}, {share} explained>"
 
 
-def as_text(fit: Biplot) -> str:
-    blocks = [_heading(fit), *map(aligned, _tables(fit)), "\n".join(_remarks(fit))]
-    return "\n\n".join(blocks)
+class Sheet(NamedTuple):
+    """What a result says of itself, at a prompt or in a notebook."""
+
+    heading: str
+    tables: Sequence[Rows]
+    remarks: Sequence[str]
+
+    def as_text(self) -> Text:
+        blocks = [self.heading, *map(aligned, self.tables), "\n".join(self.remarks)]
+        return Text("\n\n".join(filter(None, blocks)))
+
+    def as_html(self) -> str:
+        def table(rows: Rows) -> str:
+            cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows[1:])
+            head = "".join(f"<th>{html.escape(cell)}</th>" for cell in rows[0])
+            return f"<table><tr>{head}</tr>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+        remarks = "<br>".join(map(html.escape, self.remarks))
+        body = f"<p><b>{html.escape(self.heading)}</b></p>{''.join(map(table, self.tables))}"
+        # The classes keep MathJax from reading dollar signs in names as formulas.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{remarks}</p></div>'
 
 
-def as_html(fit: Biplot) -> str:
-    def table(rows: Rows) -> str:
-        cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows[1:])
-        head = "".join(f"<th>{html.escape(cell)}</th>" for cell in rows[0])
-        return f"<table><tr>{head}</tr>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+class Summarised:
+    """A result that is shown as its `sheet`."""
 
-    remarks = "<br>".join(map(html.escape, _remarks(fit)))
-    body = f"<p><b>{html.escape(_heading(fit))}</b></p>{''.join(map(table, _tables(fit)))}"
-    # The classes keep MathJax from reading dollar signs in names as formulas.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{remarks}</p></div>'
+    def sheet(self) -> Sheet:
+        raise NotImplementedError
+
+    def summary(self) -> Text:
+        """The result in words and small tables."""
+        return self.sheet().as_text()
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.sheet().as_html()
+
+
+def sheet_of(fit: Biplot) -> Sheet:
+    return Sheet(_heading(fit), _tables(fit), _remarks(fit))
+
+
+def cells(values: Iterable[Any], form: str = ".4g") -> list[str]:
+    """Numbers for a table, in which NaN is blank."""
+    return ["" if np.isnan(x) else format(x, "z" + form) for x in values]
+
+
+def p_text(p: float) -> str:
+    return "" if np.isnan(p) else f"{p:.3g}" if p > 1e-300 else "< 1e-300"
 
 
 def subject(fit: Biplot) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .align import per_row
+from .align import per_row, positions_of
 from .convert import is_pandas
 from .errors import InputError, warn
 from .table import Names
@@ -64,6 +64,17 @@ def as_groups(
         )
     are_plain = all(isinstance(x, int | float) for x in levels)
     return Groups(codes, labels, title, has_missing, tuple(levels) * are_plain)
+
+
+def split_groups(data: Any, groups: Any) -> tuple[Any, Any]:
+    """If `groups` names a column of a frame: the other columns, and that one."""
+    if not isinstance(groups, str) or not (
+        is_pandas(data, "DataFrame") or hasattr(data, "to_pandas")
+    ):
+        return data, groups
+    frame = data if is_pandas(data, "DataFrame") else data.to_pandas()
+    name = frame.columns[positions_of(groups, tuple(frame.columns), "column")[0]]
+    return frame.drop(columns=name), frame[name]
 
 
 def warn_of_lookalikes(groups: Groups) -> None:

@@ -30,17 +30,39 @@ def split_mix(key: Array, position: Array) -> Array:
     return x ^ (x >> 31)
 
 
+def below(bits: Array, size: AnyArray) -> Array:
+    """A uniform integer below `size`: the top word of a 96-bit product, biased by size / 2^64."""
+    size = size.astype(np.uint64)
+    return (((bits >> 32) * size + (((bits & 0xFFFFFFFF) * size) >> 32)) >> 32).astype(np.int32)
+
+
+def draw_orders(key: Array, replicates: Array, count: Array, room: int) -> Array:
+    """(room, b): a uniform order of 0 to `count` - 1 for each of the `replicates`, then zeros.
+
+    All take the same step of Fisher and Yates's shuffle at once, which is far quicker than a sort.
+    """
+    b, keys = len(replicates), split_mix(key, replicates)
+
+    def insert(i: Array, orders: Array) -> Array:
+        places = below(split_mix(keys, i), i + 1) * b + jnp.arange(b, dtype=np.int32)
+        moved = orders.at[places].get(**UNCHECKED)
+        orders = lax.dynamic_update_slice_in_dim(
+            orders, moved, i * b, 0, allow_negative_indices=False
+        )
+        return orders.at[places].set(i, unique_indices=True, **UNCHECKED)
+
+    start = jnp.zeros(room * b, np.int32)
+    return lax.fori_loop(np.int32(0), count.astype(np.int32), insert, start).reshape(room, b)
+
+
 def draw_counts(key: Array, replicates: Array, urns: Urns, units: int) -> Array:
     """How often each of `units` is drawn in the numbered `replicates` (b,): (b, units).
 
     `key` is a uint64, so this needs `jax.enable_x64`.
     """
     bits = split_mix(split_mix(key, replicates)[:, None], urns.stream)
-    size = urns.size.astype(np.uint64)
-    # The top word of the 96-bit product, whose bias is below size / 2^64.
-    below = ((bits >> 32) * size + (((bits & 0xFFFFFFFF) * size) >> 32)) >> 32
     starts = jnp.arange(len(replicates), dtype=np.int32)[:, None] * units
-    cells = starts + urns.first + below.astype(np.int32)
+    cells = starts + urns.first + below(bits, urns.size)
     counts = jnp.zeros(len(replicates) * units, np.int32)
     return counts.at[cells.ravel()].add(1, mode="promise_in_bounds").reshape(-1, units)
 

@@ -43,6 +43,20 @@ def eliminate(system: Array, count: int) -> Array:
     return lax.fori_loop(0, count, step, system)
 
 
+def half_solve(normal: Array, right: Array) -> tuple[Array, Array]:
+    """L^-1 `right` (k, columns, n) for Cholesky's factor L of `normal`, and its pivots (k, n).
+
+    A pivot is kept above rounding level, so a singular matrix gives large but finite results.
+    """
+    k, floor = len(normal), jnp.finfo(normal.dtype).eps
+
+    def step(system: Array, j: Array) -> tuple[Array, tuple]:
+        row, pivot = system[j], jnp.maximum(system[j, j], floor)
+        return system - system[:, j, None] * (row / pivot), (row[k:] * lax.rsqrt(pivot), pivot)
+
+    return lax.scan(step, jnp.concatenate([normal, right], axis=1), jnp.arange(k))[1]
+
+
 def solve(normal: Array, right: Array) -> Array:
     """x (k, n) of normal (k, k, n) x = right (k, n)."""
     return eliminate(jnp.concatenate([normal, right[:, None]], axis=1), len(normal))[:, -1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...methods.again import is_components
 from ...results import Biplot
+from ...results.linear import LinearModel
 from ...results.supplementary import checked_data, checked_weights
 from ...tables import InputError, Source, Table
 from ...tables.arrays import lazily
@@ -46,6 +47,7 @@ class Data:
         if not isinstance(fit, Biplot):
             raise InputError(
                 f"{caller} needs a fit, such as jb.pca(X), but got {type(fit).__name__}."
+                + " A linear model takes jb.bootstrap_test." * isinstance(fit, LinearModel)
             )
         if fit.is_stack:
             raise InputError(f"{caller} needs the fit of one table, such as fits[0], not a stack.")

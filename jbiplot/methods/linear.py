@@ -1,0 +1,298 @@
+"""The multivariate linear model: MANOVA, MANCOVA and multivariate regression."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..engine import Runtime
+from ..engine.effects import group_root
+from ..engine.lapack import one_blas_thread
+from ..engine.linear import T_FREEDOM, t_distances
+from ..results import contrasts as hypotheses
+from ..results.linear import LinearModel
+from ..results.observations import Cells, Observations
+from ..results.records import frozen
+from ..results.reduced import Reduced
+from ..tables import ColumnStore, ConvergenceError, InputError, Table
+from ..tables.align import as_row_weights
+from ..tables.arguments import flag
+from ..tables.errors import counted, listing, named, warn
+from ..tables.formula import Columns, Formula, Variables
+from ..tables.table import pick
+from ..transforms.bases import NEGLIGIBLE, centred
+from ..transforms.design import Design
+from .path import How
+
+MOST_CELLS = 2**28
+MOST_RESPONSES = 5000
+_TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
+_MOST_REWEIGHTINGS = 1000
+
+
+def mlm(
+    formula: str,
+    data: Any,
+    ss_type: int = 2,
+    *,
+    weights: Any = None,
+    contrasts: Any = None,
+    robust: bool = False,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> LinearModel:
+    """Fit several responses to the same factors and covariates, and test each term.
+
+    Args:
+        formula: Such as "y1 + y2 ~ a * b + x". Text columns are factors, and C(a) makes one of
+            numbers. Only a fixed list of functions can be called.
+        data: A frame, or a dict of columns and matrices. Incomplete rows are left out.
+        ss_type: 2 tests each term after those that do not contain it, 3 after all others, and 1
+            after the earlier ones.
+        weights: The rows' precisions, or the name of their column.
+        contrasts: {factor: {name: weights of its levels}}, to be tested and drawn with the terms.
+        robust: Weigh rows down by the Mahalanobis distances of their residuals.
+        device, dtype, progress: As for `pca`.
+    """
+    if isinstance(ss_type, bool) or not np.isscalar(ss_type) or ss_type not in _TYPES:
+        raise InputError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
+    columns, how = Columns(data), How(device, dtype, progress)
+    parsed = Formula.parse(formula, columns, weights)
+    found = parsed.variables(columns, weights)
+    design = Design.of(parsed.terms, found)
+    codes, levels = _cells(found)
+    table, slopes = _table(found, design, codes, levels)
+    w = np.ones(len(codes))
+    if found.weights is not None:
+        w = as_row_weights(found.weights, table)
+    runtime = how.runtime(table)
+    runtime.cluster.meet((formula, codes, w))
+
+    def fit(w: np.ndarray) -> LinearModel:
+        reduced, cells, origin = _reduce(table, design, codes, levels, w, runtime)
+        rows = Observations(table, slopes, codes, w, origin, parsed, how._asdict())
+        own = design, reduced, cells, _TYPES[ss_type], int(np.count_nonzero(w))
+        names = tuple(table.column_names[slopes:])
+        return LinearModel(formula, names, *own, weights is not None, source=rows)
+
+    model = fit(w)
+    _check_error(model)
+    if flag(robust, "robust"):
+        robust_weights = _reweigh(model, fit, w, runtime.alone)
+        model = replace(fit(w * robust_weights), robust_weights=frozen(robust_weights))
+        _check_error(model, " once the outliers are left out")
+    notes = [*found.notes, *_empty_cells(model), *_aliased_terms(model)]
+    for note in notes:
+        warn(note)
+    names, rows = _named_contrasts(model, contrasts)
+    notes += _numbered_groups(found, parsed)
+    own: dict[str, Any] = {"contrast_names": names, "contrast_rows": rows, "notes": tuple(notes)}
+    return replace(model, row_names=found.row_names, **own)
+
+
+def _cells(found: Variables) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell, and the levels (g, factors) of the cells that occur."""
+    codes, levels = np.zeros(len(found.row_names), np.intp), np.zeros((1, 0), np.intp)
+    for factor in found.factors.values():
+        size = len(factor.levels)
+        codes = codes * size + factor.groups.codes
+        if len(levels) * size > 8 * len(codes):
+            used, codes = np.unique(codes, return_inverse=True)
+        else:
+            occurs = np.bincount(codes, minlength=len(levels) * size) > 0
+            used, codes = (
+                np.flatnonzero(occurs),
+                codes if occurs.all() else (occurs.cumsum() - 1)[codes],
+            )
+        levels = np.column_stack([levels[used // size], used % size])
+    return codes, levels
+
+
+def _table(
+    found: Variables, design: Design, codes: np.ndarray, levels: np.ndarray
+) -> tuple[Table, int]:
+    """What varies within cells: the design's columns with covariates, and the responses."""
+    sloped, matrices = np.flatnonzero(design.slopes), found.responses
+    names = [
+        k + f"[{j + 1}]" * (x.shape[1] > 1) for k, x in matrices.items() for j in range(x.shape[1])
+    ]
+    size = max(len(codes) * len(sloped), len(levels) * (len(design.slopes) + len(names)))
+    if size > MOST_CELLS or len(names) > MOST_RESPONSES:
+        raise InputError(
+            f"This model is too large: {counted(len(names), 'response')} (the limit is "
+            f"{MOST_RESPONSES:,}), and a design that needs {size:,} numbers (the limit is 2^28)."
+        )
+    if not len(sloped) and len(matrices) == 1:
+        return Table(next(iter(matrices.values())), found.row_names, tuple(names)), 0
+    with np.errstate(all="ignore"):
+        numbers, coded = design.numbers(found), design.of_cells(levels)
+        columns = [
+            numbers[design.slopes[j] - 1] * (1 if (coded[:, j] == 1).all() else coded[codes, j])
+            for j in sloped
+        ]
+    columns += [column for matrix in matrices.values() for column in matrix.T]
+    owners = [design.term_names[design.owners[j]] for j in sloped]
+    return Table(ColumnStore(columns), found.row_names, (*owners, *names)), len(sloped)
+
+
+def _reduce(
+    table: Table,
+    design: Design,
+    codes: np.ndarray,
+    levels: np.ndarray,
+    w: np.ndarray,
+    runtime: Runtime,
+) -> tuple[Reduced, Cells, np.ndarray]:
+    """The cells' means and a root of the sums within them hold all that the model needs."""
+    try:
+        means, origin, within = group_root(table, codes, w, len(levels), runtime)
+    except InputError:
+        if not (bad := table.find(lambda cells: ~np.isfinite(cells))):
+            raise
+        raise InputError(
+            f"The value at {table.place(bad[0])} is {bad[1]}. Correct it, or leave that row out."
+        ) from None
+    mass, q = np.bincount(codes, w, len(levels)), len(design.slopes)
+    p = table.shape[1] - np.count_nonzero(design.slopes)
+    varies = np.r_[design.slopes > 0, np.ones(p, bool)]
+    between, inside = np.zeros((len(levels), q + p)), np.zeros((table.shape[1], q + p))
+    between[:, :q] = design.of_cells(levels)
+    between[:, varies], inside[:, varies] = means, within
+    between, center = centred(between, mass)
+    center[varies] += origin
+    with one_blas_thread():
+        root = np.linalg.qr(np.vstack([between * np.sqrt(mass)[:, None], inside]), mode="r")
+    rows = np.vstack([np.sqrt(mass.sum()) * center, root])
+    least = max(NEGLIGIBLE, 100 * float(np.finfo(runtime.dtype).eps))
+    cells = Cells(levels, mass, (origin + means)[:, -p:], _mean_products(design, center))
+    return Reduced(rows, design.constant, least), cells, origin
+
+
+def _mean_products(design: Design, center: np.ndarray) -> np.ndarray:
+    """Every product of covariates has one column that no factor changes."""
+    plain, means = (design.codings == 1).all(axis=0), np.ones(len(design.products))
+    means[design.slopes[plain]] = center[: len(plain)][plain]
+    return means
+
+
+def _check_error(model: LinearModel, when: str = "") -> None:
+    names, freedom = model.response_names, model.error_df
+    if freedom < len(names):
+        raise InputError(
+            f"There are {counted(len(names), 'response')} but only {max(freedom, 0):,} error "
+            f"degrees of freedom{when} ({counted(model.count, 'row')} less "
+            f"{counted(model.count - freedom, 'coefficient')}), so E is singular and nothing can "
+            "be tested. Use fewer terms, or fewer responses such as their principal components."
+        )
+    y, root, least = model.reduced.y, model.error_root, model.reduced.least
+    lengths = np.linalg.norm(root, axis=0)
+    floor = least**2 * (100 * np.linalg.norm(y[1:], axis=0) + 0.1 * abs(y[0]))
+    if flat := pick(names, np.flatnonzero(lengths <= floor)):
+        raise InputError(
+            f"E is singular{when}: the model fits {named('response', flat)} exactly, so nothing "
+            "can be tested. Leave out a response that is constant, or constant within the groups."
+        )
+    _, values, axes = np.linalg.svd(root / lengths)
+    if values[-1] < least:
+        involved = np.flatnonzero(abs(axes[values < least]).max(axis=0) > 1e-4)
+        raise InputError(
+            f"E is singular{when}: the residuals of {named('response', pick(names, involved))} are "
+            "linearly dependent, so nothing can be tested. Leave one of them out."
+        )
+
+
+def _reweigh(model: LinearModel, fit: Any, w: np.ndarray, runtime: Runtime) -> np.ndarray:
+    """The bisquare of squared distances under a t scatter, as in R's heplots.
+
+    Least squares lets one wild row drag its group so far that every row of it gets weight 0. So
+    the weights of the t itself, which never reach 0, come first.
+    """
+    from scipy.special import chdtri, ndtr
+
+    p, roots = len(model.response_names), np.sqrt(w)[:, None]
+    cutoff = chdtri(p, 2 * ndtr(-4.685))
+    whitening = np.linalg.inv(model.error_root) * np.sqrt(model.error_df)
+    weights, settled = np.ones(len(w)), False
+    with runtime.running():
+        for _ in range(_MOST_REWEIGHTINGS):
+            whitening, squares = t_distances(model.residuals * roots, whitening, w > 0, runtime)
+            soft = T_FREEDOM / (T_FREEDOM + squares)
+            hard = np.square(1 - np.square(np.minimum(squares / cutoff, 1)))
+            change = abs((new := hard if settled else soft) - weights).max()
+            if settled and change < model.reduced.least * 10:
+                return hard
+            weights, settled = new, settled or change < 0.01
+            # The trace of the t's weights keeps a cell defined if all its rows are far out.
+            model = fit(w * (weights + 1e-9 * soft))
+            _check_error(model, " once the outliers are left out")
+    raise ConvergenceError("The robust weights did not settle. Use fewer terms or responses.")
+
+
+def _empty_cells(model: LinearModel) -> list[str]:
+    design, levels, notes = model.design, model.cells.levels[model.cells.mass > 0], []
+    crossed = {frozenset(term) & set(design.factors) for term in design.terms}
+    for factors in sorted(
+        (x for x in crossed if x and not any(x < y for y in crossed)), key=sorted
+    ):
+        own = sorted(map(design.factors.index, factors))
+        sizes = [len(design.levels[j]) for j in own]
+        seen = np.bincount(
+            np.ravel_multi_index(levels[:, own].T, sizes), minlength=math.prod(sizes)
+        )
+        if not seen.all():
+            every = itertools.product(*(design.levels[j] for j in own))
+            empty = [":".join(cell) for cell in itertools.compress(every, seen == 0)]
+            notes.append(
+                f"The design of {':'.join(design.factors[j] for j in own)} has "
+                f"{counted(len(empty), 'empty cell')} ({listing(empty)}). Only what the other "
+                "cells determine is tested."
+            )
+    return notes
+
+
+def _aliased_terms(model: LinearModel) -> list[str]:
+    if not model.aliased:
+        return []
+    sizes = dict(
+        zip(
+            model.design.term_names,
+            np.bincount(model.design.owners, minlength=len(model.design.terms)),
+            strict=True,
+        )
+    )
+    lost = [f"{x} ({model[x].df} of {sizes[x]})" for x in model.terms if model[x].df < sizes[x]]
+    return [
+        f"Aliased with earlier columns, and set to 0: {named('coefficient', model.aliased)}."
+        + f" Fewer degrees of freedom can be tested for {', '.join(lost)}." * bool(lost)
+    ]
+
+
+def _numbered_groups(found: Variables, formula: Formula) -> list[str]:
+    notes = []
+    for name in formula.columns & set(found.covariates):
+        values = np.unique(sample := found.covariates[name][:: len(found.row_names) // 2000 + 1])
+        if 2 < len(values) <= min(10, sample.size / 3) and (np.diff(values) == 1).all():
+            notes.append(f"{name!r} is fitted as a slope. If it numbers groups, write C({name}).")
+    return sorted(notes)
+
+
+def _named_contrasts(model: LinearModel, given: Any) -> tuple[tuple[str, ...], np.ndarray | None]:
+    if given is None:
+        return (), None
+    if not isinstance(given, dict) or not all(isinstance(x, dict) for x in given.values()):
+        raise InputError("contrasts needs the form {'factor': {'name': [1, -1, 0]}}.")
+    names: list[str] = []
+    rows = [np.zeros((0, len(model.design.slopes)))]
+    for factor, own in given.items():
+        for name, weights in own.items():
+            if str(name) in (*names, *model.design.term_names):
+                raise InputError(f"A term or another contrast is already called {name!r}.")
+            rows.append(hypotheses.of_levels(model, factor, weights)[0])
+            hypotheses.general(model, str(name), rows[-1])
+            names += [str(name)] * len(rows[-1])
+    return tuple(names), frozen(np.vstack(rows))
