@@ -366,8 +366,12 @@ def test_permutations_are_those_of_freedman_and_lane(right):
         assert abs(null[:500, None] - exact).min(axis=1).max() < 1e-9
         cuts = np.quantile(exact, [0.1, 0.5, 0.9]) + 1e-7
         assert_allclose((null[:, None] < cuts).mean(0), (exact[:, None] < cuts).mean(0), atol=0.012)
-        again = jb.permutation_test(model, 70, term="a", statistic=statistic).null[:, 0]
-        assert_allclose(again, null[:70])
+
+
+def test_permutations_are_as_precise_as_independent_ones():
+    model = jb.mlm("y1 + y2 + y3 ~ a", study(30, effect=0))
+    p = np.array([jb.permutation_test(model, 399, seed).p_value for seed in range(300)])
+    assert_allclose(p.var(), p.mean() * (1 - p.mean()) / 399, rtol=0.25)
 
 
 def test_figures(tmp_path):

@@ -14,7 +14,7 @@ from jbiplot_kernels.centering import Center, ColumnTransform, Scale, standardiz
 from jbiplot_kernels.numerics import highest_precision, reciprocal
 
 from ..tables import Source, Table
-from . import stack
+from . import stack, steps
 from .blocks import Blocks
 from .executor import sweep
 from .lapack import one_blas_thread
@@ -22,7 +22,7 @@ from .layout import power_of_two
 from .members import each_member
 from .runtime import Runtime
 from .single import OutOfRange, open_view, standardize_view
-from .steps import Side, Tile
+from .steps import Side
 from .view import View, lines_per_tile
 
 
@@ -53,8 +53,8 @@ def group_scatter(
     """`codes` (..., n) number the rows' groups, of which there are `count`."""
 
     def one(member: Table, runtime: Runtime, codes: np.ndarray, weights: np.ndarray) -> Scatter:
-        view = _about_means(member, codes, weights, count, runtime)
-        return Scatter(view.columns.extra, view.columns.offset, view.gram() if within else None)
+        view, gram = _about_means(member, codes, weights, count, within, runtime)
+        return Scatter(view.columns.extra, view.columns.offset, gram)
 
     with runtime.running():
         if not table.is_stack:
@@ -79,15 +79,14 @@ def group_root(
     Nearly dependent columns lose their digits in those sums, so they are factorised directly.
     """
     with runtime.running():
-        view = _about_means(table, codes, weights, count, runtime)
-        gram = view.gram().astype(np.float64)
+        view, gram = _about_means(table, codes, weights, count, True, runtime)
         lengths, means = np.sqrt(gram.diagonal()), view.columns.extra
         if not np.isfinite(gram).all() or ((lengths < 1e-140) & (lengths > 0)).any():
             raise table.invalid()
         unit = reciprocal(lengths)
         with one_blas_thread():
             values, axes = np.linalg.eigh(gram * unit * unit[:, None] + np.diag(lengths == 0))
-        if values[0] > 1e-5 * values[-1] and runtime.dtype == np.float64:
+        if values[0] > 1e-5 * values[-1] and gram.dtype == np.float64:
             root = np.sqrt(values)[:, None] * axes.T * lengths
         else:
             root = view.triangle()
@@ -95,18 +94,28 @@ def group_root(
 
 
 def _about_means(
-    table: Table, codes: np.ndarray, weights: np.ndarray, count: int, runtime: Runtime
-) -> View:
+    table: Table, codes: np.ndarray, weights: np.ndarray, count: int, within: bool, runtime: Runtime
+) -> tuple[View, Any]:
+    """The view that knows the groups' means, and if wanted the sums of products `within` them.
+
+    One pass is enough unless the means lie so far apart that taking them out costs digits.
+    """
     view = View(Blocks(table.cells, runtime), Side(None, np.sqrt(weights), codes))
     origin = view.typical_line(None if weights.all() else weights)
-    view = view.having(1, offset=origin, extra=np.zeros(count))
-    sums = view.run(_group_sums, "means", lines_per_tile(view.blocks, 16))[0]
-    return view.having(1, extra=sums * reciprocal(np.bincount(codes, weights, count))[:, None])
-
-
-def _group_sums(tile: Tile) -> tuple[Array, None]:
-    weighted, codes = tile.z * tile.long.factor[:, None], tile.long.extra.astype(np.int32)
-    return jax.ops.segment_sum(weighted, codes, len(tile.short.extra)), None
+    view = view.having(1, offset=origin, extra=np.zeros((count, view.d)))
+    shares = reciprocal(np.bincount(codes, weights, count))[:, None]
+    if not within:
+        tile = max(lines_per_tile(view.blocks, 16), power_of_two(count))
+        return view.having(1, extra=shares * view.run(steps.group_sums, "means", tile)[0]), None
+    for _attempt in range(3):
+        sums, raw = view.sums_and_gram(runtime.wide)
+        view = view.having(1, extra=view.columns.extra + shares * sums)
+        with one_blas_thread():
+            gram = (raw - sums.T @ (shares * sums)).astype(runtime.wide)
+        if not (raw.diagonal() > 16 * gram.diagonal()).any():
+            break
+    varies = gram.diagonal() > 0
+    return view, gram * varies * varies[:, None]
 
 
 @highest_precision

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,7 +13,6 @@ from jbiplot_kernels import manova
 
 from .blocks import Blocks
 from .executor import Numbered, sweep
-from .layout import power_of_two
 from .resample.counts import bucket
 from .runtime import Runtime
 from .view import lines_per_tile
@@ -24,22 +24,27 @@ def null_statistics(
     basis: np.ndarray, residuals: np.ndarray, count: int, seed: int, runtime: Runtime, **static: Any
 ) -> np.ndarray:
     """The kernel of that name for `count` replicates; `basis` is (n, q) and `residuals` (n, p)."""
-    (n, p), q = residuals.shape, basis.shape[1]
-    each = bucket(n) * (p if static["scheme"] == "bootstrap" else 1) + p * (p + q)
-    tile = min(512, power_of_two((2**18 if runtime.on_cpu else 2**26) / each))
-    # A few long shuffles side by side are slower than one at a time.
-    tile = 1 if tile < 4 else max(tile, 16)
-    padded = (
-        np.pad(x.T.astype(runtime.dtype), ((0, 0), (0, bucket(n) - n))) for x in (basis, residuals)
-    )
-    key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    blocks = Blocks(np.zeros((count, 1)), runtime, at_most=tile * (1 + runtime.on_cpu))
-    options = {"along": Numbered(count), "shared": (key, *padded, np.int32(n)), **static}
-    return sweep(_null_step, [blocks], tile, "resampling", **options)[1].astype(np.float64)
+    n, grids = len(basis), count // manova.SIDE**2 + 1
+    room = bucket(n) if n <= manova.ROWS else -(-bucket(n) // manova.ROWS) * manova.ROWS
+    padded = (np.pad(x.astype(runtime.dtype), ((0, room - n), (0, 0))) for x in (basis, residuals))
+    rng = np.random.default_rng(seed)
+    shared = rng.integers(2**64, dtype=np.uint64), *padded, np.int32(n)
+    most = max(1, min(2**20 // room, -(-grids // runtime.workers)))
+    width = basis.shape[1] + residuals.shape[1]
+    together = int(np.clip(2**18 // (room + width * (width + manova.ROWS)), 1, 256))
+    blocks = Blocks(np.zeros((grids, 1)), runtime, at_most=256 if runtime.on_cpu else together)
+    options = {"along": Numbered(grids), "shared": shared, "most": most, **static}
+    found = sweep(_null_step, [blocks], 1, "resampling", **options)[1].ravel()[1:]
+    # Replicates that are spare go at random, so that the data keep a place like any other's.
+    spare = rng.choice(len(found), len(found) - count, replace=False)
+    return np.delete(found, spare).astype(np.float64)
 
 
-def _null_step(tiles: Any, live: Array, numbers: Array, shared: tuple, **static: Any) -> tuple:
-    return None, manova.null_statistics(shared[0], numbers, *shared[1:], **static)
+def _null_step(tiles: Any, live: Array, grids: Array, shared: tuple, **static: Any) -> tuple:
+    def one(grid: Array) -> Array:
+        return manova.null_statistics(shared[0], grid, *shared[1:], **static)
+
+    return None, one(grids[0])[None] if len(grids) == 1 else jax.vmap(one)(grids)
 
 
 def t_distances(

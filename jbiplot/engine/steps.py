@@ -75,8 +75,17 @@ def sums(tile: Tile) -> tuple[tuple, None]:
 
 
 def gram(tile: Tile) -> tuple[tuple, None]:
-    rows, panels = tiles.lower_gram(_within_groups(tile), tile.by_column)
+    """With the lines' sums; if they have groups, those of each, about its given mean."""
+    z = _within_groups(tile)
+    rows, panels = tiles.lower_gram(z, tile.by_column)
+    if tile.short.extra is not None:
+        return (group_sums(tile._replace(z=z))[0], panels), None
     return ((rows * _roots(tile)).sum(axis=1), panels), None
+
+
+def group_sums(tile: Tile) -> tuple[Array, None]:
+    weighted, codes = tile.z * _roots(tile)[:, None], tile.long.extra.astype(jnp.int32)
+    return jax.ops.segment_sum(weighted, codes, len(tile.short.extra)), None
 
 
 def normal_product(tile: Tile) -> tuple[Array, None]:

@@ -103,7 +103,7 @@ class View:
         return found, None if cross is None else cross - np.outer(sums, sums / total)
 
     def gram(self) -> np.ndarray:
-        return self._gram(self.blocks.runtime.dtype)[1]
+        return self.sums_and_gram(self.blocks.runtime.dtype)[1]
 
     def normal_product(self, block: Any) -> np.ndarray:
         """block Z'Z for row vectors (b, d)."""
@@ -194,14 +194,16 @@ class View:
     def _sums(self, gram: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         wide = self.blocks.runtime.wide
         if gram:
-            sums, cross = self._gram(wide)
+            sums, cross = self.sums_and_gram(wide)
             return sums, cross.diagonal().copy(), cross
         sums, squares = self.run(steps.sums, "means", self._tile(16))[0]
         return sums, squares, None
 
-    def _gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    def sums_and_gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         d, panels = self.d, gram_panels(self.d)
         tile = 256 if d < 256 else max(128, power_of_two(d / 6))
+        groups = self.side(1 - self.axis).extra
+        tile = tile if groups is None else max(tile, power_of_two(len(groups)))
         sums, parts = self.run(steps.gram, "cross-products", tile, dtype, sums_bytes=4 * d * d)[0]
         gram = np.empty((d, d), dtype)
         for (start, stop), part in zip(panels, parts, strict=True):

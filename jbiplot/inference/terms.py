@@ -16,6 +16,7 @@ from ..results.records import frozen, plain
 from ..results.summary import Sheet, Summarised, p_text
 from ..tables import InputError
 from ..tables.arguments import flag
+from ..transforms.bases import basis_of
 from ..transforms.design import INTERCEPT
 from .resampling.schemes import checked_count, checked_seed
 
@@ -103,8 +104,8 @@ def resample_terms(
         ]
     tests = [model.test(x, statistic) for x in (term if isinstance(term, list | tuple) else [term])]
     rows, (span, turn) = model.rows, model.span
-    if len(rows.codes) * len(turn) > MOST_CELLS:
-        raise InputError("Resampling is limited to 2^28 rows times coefficients.")
+    if len(rows.codes) * max(len(turn), 16) > MOST_CELLS:
+        raise InputError("Resampling is limited to 2^24 rows, and 2^28 rows times coefficients.")
     runtime = Runtime.choose(rows.table.cells, Together(how[0]), *how[1:])
     used, roots = rows.weights > 0, np.sqrt(rows.weights)[:, None]
     residuals = model.residuals * roots
@@ -163,4 +164,4 @@ def _under_null(
     is_idle = scheme == "permutation" and abs(level @ level - 1) + abs(level @ tested).max() < 1e-12
     known = np.column_stack([tested, level]) if is_idle else tested
     others = np.linalg.qr(known, mode="complete")[0][:, known.shape[1] :]
-    return basis @ np.column_stack([tested, others]), np.linalg.qr(residuals)[0]
+    return basis @ np.column_stack([tested, others]), basis_of(residuals, least=0)[0]

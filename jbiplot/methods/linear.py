@@ -100,6 +100,9 @@ def _cells(found: Variables) -> tuple[np.ndarray, np.ndarray]:
     codes, levels = np.zeros(len(found.row_names), np.intp), np.zeros((1, 0), np.intp)
     for factor in found.factors.values():
         size = len(factor.levels)
+        if not levels.size:
+            codes, levels = factor.groups.codes, np.arange(size)[:, None]
+            continue
         codes = codes * size + factor.groups.codes
         if len(levels) * size > 8 * len(codes):
             used, codes = np.unique(codes, return_inverse=True)

@@ -186,7 +186,7 @@ def he_pairs(model: LinearModel, dims: Any = None, **options: Any) -> ShapeDispl
     display = shapes.pairs_of(
         shapes.titles_of(model.response_names, chosen.tolist()),
         lambda ax, pair: tests.draw(ax, views[pair], small=True)[0],
-        tests.caption(views.shape[1] > 2).replace("\n", " "),
+        tests.caption(views.shape[1] > 2),
     )
     shapes.legend_in_corner(display, tests.keys, handlelength=2.4)
     return display
@@ -213,6 +213,7 @@ def row_weights(model: LinearModel, ax: Any = None) -> Display:
     ax.set_ylim(-0.1, 1.06)
     labels, named = Labels(ax), lowest[:10]
     labels.points.append(np.array([rows, weights[rows]]))
+    labels.outlines += [np.linspace((i, weights[i]), (i, 1), 60) for i in named]
     look = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK}
     labels.add(np.array([named, weights[named]]), pick(model.row_names, named), False, **look)
     shapes.note(ax, f"{len(rows):,} of {n:,} rows drawn" * (len(rows) < n))

@@ -17,9 +17,11 @@ from ..tables.align import is_unnamed
 from . import style
 from .legend import draw_legend
 from .page import Display, checked_axes, new_figure
+from .solid import spread
 
 MOST_SHAPES = 500
 MOST_PAIRED = 12
+_NAME = "name"
 _FAR = 1e3
 """An unbounded ellipsoid is drawn so many times as long as all else is large."""
 
@@ -30,6 +32,10 @@ class ShapeDisplay(Display):
     def __init__(self, ax: Any, shapes: list[Any]) -> None:
         super().__init__(ax)
         self.shapes = shapes
+        if names := [x for x in getattr(ax, "texts", ()) if x.get_gid() == _NAME]:
+            ax.computed_zorder = False
+            self.figure.draw_without_rendering()
+            spread(ax, names)
 
 
 def titles_of(names: Names | None, chosen: Sequence[int]) -> list[str]:
@@ -112,10 +118,10 @@ def _surface(ax: Any, mesh: np.ndarray, color: Any, fill: float, line: dict[str,
 
 
 def name_in_space(ax: Any, points: np.ndarray, names: Any, **look: Any) -> None:
-    """Label points (3, m)."""
-    look |= {"zorder": 99, "va": "center", **style.LITERAL}
+    """Label points (3, m). `ShapeDisplay` moves the labels apart."""
+    look |= {"zorder": 99, "ha": "center", "va": "center", "gid": _NAME, **style.LITERAL}
     for point, name in zip(points.T, names, strict=True):
-        ax.text(*point, "  " + style.shorten(name), **look)
+        ax.text(*point, style.shorten(name), **look)
 
 
 def guides(ax: Any) -> None:

@@ -151,11 +151,11 @@ def bimodel(
         **style.LITERAL,
     }
     ax.text2D(0.04, 0.02, lines, transform=ax.figure.transFigure if own else ax.transAxes, **look)
-    _spread(ax, texts)
+    spread(ax, texts)
     return BimodelDisplay(ax, rows, columns, factor)
 
 
-def _spread(ax: Any, texts: list) -> None:
+def spread(ax: Any, texts: list) -> None:
     """Give each label the nearest free offset on the page, for the view as it is."""
     ax.apply_aspect()
     projection, pixels = ax.get_proj(), ax.figure.dpi / 72
@@ -164,10 +164,11 @@ def _spread(ax: Any, texts: list) -> None:
     def on_page(xyz: Any) -> np.ndarray:
         return ax.transData.transform(proj3d.proj_transform(*xyz, projection)[:2]) / pixels
 
+    middle = on_page(np.clip(0, *np.reshape(ax.get_w_lims(), (3, 2)).T))[0]
     for text in texts:
         anchor = on_page(text.get_position_3d())
         half = np.array([0.29 * len(text.get_text()), 0.6]) * style.SMALL_SIZE
-        side = 1 if anchor[0] >= on_page((0, 0, 0))[0] else -1
+        side = 1 if anchor[0] >= middle else -1
         steps = (0, 1, -1, 2, -2, 3, -3, 4, -4)
         offsets = [np.array([side * (half[0] + 4), 2 * half[1] * step]) for step in steps]
         boxes = [Bbox([anchor + x - half, anchor + x + half]) for x in offsets]

@@ -193,7 +193,7 @@ def _gaps(column: Any) -> np.ndarray | None:
 
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
         with np.errstate(all="ignore"):
-            if not np.isnan(np.asarray(column).sum()):
+            if not np.isnan(np.einsum(np.asarray(column), range(column.ndim), ())):
                 return None
     gaps: Any = np.asarray(pd.isna(column)).reshape(len(column), -1).any(axis=1)
     return gaps if gaps.any() else None

@@ -101,6 +101,10 @@ def _sorted_codes(values: np.ndarray) -> tuple[np.ndarray, list[Any]]:
 def _hashed_codes(values: Any, what: str) -> tuple[np.ndarray, list[Any]]:
     import pandas as pd
 
+    if is_pandas(own := getattr(values, "array", values), "Categorical"):
+        codes = own.codes.astype(np.intp)
+        if codes.min() >= 0 and np.bincount(codes, minlength=len(own.categories)).all():
+            return codes, own.categories.tolist()
     try:
         codes, levels = pd.factorize(values, sort=True)
     except TypeError as error:
