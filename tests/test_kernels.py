@@ -16,7 +16,7 @@ from jbiplot.engine.executor import block_function
 from jbiplot.engine.resample import steps as resample_steps
 from jbiplot.engine.weighted import sheet
 from jbiplot.engine.weighted import steps as weighted_steps
-from jbiplot_kernels import Status, factors, mcd, replicates, ridge, scaling, strips, tiles
+from jbiplot_kernels import Status, factors, manova, mcd, replicates, ridge, scaling, strips, tiles
 from jbiplot_kernels.centering import ChiSquare
 from oracle import noisy, with_spectrum
 
@@ -148,7 +148,21 @@ def scaled(covariance, share):
     return scaling.optimal_scaling(levels, share, 2, 1e-6, 9)
 
 
+def null_statistics(scheme, statistic):
+    def run(basis, residuals):
+        static = {"tested": 2, "scheme": scheme, "statistic": statistic}
+        return manova.null_statistics(
+            jnp.uint64(1), jnp.int64(0), basis, residuals, jnp.int32(30), **static
+        )
+
+    return run, (32, 3), (32, 4)
+
+
 KERNELS = {
+    "permutations": null_statistics("permutation", "roy"),
+    "wild": null_statistics("wild", "wilks"),
+    "redrawn residuals": null_statistics("bootstrap", "pillai"),
+    "t scatter": (partial(manova.t_step, freedom=5), (32, 4), (4, 4)),
     "strips": (sparse_products, (16, 4), (30, 4)),
     "scaling": (scaled, (3, 4, 3, 4), (3, 4)),
     "factors": (partial(factors.fit_factors, rank=2, tolerance=1e-6, limit=9), (6, 6), (6,)),
