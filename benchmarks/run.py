@@ -15,6 +15,7 @@ from importlib import metadata
 from pathlib import Path
 
 import jobs_bootstrap
+import jobs_diagnosis
 import jobs_family
 import jobs_figures
 import jobs_large
@@ -26,6 +27,7 @@ import measure
 
 ROOT = Path(__file__).parents[1]
 MODULES = (
+    jobs_diagnosis,
     jobs_linear,
     jobs_family,
     jobs_large,

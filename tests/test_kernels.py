@@ -16,7 +16,19 @@ from jbiplot.engine.executor import block_function
 from jbiplot.engine.resample import steps as resample_steps
 from jbiplot.engine.weighted import sheet
 from jbiplot.engine.weighted import steps as weighted_steps
-from jbiplot_kernels import Status, factors, manova, mcd, replicates, ridge, scaling, strips, tiles
+from jbiplot_kernels import (
+    Status,
+    factors,
+    manova,
+    mcd,
+    replicates,
+    ridge,
+    scaling,
+    strips,
+    tiles,
+    triadditive,
+    twoway,
+)
 from jbiplot_kernels.centering import ChiSquare
 from oracle import noisy, with_spectrum
 
@@ -159,6 +171,9 @@ def null_statistics(scheme, statistic):
 
 
 KERNELS = {
+    "two-way": (twoway.fit_complete, (4, 5, 7)),
+    "two-way, gaps": (twoway.fit_incomplete, (2, 6, 5)),
+    "triples": (partial(triadditive.fit_triples, limit=9), (4, 5, 6), (4, 5, 6), (2, 5), (2, 6)),
     "permutations": null_statistics("permutation", "roy"),
     "wild": null_statistics("wild", "wilks"),
     "redrawn residuals": null_statistics("bootstrap", "pillai"),

@@ -125,7 +125,7 @@ def left_by(data, right, weights=1):
     y = data[["y1", "y2", "y3"]].to_numpy() * roots
     coef = np.linalg.lstsq(x.to_numpy(float) * roots, y, rcond=1e-10)[0]
     residuals = y - x.to_numpy(float) * roots @ coef
-    return residuals.T @ residuals, coef, list(x.columns)
+    return residuals.T @ residuals, coef, [name.replace(" ** ", "**") for name in x.columns]
 
 
 @pytest.mark.parametrize(
@@ -247,11 +247,13 @@ def test_incomplete_rows_and_zero_weights():
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("y1 + y2 + I(y1 + y2) ~ a", "'y1', 'y2', 'I.y1 . y2.' are linearly dependent"),
+        ("y1 + y2 + I(y1 + y2) ~ a", "'y1', 'y2', 'I.y1.y2.' are linearly dependent"),
         ("y1 + I(a == 'p') ~ a", "fits response .* exactly"),
         ("y1 + y2 + y3 ~ poly(x, 19) + poly(z, 19) + poly(w, 19)", "3 responses but only 2"),
         ("y1 + a ~ b", "'a' must hold numbers"),
         ("y1 + y2 ~ c", "no column 'c'"),
+        ("y1 + y2 ~ . - c", "no column 'c'"),
+        ("y1 ~ C(a, levels=3)", "each of its categories"),
         ("y1 - y2 ~ a", "inside I"),
         ("y1 + y2 ~ y1", "both sides"),
         ("y1 + log(z) ~ a", "column 'log.z.' is nan"),
@@ -280,6 +282,27 @@ def test_names_as_users_write_them():
         "s": data["x.1"] ** 2,
     }
     assert_allclose(model.E, jb.mlm("y ~ .", other).E)
+
+
+def test_terms_are_the_same_in_any_letter_case_and_any_name_can_be_quoted():
+    data = study().rename(columns={"b": "class", "w": "µ g"}).assign(k=lambda d: d.x.astype(object))
+    assert jb.mlm("y1 + y2 ~ A * x - a:X", data).terms == ("a", "x")
+    found = jb.mlm("y1 + y2 ~ C(`class`) + log(`µ g`) + k", data)
+    assert_allclose(found.E, jb.mlm("y1 + y2 ~ b + log(w) + x", study()).E)
+    assert_allclose(found.hypothesis("k = -1e-3").estimate, found.coef[-1:] + 1e-3)
+
+
+def test_figures_do_not_depend_on_the_scale_of_the_weights():
+    plain, heavy = (jb.mlm("y1 + y2 ~ a", study(), weights=np.full(60, x)) for x in (1, 100))
+    assert_allclose(heavy.ellipsoid("a").matrix, plain.ellipsoid("a").matrix)
+    assert_allclose(heavy.canonical().scores, plain.canonical().scores)
+
+
+def test_box_m_counts_the_freedom_that_covariates_use():
+    data = study()
+    box = jb.box_m(jb.mlm("y1 + y2 + y3 ~ b * (x + z)", data))
+    for i, (_, own) in enumerate(data.groupby("b")):
+        assert_allclose(box.covariances[i], left_by(own, "x + z")[0] / (len(own) - 3))
 
 
 def test_robust():

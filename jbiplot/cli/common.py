@@ -120,7 +120,7 @@ class Output:
         if self.as_json:
             print(json.dumps(result.to_dict() | {k: x.to_dict() for k, x in extras.items()}))
         else:
-            print(summary or result.summary(), *extras.values(), sep="\n\n")
+            print(summary or result.summary(), *(x.summary() for x in extras.values()), sep="\n\n")
 
     def preload(self) -> None:
         """Import matplotlib on another core while this one compiles the kernels."""

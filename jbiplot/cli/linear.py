@@ -81,6 +81,8 @@ class Tests:
                 raise InputError(
                     f"--contrast {text} needs the form Site:north=1,south=-1."
                 ) from None
+            if len(weights) < len(pairs):
+                raise InputError(f"--contrast {text} names a level twice.")
             sides = ([k for k, x in weights.items() if x * sign > 0] for sign in (1, -1))
             name, own = " vs ".join(map(" + ".join, sides)), found.setdefault(factor.strip(), {})
             own[text if any(name in x for x in found.values()) else name] = weights
@@ -100,6 +102,9 @@ def mlm(
     ],
     weights: RowWeights = None,
     robust: Annotated[bool, Option("--robust", help="Weigh outlying rows down.")] = False,
+    keep_na: Annotated[
+        bool, Option("--keep-na", help="NA is a factor's level, not a gap.")
+    ] = False,
     tests: Tests,
     figure: Figure,
     to: Output,
@@ -112,9 +117,13 @@ def mlm(
         raise InputError("--wild goes with --bootstrap N.")
     to.prepare([source.file], [])
     frame = source.read(text=True, every=False)[0]
+    # R writes a factor's gaps so. The rows are then named among the incomplete ones.
+    frame = frame if keep_na else frame.mask(frame.isin(["NA"]))
     to.preload()
     options = {"weights": weights, "contrasts": tests.contrasts(), **vars(engine)}
     model = methods.mlm(formula, frame, tests.ss_type, robust=robust, **options)
+    for term in figure.term or []:
+        model[term]
     extras: dict[str, Any] = {}
     shared = {"seed": tests.seed, "term": figure.term, "statistic": statistic, **vars(engine)}
     if tests.permutations:

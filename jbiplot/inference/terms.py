@@ -159,7 +159,7 @@ def _under_null(
     if scheme == "bootstrap":
         residuals = residuals - residuals.mean(axis=0)
     else:
-        residuals = residuals + basis @ (tested @ own.factor)
+        residuals = residuals + basis @ (tested @ own.factor) * np.sqrt(model.inflation)
     # A constant column sees nothing of shuffled residuals whose mean is 0.
     is_idle = scheme == "permutation" and abs(level @ level - 1) + abs(level @ tested).max() < 1e-12
     known = np.column_stack([tested, level]) if is_idle else tested

@@ -2,15 +2,21 @@
 
 from .again import Rows, refit
 from .association import box_m, cancor
+from .bimodels import diagnose_bimodel
 from .canonical import cva
 from .categorical import mca, nonlinear_pca
 from .constrained import cca, rda
 from .correspondence import ca, log_ratio
+from .diagnosis import diagnose
 from .ellipsoids import data_ellipsoid
+from .exploring import median_polish, reexpress, residual_biplot
 from .linear import mlm
 from .models import biadditive, factor_analysis
 from .pca import pca
 from .ridge import confidence_ellipsoid, ridge
+from .square import hermitian, skew, symmetric
+from .subtables import diagnose_subtable
+from .threeway import three_way, triadditive
 
 __all__ = [
     "Rows",
@@ -22,13 +28,24 @@ __all__ = [
     "confidence_ellipsoid",
     "cva",
     "data_ellipsoid",
+    "diagnose",
+    "diagnose_bimodel",
+    "diagnose_subtable",
     "factor_analysis",
+    "hermitian",
     "log_ratio",
     "mca",
+    "median_polish",
     "mlm",
     "nonlinear_pca",
     "pca",
     "rda",
+    "reexpress",
     "refit",
+    "residual_biplot",
     "ridge",
+    "skew",
+    "symmetric",
+    "three_way",
+    "triadditive",
 ]

@@ -107,7 +107,7 @@ def box_m(X: Any, groups: Any = None, **options: Any) -> BoxM:
         groups: A label for each row, or the name of X's column of them.
         options: `device`, `dtype` and `progress`, as for `pca`.
     """
-    means = None
+    means = spent = None
     if isinstance(X, LinearModel):
         labels, means, cells = X.cells.grouped(X.design, None)
         rows, used = X.rows, X.rows.weights > 0
@@ -115,6 +115,9 @@ def box_m(X: Any, groups: Any = None, **options: Any) -> BoxM:
         codes = np.where(used, cells[rows.codes], len(labels))
         if groups is not None:
             raise InputError("A model's groups are the cells of its factors; leave groups out.")
+        if rows.slopes:
+            basis = rows.matrix(X.design, X.cells) * np.sqrt(rows.weights)[:, None] @ X.span[1]
+            spent = np.bincount(codes, np.square(basis).sum(axis=1))[: len(labels)].clip(min=1)
         X = Table(residuals, X.row_names, X.response_names)
         found = Groups(codes, [*labels, ""], has_missing=True)
     elif groups is None:
@@ -123,10 +126,15 @@ def box_m(X: Any, groups: Any = None, **options: Any) -> BoxM:
         X, groups = split_groups(X, groups)
         X = as_table(X)
         found = as_groups(groups, X.row_names)
+        if found.has_missing:
+            unlabelled = int(np.count_nonzero(found.codes == len(found.labels) - 1))
+            warn(f"Left out {counted(unlabelled, 'row')} without a group.")
     if unknown := set(options) - set(How._fields):
         raise InputError(f"box_m has no {named('option', sorted(unknown))}.")
     p, labels = X.shape[-1], found.labels[: len(found.labels) - found.has_missing]
-    usable = np.bincount(found.codes, minlength=len(found.labels))[: len(labels)] > p
+    sizes = np.bincount(found.codes, minlength=len(found.labels))[: len(labels)]
+    freedom = sizes - (1 if spent is None else spent)
+    usable = freedom > p - 1e-6
     kept = np.flatnonzero(usable)
     if len(kept) > 1:
         codes = np.r_[np.where(usable, usable.cumsum() - 1, len(kept)), len(kept)][found.codes]
@@ -145,6 +153,7 @@ def box_m(X: Any, groups: Any = None, **options: Any) -> BoxM:
     for note in notes:
         warn(note)
     center = each.center[solid] if means is None else means[usable]
-    counts, center, matrix = map(frozen, (each.counts[solid], center, each.matrix[solid]))
+    matrix = each.matrix[solid] * ((sizes - 1)[usable] / freedom[usable])[:, None, None]
+    counts, freedom, center, matrix = map(frozen, (sizes[usable], freedom[usable], center, matrix))
     names = tuple(pick(labels, np.flatnonzero(usable)))
-    return BoxM(X.column_names, names, counts, center, matrix, tuple(notes))
+    return BoxM(X.column_names, names, counts, freedom, center, matrix, tuple(notes))

@@ -12,13 +12,12 @@ import numpy as np
 from ..engine import Runtime
 from ..engine.effects import group_root
 from ..engine.lapack import one_blas_thread
-from ..engine.linear import T_FREEDOM, t_distances
 from ..results import contrasts as hypotheses
 from ..results.linear import LinearModel
 from ..results.observations import Cells, Observations
 from ..results.records import frozen
 from ..results.reduced import Reduced
-from ..tables import ColumnStore, ConvergenceError, InputError, Table
+from ..tables import ColumnStore, InputError, Table
 from ..tables.align import as_row_weights
 from ..tables.arguments import flag
 from ..tables.errors import counted, listing, named, warn
@@ -27,11 +26,11 @@ from ..tables.table import pick
 from ..transforms.bases import NEGLIGIBLE, centred
 from ..transforms.design import Design
 from .path import How
+from .reweighting import reweighted
 
 MOST_CELLS = 2**28
 MOST_RESPONSES = 5000
 _TYPES = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
-_MOST_REWEIGHTINGS = 1000
 
 
 def mlm(
@@ -67,30 +66,30 @@ def mlm(
     design = Design.of(parsed.terms, found)
     codes, levels = _cells(found)
     table, slopes = _table(found, design, codes, levels)
-    w = np.ones(len(codes))
-    if found.weights is not None:
-        w = as_row_weights(found.weights, table)
+    w = np.ones(len(codes)) if found.weights is None else as_row_weights(found.weights, table)
     runtime = how.runtime(table)
     runtime.cluster.meet((formula, codes, w))
 
-    def fit(w: np.ndarray) -> LinearModel:
+    def fit(w: np.ndarray, when: str = " once the outliers are left out") -> LinearModel:
         reduced, cells, origin = _reduce(table, design, codes, levels, w, runtime)
         rows = Observations(table, slopes, codes, w, origin, parsed, how._asdict())
         own = design, reduced, cells, _TYPES[ss_type], int(np.count_nonzero(w))
         names = tuple(table.column_names[slopes:])
-        return LinearModel(formula, names, *own, weights is not None, source=rows)
+        _check_error(
+            model := LinearModel(formula, names, *own, weights is not None, source=rows), when
+        )
+        return model
 
-    model = fit(w)
-    _check_error(model)
+    model = fit(w, "")
     if flag(robust, "robust"):
-        robust_weights = _reweigh(model, fit, w, runtime.alone)
-        model = replace(fit(w * robust_weights), robust_weights=frozen(robust_weights))
-        _check_error(model, " once the outliers are left out")
+        model = reweighted(model, fit, runtime.alone)
     notes = [*found.notes, *_empty_cells(model), *_aliased_terms(model)]
     for note in notes:
         warn(note)
     names, rows = _named_contrasts(model, contrasts)
     notes += _numbered_groups(found, parsed)
+    if () not in parsed.terms:
+        notes.append("Without an intercept, the terms are tested against 0, not the mean.")
     own: dict[str, Any] = {"contrast_names": names, "contrast_rows": rows, "notes": tuple(notes)}
     return replace(model, row_names=found.row_names, **own)
 
@@ -168,6 +167,10 @@ def _reduce(
     between[:, varies], inside[:, varies] = means, within
     between, center = centred(between, mass)
     center[varies] += origin
+    # A covariate that varies only by its rounding is constant.
+    spread = np.sqrt((mass @ np.square(between) + np.square(inside).sum(axis=0)) / mass.sum())
+    is_flat = (spread <= 8 * np.finfo(runtime.wide).eps * abs(center)) & (np.arange(q + p) < q)
+    between[:, is_flat] = inside[:, is_flat] = 0
     with one_blas_thread():
         root = np.linalg.qr(np.vstack([between * np.sqrt(mass)[:, None], inside]), mode="r")
     rows = np.vstack([np.sqrt(mass.sum()) * center, root])
@@ -183,7 +186,7 @@ def _mean_products(design: Design, center: np.ndarray) -> np.ndarray:
     return means
 
 
-def _check_error(model: LinearModel, when: str = "") -> None:
+def _check_error(model: LinearModel, when: str) -> None:
     names, freedom = model.response_names, model.error_df
     if freedom < len(names):
         raise InputError(
@@ -207,33 +210,6 @@ def _check_error(model: LinearModel, when: str = "") -> None:
             f"E is singular{when}: the residuals of {named('response', pick(names, involved))} are "
             "linearly dependent, so nothing can be tested. Leave one of them out."
         )
-
-
-def _reweigh(model: LinearModel, fit: Any, w: np.ndarray, runtime: Runtime) -> np.ndarray:
-    """The bisquare of squared distances under a t scatter, as in R's heplots.
-
-    Least squares lets one wild row drag its group so far that every row of it gets weight 0. So
-    the weights of the t itself, which never reach 0, come first.
-    """
-    from scipy.special import chdtri, ndtr
-
-    p, roots = len(model.response_names), np.sqrt(w)[:, None]
-    cutoff = chdtri(p, 2 * ndtr(-4.685))
-    whitening = np.linalg.inv(model.error_root) * np.sqrt(model.error_df)
-    weights, settled = np.ones(len(w)), False
-    with runtime.running():
-        for _ in range(_MOST_REWEIGHTINGS):
-            whitening, squares = t_distances(model.residuals * roots, whitening, w > 0, runtime)
-            soft = T_FREEDOM / (T_FREEDOM + squares)
-            hard = np.square(1 - np.square(np.minimum(squares / cutoff, 1)))
-            change = abs((new := hard if settled else soft) - weights).max()
-            if settled and change < model.reduced.least * 10:
-                return hard
-            weights, settled = new, settled or change < 0.01
-            # The trace of the t's weights keeps a cell defined if all its rows are far out.
-            model = fit(w * (weights + 1e-9 * soft))
-            _check_error(model, " once the outliers are left out")
-    raise ConvergenceError("The robust weights did not settle. Use fewer terms or responses.")
 
 
 def _empty_cells(model: LinearModel) -> list[str]:
@@ -272,6 +248,10 @@ def _aliased_terms(model: LinearModel) -> list[str]:
     return [
         f"Aliased with earlier columns, and set to 0: {named('coefficient', model.aliased)}."
         + f" Fewer degrees of freedom can be tested for {', '.join(lost)}." * bool(lost)
+        + " If a covariate lies far from 0, write center(x)."
+        * any(
+            len(x) > 1 and set(x) - set(model.design.factors) != set() for x in model.design.terms
+        )
     ]
 
 

@@ -4,12 +4,15 @@ from .clouds import cloud, cloud_pairs, row_distances, smallest_components
 from .diagnostics import rank_errors, weight_map
 from .homogeneity import covariance_ellipses, covariance_pairs
 from .hypotheses import he_pairs, he_plot, row_weights
+from .lines import diagnostic_biplot, reexpressions, subtable_biplot
+from .markers import asymmetry_plane, comparison_values, marker_plane, symmetric_markers
 from .multiples import GridDisplay, grid
 from .page import Display
 from .shapes import ellipsoids
 from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
 from .solid import BimodelDisplay, bimodel
+from .threeway import crossings, flat_triplot, lattice, triplot
 from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
 from .variability import stability
 from .variates import canonical_he, canonical_scores, correlation_circle, paired_variates
@@ -20,21 +23,29 @@ __all__ = [
     "Display",
     "GridDisplay",
     "ScreeDisplay",
+    "asymmetry_plane",
     "bimodel",
     "biplot",
     "canonical_he",
     "canonical_scores",
     "cloud",
     "cloud_pairs",
+    "comparison_values",
     "correlation_circle",
     "covariance_ellipses",
     "covariance_pairs",
+    "crossings",
+    "diagnostic_biplot",
     "ellipsoids",
+    "flat_triplot",
     "grid",
     "he_pairs",
     "he_plot",
+    "lattice",
+    "marker_plane",
     "paired_variates",
     "rank_errors",
+    "reexpressions",
     "ridge_biplot",
     "ridge_ellipses",
     "ridge_pairs",
@@ -47,5 +58,8 @@ __all__ = [
     "scree_thresholds",
     "smallest_components",
     "stability",
+    "subtable_biplot",
+    "symmetric_markers",
+    "triplot",
     "weight_map",
 ]

@@ -47,7 +47,13 @@ class Tests:
         alpha: float = 0.05,
         means: bool = True,
         compare: LinearModel | None = None,
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            raise InputError(
+                f"An HE plot has no option {min(unknown)!r}. It takes terms, hypotheses, size, "
+                "level, alpha, means and compare."
+            )
         if terms is None:
             terms = [x for x in model.tested if x != INTERCEPT and model[x].df] or model.terms
         chosen = _by_name(model, terms) | _by_name(model, hypotheses)
@@ -68,6 +74,8 @@ class Tests:
     def caption(self, hidden: bool = False) -> str:
         """`hidden` says that the view leaves out dimensions."""
         holds = f"E holds {100 * self.level:g}% of the residuals"
+        if not self.fits[0][1]:
+            return f"{holds}."
         if self.sizes["size"] == "effect":
             return f"Effect size: H is the data ellipse of a term's fit; {holds}."
         where = ", here or in a direction not shown," * hidden

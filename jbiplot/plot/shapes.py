@@ -32,10 +32,11 @@ class ShapeDisplay(Display):
     def __init__(self, ax: Any, shapes: list[Any]) -> None:
         super().__init__(ax)
         self.shapes = shapes
-        if names := [x for x in getattr(ax, "texts", ()) if x.get_gid() == _NAME]:
-            ax.computed_zorder = False
-            self.figure.draw_without_rendering()
-            spread(ax, names)
+        for own in ax if isinstance(ax, list) else [ax]:
+            if names := [x for x in own.texts if x.get_gid() == _NAME]:
+                own.computed_zorder = False
+                self.figure.draw_without_rendering()
+                spread(own, names)
 
 
 def titles_of(names: Names | None, chosen: Sequence[int]) -> list[str]:

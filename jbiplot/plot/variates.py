@@ -41,6 +41,7 @@ class _Space:
         self.some = f", the longest {len(chosen)} of {structure.shape[1]:,}" * (
             len(chosen) < structure.shape[1]
         )
+        self.is_own = ax is None
         self.is_line = len(self.dims) == 1
         size = (5.2, 1.3 + 0.27 * (rows + len(chosen))) if self.is_line else (5.8, 4.2)
         self.ax = shapes.frame(ax, [*titles, ""] if self.is_line else titles, size)
@@ -74,6 +75,10 @@ class _Space:
             ax.update_datalim(1.35 * tips.T)
             shapes.guides(ax)
             ax.margins(0.06)
+            if self.is_own:
+                ax.figure.set_figheight(
+                    np.clip(1 + 4 * ax.dataLim.height / ax.dataLim.width, 3, 4.8)
+                )
         return f"Arrows: correlations with the axes × {factor:g}{self.some}."
 
 

@@ -3,6 +3,7 @@
 from . import canonical, categorical, constrained, counts, models  # noqa: F401 (they are storable)
 from .biplot import Biplot
 from .cloud import DataEllipsoid
+from .diagnosis import Diagnosis
 from .ellipsoid import Ellipsoid
 from .homogeneity import BoxM
 from .hypotheses import Hypothesis
@@ -18,6 +19,7 @@ __all__ = [
     "BoxM",
     "CanonicalCorrelation",
     "DataEllipsoid",
+    "Diagnosis",
     "Ellipsoid",
     "Hypothesis",
     "LinearModel",

@@ -11,6 +11,7 @@ from ..tables import InputError
 from ..tables.align import find_name
 from ..tables.convert import as_numbers
 from ..tables.errors import listing
+from ..tables.expressions import evaluate
 from ..transforms.bases import basis_of, triangle_of
 from .hypotheses import Hypothesis
 from .records import frozen
@@ -26,7 +27,7 @@ def general(
     check_estimable(model, rows, f"The hypothesis {name!r}")
     (basis, turn), root, estimate = model.span, model.error_root, rows @ model.solution
     if M is not None:
-        M = _matrix(np.transpose(M), len(root), "Each column of M", "response").T
+        M = _matrix(as_numbers(M, "M").T, len(root), "Each column of M", "response").T
         if basis_of(root @ M)[1].any(axis=0).sum() < M.shape[1]:
             raise InputError("The columns of M must be independent.")
         root, estimate = triangle_of(root @ M), estimate @ M
@@ -41,9 +42,8 @@ def general(
     if not np.allclose(rows @ turn @ directions @ combine.T @ rhs, rhs, atol=1e-7 * abs(rhs).max()):
         raise InputError(f"The equations of {name!r} contradict each other.")
     estimate = frozen(estimate - rhs)
-    return Hypothesis(
-        name, combine.T @ estimate, root, model.error_df, basis @ directions, estimate, M
-    )
+    factor = combine.T @ estimate / np.sqrt(model.inflation)
+    return Hypothesis(name, factor, root, model.error_df, basis @ directions, estimate, M)
 
 
 def check_estimable(model: LinearModel, rows: np.ndarray, what: str) -> None:
@@ -87,28 +87,38 @@ def of_levels(model: LinearModel, factor: Any, weights: Any) -> tuple[np.ndarray
 
 def of_coefficients(model: LinearModel, L: Any) -> tuple[np.ndarray, Any]:
     """The rows of a hypothesis about the reported coefficients, and its right-hand side."""
-    from formulaic.errors import FormulaicError
-    from formulaic.utils.constraints import LinearConstraints
-
     names, constants = model.coefficient_names, np.zeros(())
     if isinstance(L, str) or (isinstance(L, list | tuple) and L and isinstance(L[0], str)):
-        text = L if isinstance(L, str) else ", ".join(L)
-        try:
-            found = LinearConstraints.from_spec(_quoted(text, names), list(names))
-        except (FormulaicError, KeyError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"Cannot read the hypothesis {text!r}: {str(error).splitlines()[0]} The "
-                f"coefficients are {listing(names, 20)}."
-            ) from None
-        L, constants = found.constraint_matrix, found.constraint_values[:, None]
+        found = _equations(L if isinstance(L, str) else ", ".join(map(str, L)), names)
+        L, constants = found[:, :-1], -found[:, -1:]
     matrix = _matrix(L, len(names), "Each row of L", "coefficient")
     return np.linalg.solve(model.design.reported.T, matrix.T).T, constants
 
 
-def _quoted(text: str, names: tuple[str, ...]) -> str:
+def _equations(text: str, names: tuple[str, ...]) -> np.ndarray:
+    """(equations, q + 1): each one's left side less its right, with the constant last."""
     known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    pattern = rf"`[^`]*`|(?<![\w.])(?:{known})(?![\w.\[])"
-    return re.sub(pattern, lambda x: x[0] if x[0][0] == "`" else f"`{x[0]}`", text)
+    simple = re.sub(rf"`?(?<![\w.])({known})(?![\w.\[])`?", lambda x: f"v{names.index(x[1])}", text)
+    # An equation is read off its values at 0 and at each unit vector, and checked at one more.
+    points = np.vstack([np.eye(len(names) + 1, len(names)), np.full(len(names), -2.5)])
+    columns, rows = {f"v{j}": x for j, x in enumerate(points.T)}, []
+    try:
+        for equation in simple.split(","):
+            left, _, right = equation.replace("==", "=").partition("=")
+            sides = (evaluate(x.strip(), columns.__getitem__, {}) for x in (left, right or "0"))
+            values = np.subtract(*(x + 0 * points[:, 0] for x in sides))
+            if not np.isfinite(values).all():
+                raise ValueError
+            rows.append(np.r_[values[:-2] - values[-2], values[-2]])
+            if not np.isclose(
+                values[-1], rows[-1] @ np.r_[points[-1], 1], atol=1e-9 * abs(values).max()
+            ):
+                raise ValueError
+    except (SyntaxError, TypeError, ValueError):
+        raise InputError(
+            f"Cannot read {text!r} as linear equations. The coefficients are {listing(names, 20)}."
+        ) from None
+    return np.array(rows)
 
 
 def _matrix(values: Any, width: int, what: str, noun: str) -> np.ndarray:

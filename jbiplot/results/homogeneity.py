@@ -23,6 +23,8 @@ class BoxM(Summarised, Saved):
     names: Names
     group_names: tuple[str, ...]
     counts: np.ndarray
+    freedom: np.ndarray
+    """The counts less 1, or less the rows' leverages in a model with covariates."""
     means: np.ndarray
     covariances: np.ndarray
     """(groups, p, p)"""
@@ -30,7 +32,7 @@ class BoxM(Summarised, Saved):
 
     @cached_property
     def pooled(self) -> np.ndarray:
-        return frozen(np.average(self.covariances, axis=0, weights=self.counts - 1))
+        return frozen(np.average(self.covariances, axis=0, weights=self.freedom))
 
     @cached_property
     def log_dets(self) -> np.ndarray:
@@ -42,7 +44,7 @@ class BoxM(Summarised, Saved):
 
     @property
     def M(self) -> float:
-        return max(0.0, float((self.counts - 1) @ (self.pooled_log_det - self.log_dets)))
+        return max(0.0, float(self.freedom @ (self.pooled_log_det - self.log_dets)))
 
     @property
     def df(self) -> int:
@@ -51,7 +53,7 @@ class BoxM(Summarised, Saved):
 
     @property
     def chi_square(self) -> float:
-        p, freedom = len(self.names), self.counts - 1
+        p, freedom = len(self.names), self.freedom
         factor = (2 * p * p + 3 * p - 1) / (6 * (p + 1) * (len(freedom) - 1))
         return self.M * float(1 - factor * ((1 / freedom).sum() - 1 / freedom.sum()))
 

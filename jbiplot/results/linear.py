@@ -49,6 +49,8 @@ class LinearModel(Summarised, Saved):
     contrast_rows: np.ndarray | None = None
     robust_weights: np.ndarray | None = None
     """(n,): from 0 to 1."""
+    inflation: float = 1.0
+    """What a robust fit's H is divided by, since its weights come from the data."""
     row_names: Any = ()
     notes: tuple[str, ...] = ()
     source: Observations | None = field(default=None, metadata={"stored": False})
@@ -66,6 +68,11 @@ class LinearModel(Summarised, Saved):
     @property
     def error_df(self) -> int:
         return self.count - self.span[0].shape[1]
+
+    @property
+    def divisor(self) -> float:
+        """Turns E into the covariance of a row of mean weight."""
+        return self.error_df * float(self.cells.mass.sum()) / self.count
 
     @cached_property
     def error_root(self) -> np.ndarray:
@@ -164,6 +171,10 @@ class LinearModel(Summarised, Saved):
     def __getitem__(self, term: Any) -> Hypothesis:
         """A term's H, E, degrees of freedom and eigenvalues. None stands for the only term."""
         if isinstance(term, Hypothesis):
+            if term.basis.shape[0] != len(self.reduced.rows) or not np.array_equal(
+                term.E, self.E if term.mixing is None else term.E
+            ):
+                raise InputError(f"The hypothesis {term.name!r} belongs to another model.")
             return term
         if term is None:
             own = [x for x in self.terms if x != INTERCEPT] or self.terms
@@ -178,6 +189,7 @@ class LinearModel(Summarised, Saved):
             else:
                 known, added = self.reduced.beyond(*self.columns_of(name))
                 factor = added.T @ (self.reduced.y - known @ (known.T @ self.reduced.y))
+                factor /= np.sqrt(self.inflation)
                 self._known[name] = Hypothesis(name, factor, self.error_root, self.error_df, added)
         return self._known[name]
 
@@ -196,6 +208,8 @@ class LinearModel(Summarised, Saved):
     ) -> Hypothesis:
         """That L `coef` M = `rhs`. L is a matrix, or names of or equations in the coefficients."""
         rows, constants = contrasts.of_coefficients(self, L)
+        if rhs is not None and np.any(constants):
+            raise InputError("The equations have their own right-hand sides, so leave rhs out.")
         words = L if isinstance(L, str) else "hypothesis"
         return contrasts.general(self, name or words, rows, M, constants if rhs is None else rhs)
 
@@ -215,7 +229,7 @@ class LinearModel(Summarised, Saved):
                 "effect", it is the data ellipsoid of the term's fitted values.
             level: The share of normal residuals that E holds.
         """
-        matrix, divisor = self.E, float(self.error_df)
+        matrix, divisor = self.E, self.divisor
         size = choice(
             "significance" if size == "evidence" else size, "size", ("significance", "effect")
         )

@@ -37,7 +37,8 @@ def sheet(model: LinearModel, statistic: str) -> Sheet:
     if robust is not None:
         remarks.append(
             f"{counted(int((robust < 0.5).sum()), 'row has', 'rows have')} a robust weight below "
-            "one half. The tests take the weights as given, so they are approximate."
+            f"one half. The tests are approximate; H is divided by {model.inflation:.3f} to "
+            "allow for the choice of weights."
         )
     kind = "Robust MANOVA" if robust is not None else "MANOVA"
     size = f"{counted(model.count, 'row')}{', weighted' * model.weighted}"

@@ -75,6 +75,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return value.item()
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, tuple) and value and not isinstance(value[0], str | int | float):
+        return [_encode(x, f"{name}.{i}", arrays) for i, x in enumerate(value)]
     if dataclasses.is_dataclass(value):
         stored = [f.name for f in dataclasses.fields(value) if f.metadata.get("stored", True)]
         fields = {key: _encode(getattr(value, key), f"{name}.{key}", arrays) for key in stored}
@@ -84,11 +86,12 @@ def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:
 
 def _decode(value: Any, arrays: Any) -> Any:
     if isinstance(value, list):
-        return tuple(_decode(x, arrays) if isinstance(x, list) else x for x in value)
+        return tuple(_decode(x, arrays) if isinstance(x, list | dict) else x for x in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return frozen(arrays[value["array"]])
+        array = arrays[value["array"]]
+        return frozen(array) if array.ndim else array
     if "range" in value:
         return range(*value["range"])
     return _TYPES[value["type"]](**{k: _decode(v, arrays) for k, v in value["fields"].items()})

@@ -64,12 +64,12 @@ class CanonicalTerm(Summarised):
     @cached_property
     def coefficients(self) -> np.ndarray:
         """(p, k): the scores are the centred responses times these."""
-        found = self.hypothesis.eigenvectors * np.sqrt(self.model.error_df)
+        found = self.hypothesis.eigenvectors * np.sqrt(self.model.divisor)
         return frozen(found * axis_signs(structure_of(self.model.reduced.y[1:], found)))
 
     @property
     def standardized_coefficients(self) -> np.ndarray:
-        deviations = np.sqrt(self.model.E.diagonal() / self.model.error_df)
+        deviations = np.sqrt(self.model.E.diagonal() / self.model.divisor)
         return frozen(self.coefficients * deviations[:, None])
 
     @cached_property

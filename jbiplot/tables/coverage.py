@@ -15,26 +15,27 @@ from .errors import InputError, counted, listing, named
 from .table import Table, pick
 
 
-def as_cell_weights(values: Any, table: Table) -> Table:
+def as_cell_weights(values: Any, table: Table, what: str = "weights") -> Table:
     """Weights in the table's shape; a stack may share one table of them. Frames match by label."""
     try:
         weights = as_table(values)
     except InputError as error:
         raise InputError(
-            f"weights needs a number for each cell, in the shape {table.shape}; for one number a "
-            f"row, use row_weights. {error}"
+            f"{what} needs a number for each cell, in the shape {table.shape}"
+            + "; for one number a row, use row_weights" * (what == "weights")
+            + f". {error}"
         ) from None
     if hasattr(type(values), "columns"):
         rows = (
-            order_of(weights.row_names, table.row_names, "row", "weights")
+            order_of(weights.row_names, table.row_names, "row", what)
             if is_pandas(values, "DataFrame")
             else None
         )
-        columns = order_of(weights.column_names, table.column_names, "column", "weights")
+        columns = order_of(weights.column_names, table.column_names, "column", what)
         if rows is not None or columns is not None:
             weights = weights.take(*(slice(None) if x is None else x for x in (rows, columns)))
     if weights.shape not in (table.shape, table.shape[-2:]):
-        raise InputError(f"weights has shape {weights.shape}, but the table {table.shape}.")
+        raise InputError(f"{what} has shape {weights.shape}, but the table {table.shape}.")
     cells = (
         weights.cells
         if weights.shape == table.shape
@@ -84,10 +85,10 @@ def check_counts(table: Table, counts: np.ndarray, needed: int, noun: str, rank:
     if (few := counts < needed).any():
         member = int(few.any(axis=1).argmax())
         names = pick(getattr(table, f"{noun}_names"), np.flatnonzero(few[member]))
-        least = int(counts[member].min())
+        least, kind = int(counts[member].min()), f"rank-{rank} " * (rank > 0)
         raise InputError(
             f"Too few cells are observed in {named(noun, names)}{_in_member(table, member)}: "
-            f"{'as few as ' * (len(names) > 1)}{least}, and this rank-{rank} fit needs {needed}. "
+            f"{'as few as ' * (len(names) > 1)}{least}, and this {kind}fit needs {needed}. "
             f"Drop such {noun}s{' or lower the rank' * (least > 0)}."
         )
 

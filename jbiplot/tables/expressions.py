@@ -55,6 +55,13 @@ def evaluate(expression: str, column: Callable[[str], Any], states: dict[str, di
         raise InputError(f"Cannot compute {expression}: {error}") from None
 
 
+def tidied(expression: str) -> str:
+    """As it was typed, but with even spacing."""
+    pieces = re.split(rf"({QUOTED})", expression)
+    pieces[::2] = [re.sub(r"\s+", "", x).replace(",", ", ") for x in pieces[::2]]
+    return "".join(pieces)
+
+
 def names_in(expression: str) -> list[str]:
     """The columns that it uses."""
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,8 +12,8 @@ import numpy as np
 
 from .align import find_name, per_row
 from .convert import as_numbers, index_names, is_pandas
-from .errors import InputError, counted, listing, named
-from .expressions import QUOTED, Categorical, evaluate, names_in
+from .errors import InputError, counted, listing, named, warn
+from .expressions import QUOTED, Categorical, evaluate, names_in, tidied
 from .groups import Groups, as_groups, warn_of_lookalikes
 from .layout import is_number
 from .table import Names, pick
@@ -57,31 +59,42 @@ class Formula:
         if not isinstance(text, str) or text.count("~") < 1:
             raise InputError(f"A formula is text such as 'y1 + y2 ~ a * b', not {text!r:.60}.")
         spare = data.find(weights) if isinstance(weights, str) else None
-        names = [str(name) for name in data.names if name != spare]
+        # Formulaic sees plain symbols, so that any name works and equal columns are equal.
+        symbols: dict[str, str] = {}
+        plain = {}
+
+        def symbol(expression: str, is_name: bool) -> str:
+            own = str(data.find(expression)) if is_name else tidied(expression)
+            plain[own] = is_name
+            for name in () if is_name else names_in(own):
+                data.find(name)
+            return symbols.setdefault(own, f"v{len(symbols)}")
+
         try:
-            context = {"__formulaic_variables_available__": names}
-            sides: Any = formulaic.Formula.from_spec(_checked(text), context=context)
+            simple = _checked(_with_symbols(_without_cbind(text), symbol))
+            others = [x for x in data.names if x != spare] * bool(re.search(r"\.", simple))
+            context = {"__formulaic_variables_available__": [symbol(x, True) for x in others]}
+            sides: Any = formulaic.Formula.from_spec(simple, context=context)
             left, right = ([term.factors for term in side] for side in (sides.lhs, sides.rhs))
         except InputError:
             raise
-        except (FormulaicError, AttributeError, RuntimeError, SyntaxError, ValueError) as error:
+        except (FormulaicError, AttributeError, RuntimeError, SyntaxError, ValueError):
             raise InputError(
-                f"The formula {text!r} cannot be read: {str(error).splitlines()[0]} It needs the "
-                "form 'y1 + y2 ~ a * b', with `backticks` around names that have spaces."
+                f"The formula {text!r} cannot be read. It needs the form 'y1 + y2 ~ a * b', with "
+                "`backticks` around names that have spaces."
             ) from None
-        every = [x for term in left + right for x in term]
-        if numbers := [x.expr for x in every if x.eval_method.value == "literal" and x.expr != "1"]:
-            raise InputError(f"{text!r} uses {numbers[0]} as a term. Put names in `backticks`.")
+        meanings = {short: own for own, short in symbols.items()}
+        if odd := [x.expr for own in left + right for x in own if x.expr not in (*meanings, "1")]:
+            raise InputError(f"{text!r} uses {odd[0]} as a term. Put names in `backticks`.")
         if not left or not right or any(len(term) > 1 or term[0].expr == "1" for term in left):
             raise InputError(f"{text!r} needs responses joined by + on its left, and then terms.")
-        plain = frozenset(x.expr for x in every if x.eval_method.value == "lookup")
-        terms = tuple(
-            tuple(x.expr for x in term if x.eval_method.value != "literal") for term in right
-        )
-        responses = tuple(term[0].expr for term in left)
+        terms = tuple(tuple(meanings[x.expr] for x in term if x.expr != "1") for term in right)
+        responses = tuple(meanings[term[0].expr] for term in left)
+        if ("Intercept",) in terms:
+            raise InputError("A predictor cannot be called 'Intercept'. Write I(Intercept).")
         if both := set(responses) & {x for term in terms for x in term}:
             raise InputError(f"{listing(sorted(both))} is on both sides of {text!r}.")
-        return cls(text, responses, terms, plain)
+        return cls(text, responses, terms, frozenset(x for x in plain if plain[x]))
 
     @property
     def predictors(self) -> list[str]:
@@ -110,12 +123,15 @@ class Formula:
                 f"{where}."
             )
             data, weights = data.only(~out), None if weights is None else weights[~out]
+        if weights is not None and 1 < np.count_nonzero(weights) < len(weights):
+            data, weights = data.only(weights != 0), weights[weights != 0]
 
         found = Variables({}, {}, {}, data.rows, weights, notes)
         for own in expressions:
             value = data[own] if own in self.columns else evaluate(own, data.get, self.states)
             is_response = own in self.responses
-            if np.shape(getattr(value, "values", value))[:1] != (len(data.rows),):
+            inner = value.values if isinstance(value, Categorical) else value
+            if getattr(inner, "shape", ())[:1] != (len(data.rows),):
                 raise InputError(f"{own} does not have a value for each row.")
             if isinstance(value, Categorical) or _is_categorical(value, own, is_response):
                 if is_response:
@@ -131,27 +147,49 @@ class Formula:
         return [data.find(name) for name in names]
 
 
+def _without_cbind(text: str) -> str:
+    if not (listed := re.fullmatch(r"\s*cbind\s*\((.*)\)\s*~(.*)", text, re.DOTALL)):
+        return text
+    parts, depth = [], 0
+    for token in re.findall(rf"{QUOTED}|.", listed[1], re.DOTALL):
+        if depth == 0 and token in ("+", "-", "*", "/"):
+            raise InputError("Put arithmetic on a response inside I(), as in I(y1 - y2).")
+        depth += (token == "(") - (token == ")")
+        parts.append("+" if (token, depth) == (",", 0) else token)
+    return f"{''.join(parts)} ~{listed[2]}"
+
+
+def _with_symbols(text: str, symbol: Callable[[str, bool], str]) -> str:
+    """Each name and each call is replaced by its `symbol`."""
+    parts: list[str] = []
+    call, depth = "", 0
+    for token in re.findall(rf"{QUOTED}|[\w.]+(?:\s*\()?|.", text, re.DOTALL):
+        token = "**" if token == "^" else token
+        if depth or token == "{" or (len(token) > 1 and token[-1] == "("):
+            call += {"{": "I(", "}": ")"}.get(token, token)
+            depth += (token[-1] in "({") - (token in ")}")
+            if not depth:
+                parts, call = [*parts, f" {symbol(call, False)} "], ""
+        elif (
+            re.fullmatch(r"`.+`|[\w.]+", token, re.DOTALL)
+            and token != "."
+            and not token.isdecimal()
+        ):
+            parts.append(f" {symbol(token.strip('`'), True)} ")
+        else:
+            parts.append(token)
+    return "".join(parts) + "(" * depth
+
+
 def _checked(text: str) -> str:
-    """R's powers and cbind, and no formula that takes for ever to expand."""
-    text = re.sub(rf"{QUOTED}|\^", lambda x: "**" if x[0] == "^" else x[0], text)
-    if listed := re.fullmatch(r"\s*cbind\s*\((.*)\)\s*~(.*)", text, re.DOTALL):
-        parts, depth = [], 0
-        for token in re.findall(rf"{QUOTED}|.", listed[1], re.DOTALL):
-            if depth == 0 and token in ("+", "-", "*", "/"):
-                raise InputError("Put arithmetic on a response inside I(), as in I(y1 - y2).")
-            depth += (token == "(") - (token == ")")
-            parts.append("+" if (token, depth) == (",", 0) else token)
-        text = f"{''.join(parts)} ~{listed[2]}"
-    bare = re.sub(QUOTED, "x", text)
-    while (shorter := re.sub(r"\w\([^()]*\)|\{[^{}]*\}", "x", bare)) != bare:
-        bare = shorter
-    left, _, right = bare.partition("~")
+    """No formula that takes for ever to expand, and none that formulaic would misread."""
+    left, _, right = text.partition("~")
     if "-" in left:
         raise InputError("Put a difference of responses inside I(), as in I(y1 - y2).")
     size = len(re.findall(r"[\w.]+", right))
     power = max([int(x[:9]) for x in re.findall(r"\*\*[\s(]*(\d+)", right)], default=1)
     crossed = max(len(re.findall(r"(?<!\*)\*(?!\*)", part)) for part in right.split("+"))
-    if len(text) > 10**5 or 2**crossed > MOST_TERMS or power * np.log2(size + 1) > 24:
+    if size > MOST_TERMS or 2**crossed > MOST_TERMS or power * np.log2(size + 1) > 24:
         raise InputError(f"This formula has too many terms; the limit is {MOST_TERMS:,}.")
     return text
 
@@ -177,7 +215,12 @@ class Columns:
     def __getitem__(self, name: Any) -> Any:
         column = self.data[self.find(name)]
         column = column if is_pandas(column, "Series") else np.asarray(column)
-        return column if self.kept is None else column[self.kept]
+        if column.dtype == object and all(
+            isinstance(x, numbers.Number | None) and not isinstance(x, bool | complex)
+            for x in np.ravel(column)
+        ):
+            column = np.asarray(column).astype(float)
+        return column if self.kept is None else column.take(self.kept, axis=0)
 
     def get(self, name: str) -> Any:
         """For arithmetic, in which pandas' own types of numbers are plain ones."""
@@ -185,7 +228,8 @@ class Columns:
         return np.asarray(column, np.float64) if column.dtype.kind in "fiu" else column
 
     def only(self, kept: np.ndarray) -> Columns:
-        return Columns(self.data, pick(self.rows, np.flatnonzero(kept)), kept)
+        at = np.flatnonzero(kept)
+        return Columns(self.data, pick(self.rows, at), at if self.kept is None else self.kept[at])
 
 
 def _gaps(column: Any) -> np.ndarray | None:
@@ -221,15 +265,23 @@ def _factor(value: Any, name: str, rows: Names) -> Factor:
     import pandas as pd
 
     values, contrasts, order = value if isinstance(value, Categorical) else (value, None, None)
-    if np.ndim(values) != 1:
+    if isinstance(values, Categorical) or np.ndim(values) != 1:
         raise InputError(f"The factor {name!r} needs one label for each row.")
     values = pd.Series(values, name=name).reset_index(drop=True)
     if order is not None:
-        if len(set(order)) < len(order) or not (listed := values.isin(order)).all():
+        if (
+            not isinstance(order, list)
+            or len(set(map(str, order))) < len(order)
+            or not (listed := values.isin(order)).all()
+        ):
             raise InputError(f"The levels of {name} must list each of its categories once.")
         values = pd.Series(pd.Categorical(values[listed], order), name=name)
     groups = as_groups(values, range(len(rows)))
     if len(set(groups.labels)) < len(groups.labels):
         raise InputError(f"The factor {name!r} mixes numbers and text that read alike.")
     warn_of_lookalikes(groups)
+    if odd := [x for x in groups.labels if x in ("NA", "N/A", "NaN", "nan", "#N/A")]:
+        warn(
+            f"The factor {name!r} has a level {odd[0]!r}. If that marks gaps, leave those rows out."
+        )
     return Factor(groups, contrasts, list(groups.values or groups.labels))

@@ -1,0 +1,134 @@
+"""Planes and ellipses among the markers of a three-dimensional bimodel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..results import Ellipsoid
+from ..results.evidence import NEGLIGIBLE, axis_p_value
+from ..results.patterns import Bimodel, Plane
+from ..results.records import frozen
+from ..tables import InputError
+from ..tables.arguments import probability
+from .diagnosis import one_table
+from .path import How
+from .pca import pca
+
+
+def diagnose_bimodel(
+    Y: Any,
+    alpha: float = 0.01,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> Bimodel:
+    """Whether the row or column markers are coplanar, and on the ellipse of a harmonic model.
+
+    An ellipse needs six markers or more. The arguments are those of `diagnose`.
+    """
+    table, alpha, how = one_table(Y), probability(alpha, "alpha"), How(device, dtype, progress)
+    if min(table.shape) < 4 or max(table.shape) < 5:
+        raise InputError(
+            f"A table of shape {table.shape} is too small to tell a plane from noise. It needs "
+            "5 x 4 cells or more."
+        )
+    biplot = replace(pca(table, 3, "grand", **how._asdict()), default_scaling="sqrt")
+    cells = np.asarray(table.cells, float)
+    return Bimodel(
+        biplot, _plane("rows", cells, alpha, how), _plane("columns", cells.T, alpha, how)
+    )
+
+
+def _plane(side: str, cells: np.ndarray, alpha: float, how: How) -> Plane:
+    """Rows are coplanar if the table has rank 2 about its column means."""
+    (n, p), gaps = cells.shape, int(np.isnan(cells).sum())
+    if not (total := np.nansum(np.square(cells - np.nanmean(cells, axis=0)))):
+        return Plane(side, False, 1.0, 1.0, frozen(np.zeros((n, 2))))
+    fits = [pca(cells, k, **how._asdict()) for k in (1, 2, 3)]
+    eps = 64 * np.finfo(fits[0].spectrum.dtype).eps
+    left = np.maximum(
+        [x.loss for x in fits], max(1e-14, eps**2) * total + eps**2 * np.nansum(cells**2)
+    )
+    second, third = (
+        float(axis_p_value(max(left[k - 1] - left[k], 0), left[k], n - 1 - k, p - k, gaps))
+        for k in (1, 2)
+    )
+    freedom = (n - 3) * (p - 2) - gaps
+    is_flat = third > alpha or left[1] - left[2] < NEGLIGIBLE * (left[0] - left[1])
+    markers = fits[1].scores
+    found = Plane(side, bool(is_flat and second < alpha), 1 - left[1] / total, third, markers)
+    if not found.coplanar or n < 6 or freedom < 1:
+        return found
+    return _with_ellipse(found, cells, left[1] / freedom, freedom, alpha)
+
+
+def _with_ellipse(
+    plane: Plane, cells: np.ndarray, noise: float, freedom: int, alpha: float
+) -> Plane:
+    """Markers at their true distances have the table's noise in each coordinate."""
+    from scipy.optimize import least_squares
+    from scipy.special import fdtrc
+
+    size = np.sqrt(np.square(plane.markers).mean())
+    xy, spread = plane.markers / size, plane.markers.std(axis=0) / size
+
+    def nearest(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The angle of each marker's nearest point on the ellipse, and its signed distance."""
+        center, root = given[:2], np.array([[given[2], 0], [given[3], given[4]]])
+        grid = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+        outline = np.column_stack([np.cos(grid), np.sin(grid)]) @ root.T
+        t = grid[(np.square(outline).sum(axis=1) - 2 * (xy - center) @ outline.T).argmin(axis=1)]
+        for _ in range(6):
+            point = np.column_stack([np.cos(t), np.sin(t)]) @ root.T
+            tangent, off = np.column_stack([-np.sin(t), np.cos(t)]) @ root.T, xy - center - point
+            bend = (tangent * tangent).sum(axis=1) + np.maximum((off * point).sum(axis=1), 0)
+            t = t + np.clip((off * tangent).sum(axis=1) / (bend + 1e-300), -0.1, 0.1)
+        return t, np.hypot(*off.T) * np.sign(off[:, 0] * tangent[:, 1] - off[:, 1] * tangent[:, 0])
+
+    starts = [_algebraic(xy / spread, round) * spread[[0, 1, 0, 1, 1]] for round in (True, False)]
+    tight: dict[str, Any] = {"xtol": 1e-14, "ftol": 1e-12, "gtol": 1e-14, "max_nfev": 200}
+    each = (
+        least_squares(lambda x: nearest(x)[1], x, **tight) for x in starts if np.isfinite(x).all()
+    )
+    best = min(each, key=lambda x: x.cost)
+    center, root = best.x[:2] * size, np.array([[best.x[2], 0], best.x[3:]]) * size
+    p_value = float(fdtrc(len(xy) - 5, freedom, 2 * best.cost * size**2 / (len(xy) - 5) / noise))
+
+    phases = (t := nearest(best.x)[0]) - t[0]
+    phases = phases * (1 if np.sin(np.diff(phases)).sum() >= 0 else -1) % (2 * np.pi)
+    design, seen = (
+        np.column_stack([np.ones(len(t)), np.cos(phases), np.sin(phases)]),
+        cells == cells,
+    )
+    normal = np.einsum("ij,ia,ib->jab", seen, design, design)
+    coef = (np.linalg.pinv(normal) @ (np.nan_to_num(cells).T @ design)[..., None])[..., 0].T
+    loss, total = (np.nansum(np.square(cells - x)) for x in (design @ coef, np.nanmean(cells)))
+    waves = np.array(
+        [coef[0], np.hypot(coef[1], coef[2]), np.arctan2(coef[2], coef[1]) % (2 * np.pi)]
+    )
+    found: dict[str, Any] = {"phases": frozen(phases), "parameters": frozen(waves)}
+    found |= {"ellipse": Ellipsoid(center, root @ root.T), "gof": float(1 - loss / total)}
+    return replace(plane, harmonic=p_value > alpha, ellipse_p_value=p_value, **found)
+
+
+def _algebraic(xy: np.ndarray, round: bool) -> np.ndarray:
+    """The centre and Cholesky factor of the circle or conic that best solves the points' equations.
+
+    They are NaN if that conic is no ellipse.
+    """
+    x, y = xy.T
+    columns = np.column_stack(
+        [x, y, np.ones(len(x)), *([] if round else [x * x - y * y, 2 * x * y])]
+    )
+    *linear, level, stretch, shear = np.r_[np.linalg.lstsq(columns, x * x + y * y)[0], 0, 0][:5]
+    form = np.array([[1 - stretch, -shear], [-shear, 1 + stretch]])
+    try:
+        center = np.linalg.solve(form, linear) / 2
+        root = np.linalg.cholesky(np.linalg.inv(form) * (level + center @ form @ center))
+    except np.linalg.LinAlgError:
+        return np.full(5, np.nan)
+    return np.r_[center, root[0, 0], root[1]]
