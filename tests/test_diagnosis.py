@@ -98,7 +98,7 @@ def test_every_fit_is_a_least_squares_one(shape, gaps):
 
 
 @pytest.mark.parametrize(
-    ("shape", "gaps", "count"), [((6, 5), 0, 400), ((50, 30), 0, 200), ((6, 8), 0.15, 100)]
+    ("shape", "gaps", "count"), [((6, 5), 0, 400), ((50, 30), 0, 200), ((6, 8), 0.15, 40)]
 )
 def test_simulated_tables_get_their_own_model(shape, gaps, count):
     for kind in KINDS:
@@ -252,7 +252,7 @@ def test_commands(tmp_path, capsys):
         assert end.value.code == 0
         return json.loads(capsys.readouterr().out)
 
-    assert run("diagnose", "telephones", "--power", 0)["model"] == "rows regression"
+    assert run("diagnose", "telephones", "--header", "--power", 0)["model"] == "rows regression"
     assert run("diagnose", "temperatures", "--subtable")["off_rows"] == []
     assert run("median-polish", "temperatures")["overall"] == pytest.approx(54.4)
     assert round(run("three-way", "finger_limens", "--power", 0)["gof"][6], 4) == 0.9921

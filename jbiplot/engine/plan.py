@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from ..tables.sources import grain, spans
-from .blocks import Blocks
+from .blocks import CPU_BLOCK_BYTES, Blocks
 from .lanes import Lane
 
 _THREAD_BYTES = 2**18
@@ -49,6 +49,19 @@ def plan(blocks: Blocks, most: int, tile: int, lanes: int, sums_bytes: int) -> l
         rounds = max(-(-count // (most * lanes)), min(16, copied // (lanes * 2**21)))
         even = -(-count // (rounds * lanes * tile)) * tile
         most = max(even, min(most, grain(blocks.cells, blocks.axis)))
+    if (
+        runtime.on_cpu
+        and blocks.is_in_place
+        and blocks.edges is None
+        and most * blocks.item_bytes > CPU_BLOCK_BYTES
+        and count > 4 * tile
+    ):
+        # The first and last blocks of an array may have to be copied, so keep those small.
+        ends = [first, first + tile, first + (count - 1) // tile * tile, last]
+        each = [
+            x for start, stop in itertools.pairwise(ends) for x in spans(start, stop, most, None)
+        ]
+        return [Span(*x, i % lanes) for i, x in enumerate(each)]
     return [Span(*x, i % lanes) for i, x in enumerate(spans(first, last, most, blocks.edges))]
 
 

@@ -150,7 +150,7 @@ class Runtime:
             yield
 
     def call(self, kernel: Callable, *args: Any, **static: Any) -> Any:
-        """Run `kernel` compiled, with `static` arguments fixed."""
+        """Run `kernel` with `static` arguments fixed. It may overwrite the one to `donate`."""
         return _compiled(kernel, tuple(static.items()), self.on_cpu)(*args)
 
 
@@ -160,7 +160,9 @@ def jit(function: Callable, on_cpu: bool, **options: Any) -> Callable:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(kernel: Callable, static: tuple, on_cpu: bool) -> Callable:
-    return jit(functools.partial(kernel, **dict(static)), on_cpu)
+    options = dict(static)
+    donated = options.pop("donate", ())
+    return jit(functools.partial(kernel, **options), on_cpu, donate_argnums=donated)
 
 
 @functools.cache

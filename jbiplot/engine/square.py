@@ -1,27 +1,28 @@
-"""The skew part of a square matrix, and the eigenvectors of its Hermitian form."""
+"""Square matrices: their skew parts, and the leading eigenpairs of their Hermitian forms."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jbiplot_kernels import tiles
+from jbiplot_kernels import krylov_start, krylov_step, tolerances
+from jbiplot_kernels.numerics import generic_vectors, highest_precision
 
 from ..tables import ConvergenceError
 from .blocks import Blocks
-from .iterate import has_room, iterate
+from .executor import sweep
 from .lanes import Lane, in_lanes
 from .lapack import call_lapack
-from .layout import aligned_empty
-from .routes import DENSE_LIMIT
+from .layout import aligned_empty, power_of_two, runs_by_column
 from .runtime import Runtime, cores
-from .steps import Tile
-from .view import View, lines_per_tile
+from .steps import living
 
+MOST_DENSE = 10_000
 _PIECE = 192
 
 
@@ -46,11 +47,8 @@ def split(cells: np.ndarray, keep: bool, runtime: Runtime) -> Parts:
             lane.check()
             for j in range(i, n, _PIECE):
                 here, there = slice(i, i + _PIECE), slice(j, j + _PIECE)
-                upper, lower = (
-                    cells[here, there].astype(float),
-                    cells[there, here].T.astype(float, order="C"),
-                )
-                sums, differences = upper + lower, np.subtract(upper, lower, out=upper)
+                upper, lower = cells[here, there], cells[there, here].T.copy()
+                sums, differences = (f(upper, lower, dtype=float) for f in (np.add, np.subtract))
                 if i == j:
                     np.fill_diagonal(differences, 0)
                     np.fill_diagonal(sums, np.nan_to_num(sums.diagonal()))
@@ -66,70 +64,110 @@ def split(cells: np.ndarray, keep: bool, runtime: Runtime) -> Parts:
         return Parts(skew, *np.sum(in_lanes(work, lanes, runtime), axis=0).sum(axis=0).tolist())
 
 
-def hermitian_eigh(matrix: np.ndarray, runtime: Runtime) -> tuple[np.ndarray, np.ndarray]:
-    """All eigenvalues, by decreasing size, and their columns."""
-    kind = (
-        np.result_type(runtime.dtype, np.complex64) if matrix.dtype.kind == "c" else runtime.dtype
-    )
-    with runtime.active():
-        values, vectors = jax.device_get(
-            call_lapack(runtime, len(matrix), jnp.linalg.eigh, matrix.astype(kind))
+class Operator:
+    """Products of a square matrix O, less offsets_i + offsets_j, with a few rows at a time."""
+
+    def __init__(self, cells: Any, runtime: Runtime, offsets: np.ndarray | None = None) -> None:
+        n, axis = cells.shape[0], int(runs_by_column(cells, 0))
+        # There is little to do for each row, so small blocks would mostly cost their calls.
+        least = (
+            power_of_two(min(n / 4, 2**23 / n))
+            if isinstance(cells, np.ndarray) and runtime.on_cpu
+            else 1
         )
-    order = np.argsort(
-        -np.round(abs(values) / (abs(values).max() or 1), 13) - 1e-14 * (values > 0), kind="stable"
-    )
-    return values[order].astype(float), vectors[:, order].astype(np.result_type(kind, float))
+        self.blocks, self.offsets = Blocks(cells, runtime, axis, at_least=least), offsets
+        self.sign = -1 if axis else 1
+        """-1 if it is read, and so multiplied, as its transpose."""
+
+    def times(self, rows: np.ndarray, both: bool = False, squares: bool = False) -> tuple:
+        """rows O; and if wanted, rows O' and the columns' sums of squares."""
+        wide, is_complex = self.blocks.runtime.wide, np.iscomplexobj(rows)
+        real = (np.concatenate([rows.real, rows.imag]) if is_complex else rows).astype(wide)
+        offsets = None if self.offsets is None else self.offsets.astype(wide)
+        sides: dict[str, Any] = {
+            "along": (real.T, offsets),
+            "shared": (real if both else None, offsets),
+        }
+        (left, total), right = sweep(
+            _products, [self.blocks], 16, "iterating", squares=squares, **sides
+        )
+
+        def joined(x: np.ndarray) -> np.ndarray:
+            return x[: len(rows)] + 1j * x[len(rows) :] if is_complex else x
+
+        return joined(left), joined(right.T) if both else None, total
 
 
-def hermitian_space(
-    cells: np.ndarray, size: float, rank: int, runtime: Runtime
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Orthonormal columns that span the leading eigenvectors of H, and H times them.
+@highest_precision
+def _products(tiles: list[Array], live: Array, along: tuple, shared: tuple, squares: bool) -> tuple:
+    (weights, own), (vectors, offsets) = living(live, along), shared
+    z = tiles[0].astype(weights.dtype)
+    z = jnp.where(live[:, None], z if own is None else z - own[:, None] - offsets, 0)
+    # On a CPU's small tiles, plain sums fill the registers better than such thin products.
+    is_small, right = len(z) <= 32, None
+    left = (weights[:, :, None] * z[:, None]).sum(axis=0) if is_small else weights.T @ z
+    if vectors is not None:
+        right = (z[:, None] * vectors).sum(axis=2) if is_small else z @ vectors.T
+    return (left, jnp.square(z).sum(axis=0) if squares else None), right
 
-    None if a full decomposition is the better way. `size` is the norm of the `cells`.
+
+def leading_eigenpairs(
+    multiply: Callable[[np.ndarray], np.ndarray],
+    whole: Callable[[], np.ndarray],
+    n: int,
+    rank: int,
+    kind: str,
+    runtime: Runtime,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of a Hermitian H: `rank` + 1 eigenvalues, the last only roughly, and `rank` columns.
+
+    `multiply` gives H times each row, and `whole` gives H. Those of a "symmetric" or "hermitian"
+    `kind` lead by size. Those of a "skew" one come in pairs, of which the positive ones lead.
     """
-    n = len(cells)
-    if n <= 400 or not has_room(n, 2 * rank):
-        _check_size(n)
-        return None
-    view = View(Blocks(cells, runtime, int(abs(cells.strides[0]) < abs(cells.strides[1]))))
-
-    def times(z: np.ndarray) -> np.ndarray:
-        """H = ((1 + i) O + (1 - i) O') / 2 for rows z, with both products from one pass."""
-        block = np.concatenate([z.real, z.imag]) / size
-        own = view.having(view.axis, extra=block.T).having(1 - view.axis, extra=block)
-        across, along = own.run(_both_products, "iterating", lines_per_tile(view.blocks, 16))
-        right, left = (
-            x[: len(z)] + 1j * x[len(z) :]
-            for x in ((across, along.T) if view.axis else (along.T, across))
-        )
-        return ((1 + 1j) * right + (1 - 1j) * left) / 2
-
-    def squared(block: Array) -> np.ndarray:
-        z = times(times(np.asarray(block, float).view(complex)))
-        return np.ascontiguousarray(z).view(float).astype(runtime.dtype)
-
-    # As real vectors, z and iz are two eigenvectors.
+    dtype = runtime.dtype if kind == "symmetric" else np.result_type(runtime.dtype, np.complex64)
+    width = max(rank + 1, 4) if kind == "symmetric" else rank + 1
     with runtime.running():
-        axes = iterate(squared, 2 * n, 2 * rank, runtime, n / 8, deflate=True)
-        if axes is None:
-            _check_size(n)
-            return None
-        basis, sizes, _ = np.linalg.svd(
-            np.ascontiguousarray(axes.vectors, float).view(complex).T, full_matrices=False
+        found = (
+            _iterated(multiply, n, rank, width, dtype, kind, runtime)
+            if n > max(300, 24 * width)
+            else None
         )
-        basis = basis[:, sizes > 1e-3]
-        return basis, times(basis.T).T * size
+        if found is None:
+            if n > MOST_DENSE:
+                raise ConvergenceError(
+                    f"This rank needs a full decomposition, which is limited to {MOST_DENSE:,} "
+                    "rows. Ask for a lower one."
+                )
+            matrix = whole()
+            unit = abs(matrix).max() or 1
+            values, vectors = jax.device_get(
+                call_lapack(runtime, n, jnp.linalg.eigh, (matrix / unit).astype(dtype))
+            )
+            # Of two that are of one size, the positive one goes first.
+            order = np.argsort(-values if kind == "skew" else -abs(values) - 1e-13 * values)
+            found = np.r_[values[order], 0][: rank + 1] * unit, vectors[:, order[:rank]]
+    return found[0].astype(float), found[1].astype(np.result_type(dtype, float))
 
 
-def _check_size(n: int) -> None:
-    if n > DENSE_LIMIT // 2:
-        raise ConvergenceError(
-            f"This needs a full decomposition, which is limited to {DENSE_LIMIT // 2:,} rows. Ask "
-            "for fewer planes."
+def _iterated(
+    multiply: Callable, n: int, rank: int, width: int, dtype: Any, kind: str, runtime: Runtime
+) -> tuple[np.ndarray, np.ndarray] | None:
+    capacity, tolerance = min(max(8 * width, 32), n // 2), tolerances(runtime.dtype)
+    noise, unit = generic_vectors((width, n), dtype), 0.0
+    state = call_lapack(runtime, capacity, krylov_start, noise, 0 * noise, capacity=capacity)
+    for _ in range(max(100, n // 4 // width)):
+        product = multiply(np.array(state.block))
+        unit = unit or float(abs(product).max()) or 1.0
+        product = (product / unit).astype(dtype)
+        state, ritz = call_lapack(
+            runtime, capacity, krylov_step, state, product, noise, by_size=kind != "skew", donate=0
         )
-
-
-def _both_products(tile: Tile) -> tuple[Array, Array]:
-    along = tiles.times(tile.z, tile.short.extra, tile.by_column)
-    return tiles.times(tile.z.T, tile.long.extra.T, not tile.by_column), along.T
+        values, vectors, residuals = runtime.cluster.agreed(jax.device_get(ritz))
+        gaps = abs(values[:rank, None] - values) + np.where(np.eye(rank, width), np.inf, 0)
+        gaps = np.minimum(gaps.min(axis=1), abs(values[:rank]) - abs(values[rank]))
+        if (
+            residuals[:rank]
+            <= np.maximum(tolerance.backward * abs(values[0]), tolerance.angle * gaps)
+        ).all():
+            return values[: rank + 1] * unit, vectors[:rank].T
+    return None

@@ -13,7 +13,7 @@ from ..results import Biplot
 from ..results.diagnosis import Diagnosis
 from ..results.evidence import Evidence
 from ..results.parts import Source
-from ..results.records import divide, frozen
+from ..results.records import frozen
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import probability
 from ..tables.coverage import check_coverage
@@ -78,7 +78,7 @@ def diagnosed(table: Table, alpha: float, how: How, quiet: bool = False) -> Diag
             float(np.finfo(x).eps) for x in (runtime.dtype, np.result_type(cells.dtype, np.float32))
         )
         slack = (64 * eps) ** 2 * n * p * mean**2 + max(1e-14, (64 * eps) ** 2) * left[:, 0]
-        parts: Any = gaps, fits.loss[:, :5], left, fits.plane[:, 0], _second_axes(fits), slack
+        parts: Any = gaps, fits.loss[:, :5], left, fits.plane[:, 0], fits.second[:, :5], slack
         return Evidence((n, p), alpha, *(x.reshape(many + x.shape[1:]) for x in parts))
 
     if gaps.any():
@@ -100,7 +100,7 @@ def diagnosed(table: Table, alpha: float, how: How, quiet: bool = False) -> Diag
         left = np.column_stack([squares, np.ravel(fit.loss)])[:, ::-1].cumsum(axis=1)[:, ::-1]
     own = (frozen(x[:, :5].reshape(*many, 5, *x.shape[2:])) for x in (*fits[:3], fits.converged))
     found = Diagnosis(evidence(left), fit, *own, source=table)  # type: ignore[misc, arg-type]
-    notes += _unsettled_notes(table, found)
+    notes += [] if found.settled.all() else _unsettled_notes(table, found)
     for note in notes * (not quiet):
         warn(note)
     return replace(found, notes=tuple(notes))
@@ -134,18 +134,6 @@ def _size_notes(table: Table, gaps: np.ndarray) -> list[str]:
         )
     few = f"Only {least} degrees of freedom measure the noise, so the tests have little power."
     return [few] * (least < 5)
-
-
-def _second_axes(fits: Fits) -> np.ndarray:
-    rows, columns = fits.rows[:, :5].copy(), fits.columns[:, :5].copy()
-    rows[:, 1, 1], columns[:, 1, 1] = 1, -fits.offset[:, :1]
-    (a, b, c), (d, e, f) = (
-        [np.einsum("...i,...i", x[..., i, :], x[..., j, :]) for i, j in ((0, 0), (0, 1), (1, 1))]
-        for x in (rows, columns)
-    )
-    trace = a * d + 2 * b * e + c * f
-    shares = np.clip(divide(a * c - b * b, trace) * divide(d * f - e * e, trace), 0, 0.25)
-    return trace * (0.5 - np.sqrt(0.25 - shares))
 
 
 def _filled(cells: np.ndarray, fits: Fits, chosen: np.ndarray) -> np.ndarray:

@@ -51,7 +51,9 @@ def residual_biplot(fitted: Any, data: Any = None, rank: int = 2, **options: Any
         left = replace(table, cells=np.asarray(table.cells) - np.asarray(values))
     if not np.nan_to_num(left.cells).any():
         raise InputError("The model fits exactly, so there are no residuals to draw.")
-    return replace(pca(left, rank, **{"center": False, **options}), default_scaling="sqrt")
+    return replace(
+        pca(left, rank, **{"center": False, **options}), method="residuals", default_scaling="sqrt"
+    )
 
 
 def reexpress(

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..engine import Runtime, axis_signs, decompose
-from ..engine.square import hermitian_eigh, hermitian_space, split
+from ..engine import Runtime, axis_signs
+from ..engine.square import Operator, Parts, leading_eigenpairs, split
 from ..results.records import frozen
 from ..results.square import Hermitian, Skew, Symmetric
-from ..tables import InputError, Source, Table
+from ..tables import InputError, Table
 from ..tables.arguments import choice, whole_number
 from ..tables.coverage import complete
-from ..tables.sources import is_large
-from ..tables.square import as_square, check_symmetric, mirrored
+from ..tables.square import as_square, symmetrized
 from .path import How
 
+MOST_OBJECTS = 2**16
 FEW = 100
 """Objects, up to which all planes are found by default."""
-_SCANNED = 2000
 
 
 def symmetric(
@@ -41,37 +39,53 @@ def symmetric(
         center: False, "grand" for the mean of all cells, or "both" for rows' and columns' means.
         device, dtype, progress: As for `pca`.
     """
-    table, rank = as_square(S), whole_number(rank, "rank")
-    centring: Any = choice(center, "center", (False, "grand", "both")) or "none"
-    n, how = table.shape[0], How(device, dtype, progress)
-    found: list[Any] = []
+    table, rank, runtime = _prepared(S, whole_number(rank, "rank"), How(device, dtype, progress))
+    centring = choice(center, "center", (False, "grand", "both")) or "none"
+    try:
+        values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, True)
+    except _Doubt:
+        table = symmetrized(table)
+        values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, False)
+    kept = _nonzero(values, runtime, 2 * len(offsets) * abs(offsets).max())
+    parts = frozen(values[:kept]), frozen((vectors * axis_signs(vectors))[:, :kept])
+    return Symmetric(
+        table.row_names, *parts, total, centring, frozen(offsets), float(abs(values[kept]))
+    )
 
-    def space(count: int) -> tuple[np.ndarray, np.ndarray]:
-        found[:] = decompose(table, None, runtime, count, centring, False)
-        return np.asarray(found[0].svd.loadings, float), np.asarray(found[0].svd.scores, float)
 
-    def scan() -> None:
-        if not isinstance(table.cells, Source) or not is_large(table.cells):
-            check_symmetric(table)
+class _Doubt(Exception):
+    """The matrix may not be symmetric, or not complete."""
 
-    runtime = how.runtime(table)
-    if (
-        np.isnan(np.asarray(table.cells[:1], float)).any()
-        or np.isnan(np.asarray(table.cells[-1:], float)).any()
-    ):
-        table = mirrored(table)
-    with complete(table, "A symmetric display"):
-        if n <= _SCANNED:
-            scan()
-        values, vectors = _leading(space, 1, min(rank, n), n - (centring == "both"), scan, runtime)
-    own, svd = found[0], found[0].svd
-    if not len(values):
-        raise InputError("Nothing is left of the matrix to display: all its cells are 0.")
-    offsets = (own.offset + (0 if own.row_offset is None else own.row_offset)) / 2
-    following = np.r_[svd.singular_values, svd.next_singular_value][len(values)]
-    total = float(np.sum(own.column_squares))
-    parts = frozen(values), frozen(vectors * axis_signs(vectors)), total, centring, frozen(offsets)
-    return Symmetric(table.row_names, *parts, float(following))
+
+def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: bool) -> tuple:
+    """Comparing a large matrix with its transpose costs more than its eigenvectors. If `wary`, the
+    first product does that instead: for generic x and y, xSy equals ySx only if S is symmetric."""
+    cells, n = table.cells, table.shape[0]
+    means = np.zeros(n) if center == "none" else np.einsum("ij->i", cells, dtype=float) / n
+    offsets = (means if center == "both" else means.mean()) - means.mean() / 2 + np.zeros(n)
+    operator = Operator(cells, runtime, None if center == "none" else offsets)
+    totals: list[float] = []
+
+    def multiply(rows: np.ndarray) -> np.ndarray:
+        product, _, squares = operator.times(rows, squares=not totals)
+        if not totals:
+            totals.append(float(squares.sum()))
+            small = np.einsum("ai,bi->ab", product, rows)
+            if wary and not abs(small - small.T).max() <= 1e-14 * np.sqrt(totals[0] / n):
+                raise _Doubt
+            _check_range(table, totals[0])
+        return product
+
+    def whole() -> np.ndarray:
+        if wary:
+            raise _Doubt
+        matrix = cells - offsets - offsets[:, None]
+        totals.append(float(np.einsum("ij,ij", matrix, matrix)))
+        _check_range(table, totals[-1])
+        return matrix
+
+    values, vectors = leading_eigenpairs(multiply, whole, n, min(rank, n), "symmetric", runtime)
+    return values, vectors, offsets, totals[-1]
 
 
 def skew(
@@ -90,25 +104,21 @@ def skew(
         device, dtype, progress: As for `pca`.
     """
     table, rank, runtime = _prepared(O, rank, How(device, dtype, progress))
-    parts, n = split(table.cells, True, runtime), table.shape[0]
-    if not np.isfinite(parts.skew_squares + parts.symmetric_squares):
-        with complete(
-            own := replace(table, cells=np.where(np.eye(n), 0, table.cells)),
-            "Off its diagonal, this",
-        ):
-            raise own.invalid()
-    if not parts.skew_squares > 1e-29 * parts.symmetric_squares:
+    parts, n = _parts(table, True, runtime), table.shape[0]
+    if parts.skew is None or not parts.skew_squares > 1e-29 * parts.symmetric_squares:
         raise InputError("The matrix is symmetric, so it has no skew part. Use jb.symmetric.")
-
-    def space(count: int) -> tuple[np.ndarray, np.ndarray]:
-        svd = decompose(replace(table, cells=parts.skew), None, runtime, count, "none", False)[
-            0
-        ].svd
-        return np.asarray(svd.loadings, float), 1j * np.asarray(svd.scores, float)
-
-    values, vectors = _leading(space, 2, min(rank, n // 2), n, lambda: None, runtime)
-    vectors = np.sqrt(2) * _turned(vectors.conj())
-    return Skew(table.row_names, frozen(values), frozen(vectors), *parts[1:], table)
+    matrix, operator = parts.skew, Operator(parts.skew, runtime)
+    values, vectors = leading_eigenpairs(
+        lambda z: -1j * operator.times(z)[0],
+        lambda: 1j * matrix,
+        n,
+        min(rank, n // 2),
+        "skew",
+        runtime,
+    )
+    kept = _nonzero(values, runtime)
+    vectors = np.sqrt(2) * _turned(vectors[:, :kept].conj())
+    return Skew(table.row_names, frozen(values[:kept]), frozen(vectors), *parts[1:], table)
 
 
 def hermitian(
@@ -124,58 +134,70 @@ def hermitian(
     The arguments are those of `skew`, but the diagonal must be there.
     """
     table, rank, runtime = _prepared(O, rank, How(device, dtype, progress))
-    cells, parts = table.cells, split(table.cells, False, runtime)
-    size = np.sqrt(parts.symmetric_squares + parts.skew_squares)
-    with complete(table, "A Hermitian display (unlike jb.skew)"):
-        if not np.isfinite(size + cells.diagonal().sum()):
-            raise table.invalid()
-    if not size:
-        raise InputError("Nothing is left of the matrix to display: all its cells are 0.")
+    cells, parts, operator = (
+        table.cells,
+        _parts(table, False, runtime),
+        Operator(table.cells, runtime),
+    )
 
-    def space(count: int) -> tuple[Any, np.ndarray]:
-        found = hermitian_space(cells, size, count, runtime)
-        return found or (None, ((1 + 1j) * cells + (1 - 1j) * cells.T) / 2)
+    def multiply(z: np.ndarray) -> np.ndarray:
+        left, right, _ = operator.times(z, both=True)
+        return (right + left) / 2 + 0.5j * operator.sign * (right - left)
 
-    values, vectors = _leading(space, 1, min(rank, len(cells)), len(cells), lambda: None, runtime)
-    return Hermitian(table.row_names, frozen(values), frozen(_turned(vectors)), *parts[1:], table)
+    def whole() -> np.ndarray:
+        return (0.5 + 0.5j) * cells.astype(float) + (0.5 - 0.5j) * cells.T.astype(float)
+
+    values, vectors = leading_eigenpairs(
+        multiply, whole, len(cells), min(rank, len(cells)), "hermitian", runtime
+    )
+    kept = _nonzero(values, runtime)
+    return Hermitian(
+        table.row_names,
+        frozen(values[:kept]),
+        frozen(_turned(vectors[:, :kept])),
+        *parts[1:],
+        table,
+    )
 
 
 def _prepared(data: Any, rank: int | None, how: How) -> tuple[Table, int, Runtime]:
     table = as_square(data)
-    if (n := table.shape[0]) > 2**15:
-        raise InputError(f"This is limited to {2**15:,} objects, not {n:,}.")
+    if (n := table.shape[0]) > MOST_OBJECTS:
+        raise InputError(f"This is limited to {MOST_OBJECTS:,} objects, not {n:,}.")
     table = replace(table, cells=np.asarray(table.cells))
     rank = (n if n <= FEW else 1) if rank is None else whole_number(rank, "rank")
     return table, rank, how.runtime(table).alone
 
 
-def _leading(
-    space: Callable, width: int, rank: int, most: int, on_doubt: Callable, runtime: Runtime
-) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenpairs of a Hermitian H that are largest in size, and not 0.
+def _parts(table: Table, is_skew: bool, runtime: Runtime) -> Parts:
+    parts = split(table.cells, is_skew, runtime)
+    total = parts.symmetric_squares + parts.skew_squares
+    if not is_skew:
+        with complete(table, "A Hermitian display (unlike jb.skew)"):
+            _check_range(table, total + 0 * float(table.cells.diagonal().sum()))
+    elif not 1e-280 < total < 1e280:
+        cells = table.cells.copy()
+        np.fill_diagonal(cells, 0)
+        with complete(own := replace(table, cells=cells), "Off its diagonal, this"):
+            _check_range(own, total)
+    return parts
 
-    `space`(count) gives leading singular vectors, or None for all, and H times them. They hold the
-    eigenvectors unless they end between eigenvalues of one size and opposite signs; then more are
-    taken. With a `width` of 2 all come in such pairs, of which the positive ones are wanted.
-    """
-    count, eps = min(width * rank, most), float(np.finfo(runtime.dtype).eps)
-    while True:
-        basis, images = space(count)
-        small = images if basis is None else basis.conj().T @ images
-        values, turn = hermitian_eigh((small + small.conj().T) / 2, runtime.alone)
-        top = np.linalg.norm(images, axis=0).max()
-        kept = np.flatnonzero((abs(values) if width == 1 else values) > 64 * eps * abs(values[0]))[
-            :rank
-        ]
-        values, turn = values[kept], turn[:, kept]
-        if basis is None:
-            return values, turn
-        errors = np.linalg.norm(images @ turn - basis @ turn * values, axis=0)
-        hidden = np.square(abs(images - basis @ small)).sum() if len(kept) < rank else 0
-        if count == most or max(errors.max(initial=0), np.sqrt(hidden)) <= eps**0.55 * top:
-            return values, basis @ turn
-        on_doubt()
-        count = min(2 * count + 2, most)
+
+def _check_range(table: Table, squares: float) -> None:
+    if (
+        not 1e-280 < squares < 1e280
+        and (squares or abs(table.cells).max() < 1e-125)
+        and table.cells.any()
+    ):
+        raise table.invalid()
+
+
+def _nonzero(values: np.ndarray, runtime: Runtime, taken: float = 0) -> int:
+    """How many before the last stand out from rounding, also that of what centring has `taken`."""
+    floor = 64 * np.finfo(runtime.dtype).eps * abs(values[0]) + 4e-16 * taken
+    if not (count := int((abs(values[:-1]) > floor).sum())):
+        raise InputError("Nothing is left of the matrix to display: all its cells are 0.")
+    return count
 
 
 def _turned(vectors: np.ndarray) -> np.ndarray:

@@ -57,9 +57,12 @@ def _of_arrows(fit: Biplot, scaling: Scaling) -> str:
         return "Log-ratio biplot: the link between two arrows' tips ≈ the SD of their log-ratio."
     if fit.method == "factor_analysis" and scaling.name == "covariance":
         return "Factor biplot: arrows are loadings, and their inner products ≈ correlations."
-    data = {"ammi": "interactions", "rda": "fitted values", "cva": "class means"}.get(
-        fit.method, "data"
-    )
+    data = {
+        "ammi": "interactions",
+        "rda": "fitted values",
+        "cva": "class means",
+        "residuals": "residuals",
+    }.get(fit.method, "data")
     if shares == (0, 1) and fit.method != "cva":
         centred = fit.transform.center in ("columns", "both")
         size = "SDs" if centred else "RMS values"

@@ -148,7 +148,7 @@ def _project(panel: Panel, markers: list[np.ndarray], side: int, kind: str) -> N
     points = np.vstack([own[:: len(own) // MOST_PROJECTIONS + 1], own.mean(axis=0)])
     feet = start + np.outer((points - start) @ direction, direction)
     look: dict[str, Any] = {
-        "colors": style.MISSING,
+        "colors": style.SOFT_INK,
         "linewidths": 0.6,
         "linestyles": ":",
         "zorder": 1,

@@ -146,7 +146,7 @@ def asymmetry_plane(
     ]
     display = MarkerDisplay(ax, markers, names, titles, labels, groups)
     reading = (
-        "Twice the area of j, k and the origin ≈ half of cell jk less cell kj, which is positive "
+        "Twice the area of j, k and the origin ≈ (cell jk − cell kj) / 2, which is positive "
         "if k lies anticlockwise from j."
     )
     if isinstance(found, Hermitian):

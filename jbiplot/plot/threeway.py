@@ -186,7 +186,7 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
                 points[named].T,
                 [levels[j] for j in named],
                 fontsize=style.SMALL_SIZE,
-                color=color,
+                color=style.INK,
             )
         vertices = np.array([np.zeros(3), *(x[j] for x, j in zip(placed, at, strict=True))])
         values.append(np.linalg.det(vertices[1:]))

@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 
 _PER_TABLE = "gaps", "loss", "left", "uncentred", "second", "slack"
 FORMULAS = {
-    "additive": "m + a_i + b_j",
-    "multiplicative": "a_i b_j",
-    "concurrent": "m + a_i b_j",
-    "rows regression": "a_i + c_i b_j",
-    "columns regression": "b_j + a_i d_j",
+    "additive": "m + aᵢ + bⱼ",
+    "multiplicative": "aᵢbⱼ",
+    "concurrent": "m + aᵢbⱼ",
+    "rows regression": "aᵢ + cᵢbⱼ",
+    "columns regression": "bⱼ + aᵢdⱼ",
 }
 
 

@@ -93,32 +93,33 @@ class Evidence:
     @cached_property
     def tests(self) -> tuple[np.ndarray, np.ndarray]:
         """F and p (..., 5), against the rank-2 fit."""
-        from scipy.special import fdtrc
+        return self._tested(False)
+
+    def _tested(self, to_decide: bool) -> tuple[np.ndarray, np.ndarray]:
+        """If they are only `to_decide`, p-values that are plainly high or low are 1 or 0."""
+        from scipy.special import fdtrc, fdtri
 
         (n, p), noise, freedom = self.shape, self.noise[..., None], self.error_df[..., None]
         gain = np.maximum(self.loss - (self.plane + self.slack)[..., None], 0)
         first = self.df - freedom
-        ratio = gain / first / noise
         # A weak second axis takes up noise as if it had more parameters.
         second = (self.left[..., 1] - self.plane)[..., None] / noise
         extra = freedom / np.maximum(second - n - p - np.sqrt(freedom), np.sqrt(freedom) + 1)
-        found = fdtrc(
-            first + extra, freedom - extra, gain / (first + extra) / noise * (1 - extra / freedom)
-        )
+        ratio, needed = gain / (first + extra) / noise * (1 - extra / freedom), np.True_
+        if to_decide and self.alpha <= 0.05:
+            needed = (ratio > 1) & (ratio < fdtri(1, freedom.min() / 2, 1 - self.alpha))
+        found = fdtrc(first + extra, freedom - extra, ratio, out=(ratio <= 1) * 1.0, where=needed)
+
         # If neither the table nor the model has a second axis, the fit's is chosen freely in noise.
-        if (
-            weak := (self.axis_p_values[..., 1] > self.alpha) & (self.plane == self.left[..., 2])
-        ).any():
-            own = (
-                self.second
-                / (max(n, p) - 1)
-                * self.df
-                / np.maximum(self.loss, self.slack[..., None])
-            )
-            weak = weak[..., None] & (fdtrc(max(n, p) - 1, self.df, own) > self.alpha)
-            free = axis_p_value(gain, noise * freedom, n - 1, p - 1, self.gaps[..., None])
-            found = np.where(weak, np.maximum(found, free), found)
-        return ratio, found
+        weak = (self.axis_p_values[..., 1] > self.alpha) & (self.plane == self.left[..., 2])
+        weak = weak[..., None] & ((found < self.alpha) | (not to_decide))
+        own = self.second / (max(n, p) - 1) * self.df / np.maximum(self.loss, self.slack[..., None])
+        weak[weak] = fdtrc(max(n, p) - 1, self.df[weak], own[weak]) > self.alpha
+        left, gaps = (
+            np.broadcast_to(x, weak.shape)[weak] for x in (noise * freedom, self.gaps[..., None])
+        )
+        found[weak] = np.maximum(found[weak], axis_p_value(gain[weak], left, n - 1, p - 1, gaps))
+        return gain / first / noise, found
 
     @property
     def is_noise(self) -> Any:
@@ -148,7 +149,7 @@ class Evidence:
     @cached_property
     def chosen(self) -> Any:
         """The position in `MODELS` of the simplest that is not rejected, or 5 for none."""
-        kept, scaled = self.tests[1] >= self.alpha, self.loss / self.noise[..., None]
+        kept, scaled = self._tested(True)[1] >= self.alpha, self.loss / self.noise[..., None]
         tiers = np.where(kept, [0, 0, 1, 2, 2], 3)
         # Far from 0, sums and products look alike, and the sum is the plainer account.
         costs = scaled + 2 * parameter_counts(*self.shape) + [0, 4, 0, 0, 0]

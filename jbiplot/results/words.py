@@ -13,6 +13,7 @@ class Words(NamedTuple):
 
 WORDS = {
     "pca": Words("PCA", "PC"),
+    "residuals": Words("Residual biplot", "PC"),
     "ca": Words("CA", "Dim", "Inertia", True),
     "mca": Words("MCA", "Dim", "Inertia", True),
     "nonlinear_pca": Words("Nonlinear PCA", "PC"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from .align import is_unnamed
 from .convert import as_table
+from .coverage import complete
 from .errors import InputError, listing, warn
 from .table import Table
 
@@ -44,24 +45,17 @@ def as_square(data: Any) -> Table:
     return replace(table, row_names=names, column_names=names)
 
 
-def mirrored(table: Table) -> Table:
-    """A symmetric matrix of which only a triangle may be given."""
+def symmetrized(table: Table) -> Table:
+    """Exactly symmetric. One of two mirrored cells may be missing, or off by rounding."""
     cells = np.asarray(table.cells)
-    return replace(table, cells=np.where(cells == cells, cells, cells.T))
-
-
-def check_symmetric(table: Table) -> None:
-    """Within the rounding of its largest cell, in single precision if it is stored so."""
-    cells = np.asarray(table.cells)
-    allowed = (1e-6 if cells.dtype == np.float32 else 1e-10) * max(cells.max(), -float(cells.min()))
-    for start in range(0, len(cells), 256):
-        off = abs(
-            cells[start : start + 256, start:].astype(float) - cells[start:, start : start + 256].T
+    whole = np.where(cells == cells, cells, cells.T).astype(float)
+    with complete(own := replace(table, cells=whole), "A symmetric display", scan=True):
+        off = abs(whole - whole.T)
+    if off.max() > (1e-6 if cells.dtype == np.float32 else 1e-10) * abs(whole).max():
+        i, j = map(int, np.unravel_index(off.argmax(), off.shape))
+        raise InputError(
+            f"The matrix is not symmetric: the cell at {table.place((i, j))} is "
+            f"{whole[i, j]:.12g}, and its mirror image {whole[j, i]:.12g}. Average it with its "
+            "transpose, or use jb.skew or jb.hermitian."
         )
-        if off.max() > allowed:
-            i, j = np.add(np.unravel_index(off.argmax(), off.shape), start)
-            raise InputError(
-                f"The matrix is not symmetric: the cell at {table.place((i, j))} is "
-                f"{cells[i, j]:.12g}, and its mirror image {cells[j, i]:.12g}. Average it with its "
-                "transpose, or use jb.skew or jb.hermitian."
-            )
+    return replace(own, cells=(whole + whole.T) / 2) if off.any() else own

@@ -1,4 +1,4 @@
-"""Block Lanczos with thick restarts for the leading eigenpairs of a Gram operator.
+"""Block Lanczos with thick restarts for the leading eigenpairs of a Hermitian operator.
 
 The caller owns the operator: it multiplies `state.block` by the Gram matrix, usually in a pass
 over a table, and hands the product to `krylov_step`. All shapes are fixed, so a run compiles once.
@@ -45,24 +45,31 @@ def krylov_start(guess: Array, locked: Array, capacity: int) -> Krylov:
 
 
 @highest_precision
-def krylov_step(state: Krylov, product: Array, noise: Array) -> tuple[Krylov, Ritz]:
+def krylov_step(
+    state: Krylov, product: Array, noise: Array, by_size: bool = False
+) -> tuple[Krylov, Ritz]:
     """Take in `product` = block G; return the next state and the best eigenpairs so far.
 
-    `noise` (b, d) is any generic array: it fills directions in which the residuals vanish.
+    `noise` (b, d) is any generic array: it fills directions in which the residuals vanish. With
+    `by_size`, the leading eigenvalues are those farthest from 0.
     """
     capacity, width = len(state.basis), len(state.block)
-    product -= (product @ state.locked.T) @ state.locked
+    product -= (product @ state.locked.conj().T) @ state.locked
     basis = lax.dynamic_update_slice_in_dim(state.basis, state.block, state.size, axis=0)
     images = lax.dynamic_update_slice_in_dim(state.images, product, state.size, axis=0)
-    border = product @ basis.T
+    border = (product.conj() @ basis.T).conj()
     projected = lax.dynamic_update_slice_in_dim(state.projected, border, state.size, axis=0)
-    projected = lax.dynamic_update_slice_in_dim(projected, border.T, state.size, axis=1)
+    projected = lax.dynamic_update_slice_in_dim(projected, border.conj().T, state.size, axis=1)
     size = state.size + width
 
-    # Unused rows get a negative eigenvalue, so that they never pass for null vectors.
-    unused = jnp.where(jnp.arange(capacity) >= size, -abs(projected).max() - 1e-30, 0)
+    # Unused rows get the lowest eigenvalues, so that they never pass for null vectors.
+    used = jnp.arange(capacity) < size
+    unused = jnp.where(used, 0, -2 * jnp.linalg.norm(projected) - 1e-30)
     values, rotation = jnp.linalg.eigh(projected + jnp.diag(unused))
-    values, rotation = values[::-1], rotation.T[::-1]
+    values, rotation = values[::-1], rotation.conj().T[::-1]
+    if by_size:
+        order = jnp.argsort(jnp.where(used, -abs(values), 1))
+        values, rotation = values[order], rotation[order]
     vectors = rotation[:width] @ basis
     errors = rotation[:width] @ images - values[:width, None] * vectors
     residuals = jnp.linalg.norm(errors, axis=1)
@@ -71,7 +78,8 @@ def krylov_step(state: Krylov, product: Array, noise: Array) -> tuple[Krylov, Ri
         keep = capacity // 2
         kept = jnp.arange(capacity) < keep
         best = jnp.where(kept[:, None], rotation, 0)
-        return best @ basis, best @ images, jnp.diag(jnp.where(kept, values, 0)), jnp.int32(keep)
+        diagonal = jnp.diag(jnp.where(kept, values, 0)).astype(basis.dtype)
+        return best @ basis, best @ images, diagonal, jnp.int32(keep)
 
     basis, images, projected, size = lax.cond(
         size + width > capacity, restart, lambda: (basis, images, projected, size)
@@ -89,7 +97,7 @@ def _orthonormal(rows: Array, others: list[Array]) -> Array:
 
     def once(_: Array, rows: Array) -> Array:
         for other in others:
-            rows -= (rows @ other.T) @ other
+            rows -= (rows.conj() @ other.T).conj() @ other
         return jnp.linalg.qr(rows.T)[0].T
 
     return lax.fori_loop(0, 2, once, rows)

@@ -34,6 +34,8 @@ class Fits(NamedTuple):
     columns: Array
     loss: Array
     converged: Array
+    second: Array
+    """The second squared singular value of each fit about the mean."""
     plane: Array
     """(b, 1): the loss of the rank-2 fit without centring, or a little more."""
 
@@ -44,9 +46,9 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
     b, n, p = y.shape
     if n < p:
         fits, order = fit_complete(transposed(y), exact), np.array([0, 1, 2, 4, 3])
-        offset, *sides, loss, converged = (x[:, order] for x in fits[:-1])
+        offset, *sides, loss, converged, second = (x[:, order] for x in fits[:-1])
         left, right = (x.at[:, 0].set(x[:, 0, ::-1]) for x in sides[::-1])
-        return Fits(offset, left, right, loss, converged, fits.plane)
+        return Fits(offset, left, right, loss, converged, second, fits.plane)
     z = y - y[:, :1, :1]
     z -= (mean := z.mean(axis=(1, 2), keepdims=True))
     mean, rows, columns = (y[:, :1, :1] + mean)[:, 0], z.mean(axis=2), z.mean(axis=1)
@@ -60,14 +62,15 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
 
     size = _dot(rows, rows)
     centred = gram + link[:, None] + link[..., None] + size[..., None]
-    grams = jnp.stack([centred + outer(mean + columns), gram, gram + outer(columns), centred])
+    grams = jnp.stack([centred + outer(mean + columns), gram + outer(columns), centred])
     axes, following, solved = _leading(grams.reshape(-1, p, p), exact)
-    axes, solved = axes.reshape(4, b, p), solved.reshape(4, b)
-    w, weights, settled = _concurrent(gram, link * p**0.5, size * p, columns * n**0.5, axes[1])
-    axes = axes.at[1].set(w)
+    axes, solved = axes.reshape(3, b, p), solved.reshape(3, b)
+    w, weights, settled = _concurrent(gram, link * p**0.5, size * p, columns * n**0.5, axes[1:])
+    axes = jnp.insert(axes, 1, w, axis=0)
     scores = (axes[..., None] * rest).sum(axis=2)
 
     u = weights[0] * rows * p**0.5 + weights[1] * scores[1]
+    u = _unit(u - u.mean(axis=1, keepdims=True))
     one, ones, sums = jnp.ones_like(rows), jnp.ones_like(columns), axes.sum(axis=2, keepdims=True)
     level = _dot(axes, columns)
     terms = [
@@ -80,9 +83,10 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
     left, right = (jnp.stack([jnp.stack(x[i], axis=1) for x in terms], axis=1) for i in (0, 1))
     offset = mean * np.array([1, 0, 1, 1, 1], y.dtype)
     errors = z[:, None] + (mean - offset)[..., None, None] - _product(left, right)
-    converged = jnp.stack([settled | True, solved[0], solved[1] & settled, *solved[2:]], axis=1)
+    converged = jnp.stack([settled | True, solved[0], settled, *solved[1:]], axis=1)
     loss = jnp.square(errors).sum(axis=(2, 3))
-    return Fits(offset, left, right, loss, converged, loss[:, 1:2] - following[:b, None])
+    second = _second_axes(left, right, mean)
+    return Fits(offset, left, right, loss, converged, second, loss[:, 1:2] - following[:b, None])
 
 
 def _dot(x: Array, y: Array) -> Array:
@@ -98,6 +102,22 @@ def _product(rows: Array, columns: Array) -> Array:
         rows[..., 0, :, None] * columns[..., 0, None, :]
         + rows[..., 1, :, None] * columns[..., 1, None, :]
     )
+
+
+def _second_axes(rows: Array, columns: Array, mean: Array) -> Array:
+    """From the trace and determinant of the product of two 2 x 2 Gram matrices."""
+    # Only the multiplicative fit holds the mean, and its second term is free to take it out.
+    is_spare = (np.arange(rows.shape[1]) == 1)[:, None]
+    (a, b, c), (d, e, f) = (
+        (_dot(x, x), _dot(x, y), _dot(y, y))
+        for x, y in (
+            (z[:, :, 0], jnp.where(is_spare, fill, z[:, :, 1]))
+            for z, fill in ((rows, 1), (columns, -mean[..., None]))
+        )
+    )
+    scale = reciprocal(trace := a * d + 2 * b * e + c * f)
+    share = jnp.clip((a * c - b * b) * scale * ((d * f - e * e) * scale), 0, 0.25)
+    return (trace * (0.5 - jnp.sqrt(0.25 - share)))[..., 0]
 
 
 def _leading(grams: Array, exact: bool) -> tuple[Array, Array, Array]:
@@ -126,7 +146,7 @@ def _mix(xx: Array, xy: Array, yy: Array) -> tuple[Array, Array, Array]:
     return s * length, t * length, top
 
 
-def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guess: Array) -> tuple:
+def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guesses: Array) -> tuple:
     """For effects a, b and interaction W, unit u and w maximise (a'u)^2 + (b'w)^2 + (u'Ww)^2.
 
     In that form the additive limit is an ordinary point. Either vector follows from the other in
@@ -136,7 +156,7 @@ def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guess: Ar
 
     def given(w: Array) -> tuple[Array, Array, Array, Array]:
         image = _dot(gram, w[..., None, :])[..., 0]
-        s, t, top = _mix(size, _dot(link, w), _dot(image, w))
+        s, t, top = _mix(size, _dot(link, w), jnp.maximum(_dot(image, w), 0))
         return s, t, s * link + t * image, top + jnp.square(_dot(effects, w))
 
     def step(state: tuple) -> tuple:
@@ -145,13 +165,16 @@ def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guess: Ar
         new = s * effects + t * back
         new = jnp.where(_dot(new, w) < 0, -new, new)
         moved = jnp.where(held == held.max(axis=0), _dot(new - w, new - w), 0).max(axis=0)
-        return new, ~(moved[:, 0] > tolerance), state[2] + 1
+        # Without a gain, as among equally good fits, it makes no difference where w moves.
+        best = held.max(axis=0)[:, 0]
+        return new, ~(moved[:, 0] > tolerance) | (best <= state[3]), state[2] + 1, best
 
     def unfinished(state: tuple) -> Array:
-        return (state[2] < 8) | (~state[1].all() & (state[2] < MOST_STEPS))
+        return (state[2] < 4) | (~state[1].all() & (state[2] < MOST_STEPS))
 
-    starts = _unit(jnp.stack([effects, link, guess - guess.mean(axis=1, keepdims=True)]))
-    w, settled, _ = lax.while_loop(unfinished, step, (starts, jnp.zeros(len(gram), bool), 0))
+    starts = _unit(jnp.stack([effects, *(guesses - guesses.mean(axis=2, keepdims=True))]))
+    none = jnp.zeros(len(gram), gram.dtype)
+    w, settled, *_ = lax.while_loop(unfinished, step, (starts, none > 0, 0, none))
     s, t, _, held = given(w)
     w, s, t = (jnp.take_along_axis(x, held.argmax(axis=0)[None], axis=0)[0] for x in (w, s, t))
     return w, (s, t), settled
@@ -195,14 +218,18 @@ def fit_incomplete(y: Array, exact: bool = False) -> Fits:
         rows, columns, loss, converged = (
             jnp.insert(x, 2, one, axis=1) for x, one in zip(found, own, strict=True)
         )
-        new, gains = Fits(offset, rows, columns, loss, converged, loss), loss < best.loss
+        new, gains = Fits(offset, rows, columns, loss, converged, loss, loss), loss < best.loss
         return jax.tree.map(lambda x, old: jnp.where(gains.T, x.T, old.T).T, new, best), None
 
     zeros = jnp.zeros((b, len(counts)), y.dtype)
     none, worst = zeros[..., None, None].repeat(2, 2), zeros + jnp.finfo(y.dtype).max / 2**20
-    start = Fits(zeros + mean[:, 0], none.repeat(n, 3), none.repeat(p, 3), worst, zeros > 0, worst)
+    start = Fits(
+        zeros + mean[:, 0], none.repeat(n, 3), none.repeat(p, 3), worst, zeros > 0, worst, worst
+    )
     best = lax.scan(attempt, start, length=2)[0]
-    return best._replace(plane=best.loss[:, -1:])
+    return best._replace(
+        second=_second_axes(best.rows, best.columns, mean[:, 0]), plane=best.loss[:, -1:]
+    )
 
 
 def regress(errors: Array, w: Array, design: Array) -> Array:
