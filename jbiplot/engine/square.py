@@ -89,7 +89,7 @@ class Operator:
             "shared": (real if both else None, offsets),
         }
         (left, total), right = sweep(
-            _products, [self.blocks], 16, "iterating", squares=squares, **sides
+            _products, [self.blocks], 8, "iterating", squares=squares, **sides
         )
 
         def joined(x: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ def leading_eigenpairs(
 def _iterated(
     multiply: Callable, n: int, rank: int, width: int, dtype: Any, kind: str, runtime: Runtime
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    capacity, tolerance = min(max(8 * width, 32), n // 2), tolerances(runtime.dtype)
+    capacity, tolerance = min(max(8 * width, 40), n // 2), tolerances(runtime.dtype)
     noise, unit = generic_vectors((width, n), dtype), 0.0
     state = call_lapack(runtime, capacity, krylov_start, noise, 0 * noise, capacity=capacity)
     for _ in range(max(100, n // 4 // width)):
