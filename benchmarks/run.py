@@ -20,6 +20,7 @@ import jobs_family
 import jobs_figures
 import jobs_large
 import jobs_linear
+import jobs_maps
 import jobs_pca
 import jobs_ridge
 import jobs_weighted
@@ -28,6 +29,7 @@ import measure
 ROOT = Path(__file__).parents[1]
 MODULES = (
     jobs_diagnosis,
+    jobs_maps,
     jobs_linear,
     jobs_family,
     jobs_large,

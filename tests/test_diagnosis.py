@@ -125,6 +125,19 @@ def test_exact_tables_noise_and_interactions_outside_the_plane():
     assert set(jb.diagnose(y).model) == {"none"}
 
 
+def test_rank_three_large_main_effects_and_single_precision():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(400, 6, 3)) @ rng.normal(size=(400, 3, 5)) + rng.normal(
+        0, 0.01, (400, 6, 5)
+    )
+    assert np.mean(jb.diagnose(y).model == "none") >= 0.95
+    y = 100 * tables("additive", 200, 50, 30, 0) + tables("multiplicative", 400, 50, 30)[::2]
+    assert np.mean(jb.diagnose(y).model == "none") >= 0.95
+    y = (1e5 + tables("rows regression", 400, 6, 5)).astype(np.float32)
+    assert np.mean(jb.diagnose(y)[:300].model == "rows regression") >= 0.95
+    assert jb.three_way(rng.normal(size=(3, 3, 4))).model == "none"
+
+
 def test_the_bound_for_a_noise_axis():
     squares = (
         np.linalg.svd(np.random.default_rng(0).normal(size=(40_000, 5, 3)), compute_uv=False) ** 2
@@ -177,7 +190,7 @@ def test_subtables(kind):
     y[:, 2] += 2 * rng.normal(size=8)
     found = jb.diagnose_subtable(y)
     assert (found.model, found.off_rows, found.off_columns) == (kind, [3], [2])
-    assert len(found.plot().row_markers) == 8
+    assert (len(found.plot().row_markers), found.rest.biplot.supplementary_rows.names) == (7, (3,))
 
 
 def test_bimodels():
@@ -190,6 +203,8 @@ def test_bimodels():
     assert found.model == "harmonic rows"
     assert_allclose(found.rows.phases, phases - phases[0], atol=0.03)
     assert_allclose(found.rows.parameters[1], 2 + abs(parts[1]), atol=0.05)
+    trend = parts[0] + np.column_stack([phases, phases**2]) @ parts[1:] + noise
+    assert jb.diagnose_bimodel(trend).model == "coplanar rows"
     flat = parts[0] + rng.normal(size=(12, 2)) @ parts[1:] + noise
     assert [jb.diagnose_bimodel(x).model for x in (flat, flat.T)] == [
         "coplanar rows",
@@ -208,6 +223,9 @@ def test_reexpressions_and_residuals():
     fit = jb.diagnose(TABLES["telephones"]).fits["additive"]
     expected = reference("twoway_telephones")["ammi"]["singular_values"][:2]
     assert_allclose(jb.residual_biplot(fit).singular_values, expected)
+    assert_allclose(
+        jb.residual_biplot(fit, TABLES["telephones"].iloc[::-1]).singular_values, expected
+    )
     pca = jb.pca(y, 3)
     assert_allclose(jb.residual_biplot(jb.pca(y, 1)).singular_values, pca.singular_values[1:])
 

@@ -21,6 +21,8 @@ from jbiplot_kernels import (
     factors,
     manova,
     mcd,
+    pairs,
+    pursuit,
     replicates,
     ridge,
     scaling,
@@ -171,6 +173,17 @@ def null_statistics(scheme, statistic):
 
 
 KERNELS = {
+    **{
+        x: (partial(pairs.pairwise, kind=x), (8, 4), (4, 9), (4,))
+        for x in ("rbf", "gower", "polynomial")
+    },
+    "som": (
+        lambda d, apart, radii: pairs.relational_som(d, jnp.zeros(9, int), apart, radii),
+        (9, 9),
+        (4, 4),
+        (5,),
+    ),
+    "pursuit": (partial(pursuit.ascend, limit=9, index="friedman"), (4, 30), (3, 2, 4)),
     "two-way": (twoway.fit_complete, (4, 5, 7)),
     "two-way, gaps": (twoway.fit_incomplete, (2, 6, 5)),
     "triples": (partial(triadditive.fit_triples, limit=9), (4, 5, 6), (4, 5, 6), (2, 5), (2, 6)),

@@ -10,7 +10,7 @@ import typer
 from .. import __version__
 from ..engine import is_first_process, join_cluster, stop_cluster
 from ..tables import ClusterError, ConvergenceError, InputError
-from . import diagnostics
+from . import diagnostics, maps
 from .family import COMMANDS
 from .grouping import with_groups
 from .info import info
@@ -24,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in pca, *COMMANDS, ridge, mlm, cancor, *diagnostics.COMMANDS, info:
+for command in pca, *COMMANDS, ridge, mlm, cancor, *diagnostics.COMMANDS, *maps.COMMANDS, info:
     app.command()(with_groups(command))
 
 

@@ -72,6 +72,11 @@ class Input:
         frame, taken = _take_out(frame, [*names, *(self.drop or [])], every)
         return frame, taken[: len(names)]
 
+    def squared(self, data: Any) -> Any:
+        """In a square matrix, objects that are numbered look like one more column."""
+        is_wider = hasattr(data, "iloc") and data.shape[1] == data.shape[0] + 1
+        return data.set_index(data.columns[0]) if is_wider and self.row_names is None else data
+
     def like(self, file: Path, text: bool = False) -> Any:
         """Another file with the same layout, whole."""
         return replace(self, file=file, drop=None, dataset=None).read(text=text)[0]

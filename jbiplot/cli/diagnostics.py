@@ -32,14 +32,7 @@ class Job:
     def table(self, square: bool = False) -> Any:
         self.to.prepare([self.source.file], [])
         data = self.source.read(every=not square)[0]
-        # Objects that are numbered look like one more column.
-        if (
-            square
-            and data.shape[1] == data.shape[0] + 1
-            and self.source.row_names is None
-            and hasattr(data, "iloc")
-        ):
-            data = data.set_index(data.columns[0])
+        data = self.source.squared(data) if square else data
         self.to.preload()
         return data if self.power is None else powered(as_table(data), self.power)
 

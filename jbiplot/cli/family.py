@@ -28,12 +28,19 @@ class Run:
     source: Input
     engine: Engine
 
-    def start(self, *names: str | None, text: bool = False, other: Path | None = None) -> tuple:
+    def start(
+        self,
+        *names: str | None,
+        text: bool = False,
+        other: Path | None = None,
+        square: bool = False,
+    ) -> tuple:
         """The table, the columns that `finish` takes, the named ones, and the method's options."""
         options = {"rank": self.report.check(self.rank, self.resampling), **vars(self.engine)}
         self.to.prepare([self.source.file, other], [self.report.scree, self.resampling.checkpoint])
         shared = self.report.groups, *self.resampling.columns
-        table, columns = self.source.read(*shared, *names, text=text)
+        table, columns = self.source.read(*shared, *names, text=text, every=not square)
+        table = self.source.squared(table) if square else table
         self.to.preload()
         return table, columns[:3], columns[3:], options
 

@@ -117,3 +117,8 @@ def ports() -> pd.DataFrame:
 def occupational_status() -> pd.DataFrame:
     """British men by their fathers' status (rows) and their own (columns) (Goodman 1979)."""
     return read_csv(path("occupational_status"), "father", header=True).rename(index=str)
+
+
+def eurodist() -> pd.DataFrame:
+    """Kilometres by road between 21 European cities."""
+    return read_csv(path("eurodist"))

@@ -27,6 +27,9 @@ DEVICE_BLOCK_BYTES = 2**29
 class Blocks:
     """The items of an array along one axis: rows or columns of a table, or members of a stack."""
 
+    work = 1
+    """How many times the usual a pass has to do for each byte."""
+
     def __new__(cls, cells: Any, runtime: Runtime, axis: int = 0, **_: Any) -> Blocks:
         return super().__new__(
             _Deriving if isinstance(cells, Derived) and cells.along(axis) else cls

@@ -42,7 +42,7 @@ def plan(blocks: Blocks, most: int, tile: int, lanes: int, sums_bytes: int) -> l
     if blocks.waits and runtime.on_cpu:
         affordable = min(affordable, _READING_BYTES // (most * blocks.item_bytes))
     least = _THREAD_BYTES if runtime.on_cpu else _DEVICE_BYTES
-    lanes = max(1, min(lanes, size // least, max(2, affordable)))
+    lanes = max(1, min(lanes, size * blocks.work // least, max(2, affordable)))
     if lanes > 1:
         # Equal shares for the lanes, and little that is copied at any time.
         copied = 0 if blocks.is_in_place or blocks.waits else size

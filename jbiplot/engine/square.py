@@ -111,27 +111,35 @@ def _products(tiles: list[Array], live: Array, along: tuple, shared: tuple, squa
     return (left, jnp.square(z).sum(axis=0) if squares else None), right
 
 
+class Eigenpairs(NamedTuple):
+    values: np.ndarray
+    """Rank + 1, of which the last is only rough; from a full decomposition, all and a 0."""
+    vectors: np.ndarray
+    lowest: float
+    """The lowest eigenvalue is no higher."""
+
+
 def leading_eigenpairs(
-    multiply: Callable[[np.ndarray], np.ndarray],
+    multiply: Callable[[np.ndarray], np.ndarray] | None,
     whole: Callable[[], np.ndarray],
     n: int,
     rank: int,
-    kind: str,
     runtime: Runtime,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of a Hermitian H: `rank` + 1 eigenvalues, the last only roughly, and `rank` columns.
+    *,
+    by_size: bool = False,
+    real: bool = True,
+    width: int = 4,
+) -> Eigenpairs:
+    """Of a Hermitian H: the highest, or those that are largest `by_size`.
 
-    `multiply` gives H times each row, and `whole` gives H. Those of a "symmetric" or "hermitian"
-    `kind` lead by size. Those of a "skew" one come in pairs, of which the positive ones lead.
+    `multiply` gives H times each of `width` rows, and `whole` gives H, if that is the better way.
     """
-    dtype = runtime.dtype if kind == "symmetric" else np.result_type(runtime.dtype, np.complex64)
-    width = max(rank + 1, 4) if kind == "symmetric" else rank + 1
+    dtype = runtime.dtype if real else np.result_type(runtime.dtype, np.complex64)
+    width = max(rank + 1, width if real else 0)
     with runtime.running():
-        found = (
-            _iterated(multiply, n, rank, width, dtype, kind, runtime)
-            if n > max(300, 24 * width)
-            else None
-        )
+        found = None
+        if multiply and n > max(300, 24 * width):
+            found = _iterated(multiply, n, rank, width, dtype, by_size, runtime)
         if found is None:
             if n > MOST_DENSE:
                 raise ConvergenceError(
@@ -144,14 +152,16 @@ def leading_eigenpairs(
                 call_lapack(runtime, n, jnp.linalg.eigh, (matrix / unit).astype(dtype))
             )
             # Of two that are of one size, the positive one goes first.
-            order = np.argsort(-values if kind == "skew" else -abs(values) - 1e-13 * values)
-            found = np.r_[values[order], 0][: rank + 1] * unit, vectors[:, order[:rank]]
-    return found[0].astype(float), found[1].astype(np.result_type(dtype, float))
+            order = np.argsort(-abs(values) - 1e-13 * values if by_size else -values)
+            found = np.r_[values[order], 0] * unit, vectors[:, order[:rank]], values[0] * unit
+    return Eigenpairs(
+        found[0].astype(float), found[1].astype(np.result_type(dtype, float)), float(found[2])
+    )
 
 
 def _iterated(
-    multiply: Callable, n: int, rank: int, width: int, dtype: Any, kind: str, runtime: Runtime
-) -> tuple[np.ndarray, np.ndarray] | None:
+    multiply: Callable, n: int, rank: int, width: int, dtype: Any, by_size: bool, runtime: Runtime
+) -> tuple | None:
     capacity, tolerance = min(max(8 * width, 40), n // 2), tolerances(runtime.dtype)
     noise, unit = generic_vectors((width, n), dtype), 0.0
     state = call_lapack(runtime, capacity, krylov_start, noise, 0 * noise, capacity=capacity)
@@ -160,14 +170,17 @@ def _iterated(
         unit = unit or float(abs(product).max()) or 1.0
         product = (product / unit).astype(dtype)
         state, ritz = call_lapack(
-            runtime, capacity, krylov_step, state, product, noise, by_size=kind != "skew", donate=0
+            runtime, capacity, krylov_step, state, product, noise, by_size=by_size, donate=0
         )
         values, vectors, residuals = runtime.cluster.agreed(jax.device_get(ritz))
         gaps = abs(values[:rank, None] - values) + np.where(np.eye(rank, width), np.inf, 0)
-        gaps = np.minimum(gaps.min(axis=1), abs(values[:rank]) - abs(values[rank]))
+        gaps = np.minimum(
+            gaps.min(axis=1), abs(values[:rank]) - abs(values[rank]) if by_size else np.inf
+        )
         if (
             residuals[:rank]
             <= np.maximum(tolerance.backward * abs(values[0]), tolerance.angle * gaps)
         ).all():
-            return values[: rank + 1] * unit, vectors[:rank].T
+            lowest = np.linalg.eigvalsh(np.asarray(state.projected))[0]
+            return values[: rank + 1] * unit, vectors[:rank].T, lowest * unit
     return None

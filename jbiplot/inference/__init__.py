@@ -2,6 +2,7 @@
 
 from .axes import AxisTest, parallel_analysis, permutation_test
 from .constraints import ConstraintTest
+from .lineups import pursuit_test
 from .rank import RankChoice, choose_rank
 from .resampling import Bootstrap, RidgeBootstrap, bootstrap
 from .terms import TermTest, bootstrap_test
@@ -18,4 +19,5 @@ __all__ = [
     "choose_rank",
     "parallel_analysis",
     "permutation_test",
+    "pursuit_test",
 ]

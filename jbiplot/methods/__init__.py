@@ -12,8 +12,11 @@ from .ellipsoids import data_ellipsoid
 from .exploring import median_polish, reexpress, residual_biplot
 from .linear import mlm
 from .models import biadditive, factor_analysis
+from .networks import graph, som
 from .pca import pca
 from .ridge import confidence_ellipsoid, ridge
+from .scaling import kernel_pca, mds
+from .sphered import ics, pursuit, tour
 from .square import hermitian, skew, symmetric
 from .subtables import diagnose_subtable
 from .threeway import three_way, triadditive
@@ -32,20 +35,27 @@ __all__ = [
     "diagnose_bimodel",
     "diagnose_subtable",
     "factor_analysis",
+    "graph",
     "hermitian",
+    "ics",
+    "kernel_pca",
     "log_ratio",
     "mca",
+    "mds",
     "median_polish",
     "mlm",
     "nonlinear_pca",
     "pca",
+    "pursuit",
     "rda",
     "reexpress",
     "refit",
     "residual_biplot",
     "ridge",
     "skew",
+    "som",
     "symmetric",
     "three_way",
+    "tour",
     "triadditive",
 ]

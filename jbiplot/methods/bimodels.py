@@ -112,7 +112,32 @@ def _with_ellipse(
     )
     found: dict[str, Any] = {"phases": frozen(phases), "parameters": frozen(waves)}
     found |= {"ellipse": Ellipsoid(center, root @ root.T), "gof": float(1 - loss / total)}
-    return replace(plane, harmonic=p_value > alpha, ellipse_p_value=p_value, **found)
+    # A short arc is as well a parabola, which is a quadratic trend.
+    gain = max(_off_parabola(xy) - 2 * best.cost, 0) * size**2
+    is_closed = fdtrc(1, freedom, gain / noise) < alpha
+    return replace(
+        plane, harmonic=bool(p_value > alpha and is_closed), ellipse_p_value=p_value, **found
+    )
+
+
+def _off_parabola(xy: np.ndarray) -> float:
+    """The least sum of squared distances from a parabola, to first order."""
+    from scipy.optimize import least_squares
+
+    def turned(angle: float) -> np.ndarray:
+        return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) @ xy.T
+
+    def distances(given: np.ndarray) -> np.ndarray:
+        u, v = turned(given[0])
+        return (v - np.polyval(given[1:], u)) / np.hypot(1, 2 * given[1] * u + given[2])
+
+    angles = np.linspace(0, np.pi, 24, endpoint=False)
+    starts = (
+        np.r_[x, np.linalg.lstsq(np.vander(turned(x)[0], 3), turned(x)[1])[0]] for x in angles
+    )
+    return (
+        2 * least_squares(distances, min(starts, key=lambda x: np.square(distances(x)).sum())).cost
+    )
 
 
 def _algebraic(xy: np.ndarray, round: bool) -> np.ndarray:

@@ -74,11 +74,15 @@ def diagnosed(table: Table, alpha: float, how: How, quiet: bool = False) -> Diag
         return replace(fit, default_scaling="sqrt", source=Source(own, None, how._asdict()))
 
     def evidence(left: np.ndarray) -> Evidence:
-        eps = max(
-            float(np.finfo(x).eps) for x in (runtime.dtype, np.result_type(cells.dtype, np.float32))
+        stored = max(
+            float(np.finfo(np.result_type(cells.dtype, np.float32)).eps),
+            64 * np.finfo(runtime.wide).eps,
         )
-        slack = (64 * eps) ** 2 * n * p * mean**2 + max(1e-14, (64 * eps) ** 2) * left[:, 0]
-        parts: Any = gaps, fits.loss[:, :5], left, fits.plane[:, 0], fits.second[:, :5], slack
+        slack = (
+            stored**2 * n * p * mean**2
+            + max(1e-14, (8 * max(stored, np.finfo(runtime.dtype).eps)) ** 2) * left[:, 0]
+        )
+        parts: Any = gaps, fits.loss[:, :5], left, fits.plane, fits.second[:, :5], slack
         return Evidence((n, p), alpha, *(x.reshape(many + x.shape[1:]) for x in parts))
 
     if gaps.any():

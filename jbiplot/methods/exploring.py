@@ -34,6 +34,9 @@ def residual_biplot(fitted: Any, data: Any = None, rank: int = 2, **options: Any
         options: Others of `pca`.
     """
     fitted = fitted.fit if isinstance(fitted, Diagnosis) else fitted
+    if isinstance(fitted, LinearModel | MedianPolish) and data is not None:
+        raise InputError("This model has its own residuals, so leave data out.")
+    size = 0.0
     if isinstance(fitted, LinearModel):
         left = Table(fitted.residuals, fitted.row_names, fitted.response_names)
     elif isinstance(fitted, MedianPolish):
@@ -43,13 +46,16 @@ def residual_biplot(fitted: Any, data: Any = None, rank: int = 2, **options: Any
             data = fitted.check_data(data) if fitted.coding is None else data
             fitted = fitted.reconstruct()
         elif isinstance(fitted, Candidate):
-            data, fitted = fitted.diagnosis.table if data is None else data, fitted.fitted
+            own, fitted = fitted.diagnosis, fitted.fitted
+            like = Table(fitted, own.row_names, own.column_names)
+            data = own.table if data is None else as_cell_weights(data, like, "data")
         if data is None:
             raise InputError("These residuals need the table too, as data=.")
         table = as_table(data)
         values = as_cell_weights(fitted, table, "fitted").cells
         left = replace(table, cells=np.asarray(table.cells) - np.asarray(values))
-    if not np.nan_to_num(left.cells).any():
+        size = float(abs(np.asarray(values)).max())
+    if not np.nanmax(abs(left.cells)) > 1e-13 * size:
         raise InputError("The model fits exactly, so there are no residuals to draw.")
     return replace(
         pca(left, rank, **{"center": False, **options}), method="residuals", default_scaling="sqrt"
@@ -85,6 +91,8 @@ def reexpress(
 
 
 def powered(table: Table, power: float) -> Table:
+    if not is_number(power):
+        raise InputError(f"A power must be a finite number, not {power}.")
     if bad := table.find(lambda cells: cells <= 0):
         raise InputError(
             f"Powers and logarithms need positive cells, but that at {table.place(bad[0])} is "

@@ -46,7 +46,7 @@ def symmetric(
     except _Doubt:
         table = symmetrized(table)
         values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, False)
-    kept = _nonzero(values, runtime, 2 * len(offsets) * abs(offsets).max())
+    kept = _nonzero(values[: vectors.shape[1]], runtime, 2 * len(offsets) * abs(offsets).max())
     parts = frozen(values[:kept]), frozen((vectors * axis_signs(vectors))[:, :kept])
     return Symmetric(
         table.row_names, *parts, total, centring, frozen(offsets), float(abs(values[kept]))
@@ -84,7 +84,7 @@ def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: 
         _check_range(table, totals[-1])
         return matrix
 
-    values, vectors = leading_eigenpairs(multiply, whole, n, min(rank, n), "symmetric", runtime)
+    values, vectors, _ = leading_eigenpairs(multiply, whole, n, min(rank, n), runtime, by_size=True)
     return values, vectors, offsets, totals[-1]
 
 
@@ -108,15 +108,15 @@ def skew(
     if parts.skew is None or not parts.skew_squares > 1e-29 * parts.symmetric_squares:
         raise InputError("The matrix is symmetric, so it has no skew part. Use jb.symmetric.")
     matrix, operator = parts.skew, Operator(parts.skew, runtime)
-    values, vectors = leading_eigenpairs(
+    values, vectors, _ = leading_eigenpairs(
         lambda z: -1j * operator.times(z)[0],
         lambda: 1j * matrix,
         n,
         min(rank, n // 2),
-        "skew",
         runtime,
+        real=False,
     )
-    kept = _nonzero(values, runtime)
+    kept = _nonzero(values[: vectors.shape[1]], runtime)
     vectors = np.sqrt(2) * _turned(vectors[:, :kept].conj())
     return Skew(table.row_names, frozen(values[:kept]), frozen(vectors), *parts[1:], table)
 
@@ -147,10 +147,10 @@ def hermitian(
     def whole() -> np.ndarray:
         return (0.5 + 0.5j) * cells.astype(float) + (0.5 - 0.5j) * cells.T.astype(float)
 
-    values, vectors = leading_eigenpairs(
-        multiply, whole, len(cells), min(rank, len(cells)), "hermitian", runtime
+    values, vectors, _ = leading_eigenpairs(
+        multiply, whole, len(cells), min(rank, len(cells)), runtime, by_size=True, real=False
     )
-    kept = _nonzero(values, runtime)
+    kept = _nonzero(values[: vectors.shape[1]], runtime)
     return Hermitian(
         table.row_names,
         frozen(values[:kept]),
@@ -193,9 +193,9 @@ def _check_range(table: Table, squares: float) -> None:
 
 
 def _nonzero(values: np.ndarray, runtime: Runtime, taken: float = 0) -> int:
-    """How many before the last stand out from rounding, also that of what centring has `taken`."""
+    """How many stand out from rounding, also that of what centring has `taken`."""
     floor = 64 * np.finfo(runtime.dtype).eps * abs(values[0]) + 4e-16 * taken
-    if not (count := int((abs(values[:-1]) > floor).sum())):
+    if not (count := int((abs(values) > floor).sum())):
         raise InputError("Nothing is left of the matrix to display: all its cells are 0.")
     return count
 

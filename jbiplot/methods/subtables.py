@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,16 @@ def diagnose_subtable(
         with contextlib.suppress(InputError):
             rest = diagnosed(part, alpha, how, quiet=True)
             options.append(Subtable(whole, rest, frozen(kept[0]), frozen(kept[1])))
-    return min(options, key=cost)
+    best = min(options, key=cost)
+    (i, off_rows), (j, off_columns) = (
+        (np.flatnonzero(x), np.flatnonzero(~x)) for x in (best.kept_rows, best.kept_columns)
+    )
+    whole_table, fit = Table(filled, table.row_names, table.column_names), best.rest.biplot
+    if len(off_rows):
+        fit = fit.supplement(rows=whole_table.take(off_rows, j), **how._asdict())
+    if len(off_columns):
+        fit = fit.supplement(columns=whole_table.take(i, off_columns), **how._asdict())
+    return replace(best, rest=replace(best.rest, biplot=fit))
 
 
 def _on_line(

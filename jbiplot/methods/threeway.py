@@ -51,6 +51,14 @@ def three_way(
     axes = [axis for axis in range(3) if shape[axis] > 2]
     if not axes:
         raise InputError("A 2 x 2 x 2 table is too small to tell the models apart.")
+    for axis in axes:
+        if (few := seen.sum(axis=axis) < 2).any():
+            where = cube.crossing(axis).row_names[few.argmax()]
+            raise InputError(
+                f"{where!r} is observed at fewer than 2 levels of {cube.factors[axis]!r}, which "
+                "its "
+                "crossing needs. Leave out one of its levels, or use jb.triadditive."
+            )
     each = [diagnosed(in_memory(cube.crossing(axis)), alpha, how, quiet=True) for axis in axes]
     squares = [x.evidence.loss[4] / x.evidence.df[4] for x in each]
     axis = (

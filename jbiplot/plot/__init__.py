@@ -4,16 +4,19 @@ from .clouds import cloud, cloud_pairs, row_distances, smallest_components
 from .diagnostics import rank_errors, weight_map
 from .homogeneity import covariance_ellipses, covariance_pairs
 from .hypotheses import he_pairs, he_plot, row_weights
-from .lines import diagnostic_biplot, reexpressions, subtable_biplot
+from .lines import diagnostic_biplot, reexpressions
 from .markers import asymmetry_plane, comparison_values, marker_plane, symmetric_markers
 from .multiples import GridDisplay, grid
+from .networks import dendrograms, graph_views, prototype_paths, unit_polygons
 from .page import Display
+from .pursuit import TourDisplay, line_up, pursuit_diagnostics
 from .shapes import ellipsoids
 from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
 from .solid import BimodelDisplay, bimodel
 from .threeway import crossings, flat_triplot, lattice, triplot
 from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
+from .trajectories import nonlinear_biplot
 from .variability import stability
 from .variates import canonical_he, canonical_scores, correlation_circle, paired_variates
 
@@ -23,6 +26,7 @@ __all__ = [
     "Display",
     "GridDisplay",
     "ScreeDisplay",
+    "TourDisplay",
     "asymmetry_plane",
     "bimodel",
     "biplot",
@@ -35,15 +39,21 @@ __all__ = [
     "covariance_ellipses",
     "covariance_pairs",
     "crossings",
+    "dendrograms",
     "diagnostic_biplot",
     "ellipsoids",
     "flat_triplot",
+    "graph_views",
     "grid",
     "he_pairs",
     "he_plot",
     "lattice",
+    "line_up",
     "marker_plane",
+    "nonlinear_biplot",
     "paired_variates",
+    "prototype_paths",
+    "pursuit_diagnostics",
     "rank_errors",
     "reexpressions",
     "ridge_biplot",
@@ -58,8 +68,8 @@ __all__ = [
     "scree_thresholds",
     "smallest_components",
     "stability",
-    "subtable_biplot",
     "symmetric_markers",
     "triplot",
+    "unit_polygons",
     "weight_map",
 ]

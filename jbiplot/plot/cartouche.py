@@ -7,6 +7,12 @@ from ..results.scaling import Scaling
 
 
 def cartouche(fit: Biplot, scaling: Scaling, factor: float, area: bool = False) -> str:
+    if fit.is_terminal and not area and (scaling.alpha, scaling.beta) == (1, 0):
+        reading = _TERMINAL[fit.method]
+        arrows = (
+            f" Arrows are regressions on the axes; points × {factor:.12g}, arrows ÷ {factor:.12g}."
+        )
+        return reading + arrows * bool(len(fit.column_names))
     if area or fit.words.columns_are_points:
         reading = _AREA if area else _of_points(fit, scaling)
         return reading + f" Rows × {factor:.12g}, columns ÷ {factor:.12g}." * (factor != 1)
@@ -22,6 +28,12 @@ def distances(fit: Biplot, scaling: Scaling) -> str:
     return f"Distances ≈ {kind} distances."
 
 
+_TERMINAL = {
+    "mds": "Distances ≈ the given distances.",
+    "kernel_pca": "Distances ≈ those in the kernel's space.",
+    "ics": "Invariant coordinates, of variance 1 under the first scatter.",
+    "pursuit": "A projection of the sphered data.",
+}
 _AREA = (
     "Area biplot: twice the area of a row's and a column's triangle with the origin ≈ their cell, "
     "which is positive if the column lies anticlockwise from the row."

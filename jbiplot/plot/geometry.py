@@ -125,7 +125,7 @@ def make_scene(
 
 
 def axis_labels(fit: Biplot, dims: tuple[int, ...]) -> list[str]:
-    return [f"{axis_names(fit)[i]} ({fit.explained[i]:.1%})" for i in dims]
+    return [f"{axis_names(fit)[i]} ({fit.axis_note(i)})" for i in dims]
 
 
 def column_labels(fit: Biplot, chosen: np.ndarray) -> Names:

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from ..results.diagnosis import Diagnosis, Line
-from ..results.patterns import Reexpressions, Subtable
+from ..results.patterns import Reexpressions
 from ..tables import InputError
 from ..tables.arguments import choice
 from . import geometry, style
@@ -47,39 +47,22 @@ def diagnostic_biplot(
     return _drawn(found, ax, layer, options)
 
 
-def subtable_biplot(found: Subtable, ax: Any = None, **options: Any) -> BiplotDisplay:
-    """Draw the whole table, with lines through the rest's markers and the others ringed."""
-    kept = found.kept_rows, found.kept_columns
-
-    def layer(panel: Panel) -> None:
-        markers = draw_lines(panel, found.rest, kept)
-        off = np.concatenate([x[~own] for x, own in zip(markers, kept, strict=True)])
-        if len(off):
-            look: dict[str, Any] = {"facecolors": "none", "linewidths": 0.9, "zorder": 4}
-            panel.ax.scatter(off[:, 0], off[:, 1], 110, edgecolors=style.SUPPLEMENTARY, **look)
-            panel.hold(1.05 * off.T)
-            ring = {"markerfacecolor": "none", "markeredgewidth": 0.9, "markersize": 8}
-            panel.key("extra", "off the line", style.SUPPLEMENTARY, "o", **ring)
-            panel.reading = f"Without the ringed markers: {found.rest.verdict}. {_READING}"
-
-    return _drawn(found.whole, ax, layer, options)
-
-
 _READING = "Inner products ≈ cells about their mean."
 
 
 def _drawn(found: Diagnosis, ax: Any, layer: Any, options: dict[str, Any]) -> BiplotDisplay:
     if fixed := {"dims", "scaling", "balance", "rotate", "reflect", "area"} & set(options):
         raise InputError(f"This figure takes no {min(fixed)}. Use .biplot.plot() for that.")
+    options = {"arrows": 12, **options}
     return biplot(found.biplot, ax, balance=1, layer=layer, **options)
 
 
-def draw_lines(panel: Panel, found: Diagnosis, kept: Any = (slice(None),) * 2) -> list[np.ndarray]:
+def draw_lines(panel: Panel, found: Diagnosis) -> list[np.ndarray]:
     """Returns all the row markers (n, 2) and column markers."""
     ax: Any = panel.ax
     model, gaps = found.model, int(found.evidence.gaps)
     markers = [x[:, :2] for x in panel.fit.markers("sqrt")]
-    lines = [Line.through(x[own]) for x, own in zip(markers, kept, strict=True)]
+    lines = found.lines
     reach = max(np.ptp(np.vstack([*markers, [0, 0]]), axis=0))
     normals = np.array([[-x.direction[1], x.direction[0]] for x in lines])
     corner = np.linalg.pinv(normals, 1e-6) @ [
@@ -87,10 +70,10 @@ def draw_lines(panel: Panel, found: Diagnosis, kept: Any = (slice(None),) * 2) -
     ]
     meet = found.angle > 5 and all(np.hypot(*(corner - x.center)) < 1.2 * reach for x in lines)
     straight = model not in ("none", "rows regression"), model not in ("none", "columns regression")
-    for noun, color, own, mask, line, holds in zip(
-        ("row", "column"), (_ROW, _COLUMN), markers, kept, lines, straight, strict=True
+    for noun, color, own, line, holds in zip(
+        ("row", "column"), (_ROW, _COLUMN), markers, lines, straight, strict=True
     ):
-        along = (np.vstack([own[mask], *[corner] * int(meet)]) - line.center) @ line.direction
+        along = (np.vstack([own, *[corner] * int(meet)]) - line.center) @ line.direction
         ends = line.center + np.outer(
             np.linspace(along.min() - 0.04 * reach, along.max() + 0.04 * reach, 80), line.direction
         )
@@ -110,7 +93,7 @@ def draw_lines(panel: Panel, found: Diagnosis, kept: Any = (slice(None),) * 2) -
             zorder=4.2,
         )
         panel.key("extra", f"mean {noun}", color, "X", markersize=6)
-    angle = np.degrees(np.arccos(min(abs(lines[0].direction @ lines[1].direction), 1)))
+    angle = found.angle
     if meet:
         _mark_angle(panel, corner, lines, 0.07 * reach, angle)
     shares = " and ".join(f"{x.collinearity:.4f}" for x in lines)
@@ -125,7 +108,7 @@ def draw_lines(panel: Panel, found: Diagnosis, kept: Any = (slice(None),) * 2) -
 
 
 def _mark_angle(
-    panel: Panel, corner: np.ndarray, lines: list[Line], size: float, angle: float
+    panel: Panel, corner: np.ndarray, lines: tuple[Line, Line], size: float, angle: float
 ) -> None:
     first = lines[0].direction * (1 if lines[0].direction @ (lines[0].center - corner) >= 0 else -1)
     second = lines[1].direction * (1 if first @ lines[1].direction >= 0 else -1)

@@ -40,6 +40,7 @@ class MarkerDisplay(Display):
         super().__init__(new_figure((6, 5)).add_subplot() if ax is None else checked_axes(ax))
         ax, n, self.markers = self.ax, len(markers), markers
         self.keys: dict[str, Any] = {}
+        self.readings: dict[str, float] = {}
         style.dress(ax, *titles)
         for guide in ax.axhline, ax.axvline:
             guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
@@ -184,6 +185,10 @@ def marker_plane(found: Bimodel, ax: Any = None, side: str | None = None) -> Mar
     reading = f"The {own.side} are {verdict}: this plane holds {own.flatness:.2%} of their spread."
     if own.ellipse is None:
         return display.finished([reading])
+    if not own.harmonic and own.ellipse_p_value > 0.01:
+        return display.finished(
+            [reading, "Their arc is too short to tell an ellipse from a parabola."]
+        )
     shapes.draw(
         display.ax, own.ellipse, style.COLUMN, 0, linestyle="-" if own.harmonic else (0, (5, 2))
     )

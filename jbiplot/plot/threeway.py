@@ -100,7 +100,7 @@ def lattice(found: ThreeWay, ax: Any = None) -> Display:
         zip([*(x for x in found.factors if x != found.along), found.along], "ijk", strict=True)
     )
     for i, ((x, y), gof) in enumerate(zip(places, found.gof, strict=True)):
-        is_chosen = i == found.chosen
+        is_chosen = found.models[i] == found.model
         box = {"boxstyle": "round,pad=0.4", "linewidth": 1.3 if is_chosen else 0.5}
         box |= {
             "facecolor": "#DCEBF5" if is_chosen else "white",
@@ -136,7 +136,10 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
     Three terms are half the sum of their three pairs, which get a panel each.
     """
     if found.rank not in (2, 3):
-        raise InputError(f"A triplot needs rank 2 or 3, not {found.rank}. Use plot_flat().")
+        raise InputError(
+            f"A triplot needs rank 2 or 3, not {found.rank}."
+            + " Use plot_flat()." * (found.rank > 3)
+        )
     if cell is None:
         terms = abs(found.fitted - found.offsets)
         at = [int(i) for i in np.unravel_index(terms.argmax(), terms.shape)]
@@ -190,6 +193,9 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
             )
         vertices = np.array([np.zeros(3), *(x[j] for x, j in zip(placed, at, strict=True))])
         values.append(np.linalg.det(vertices[1:]))
+        shapes.name_in_space(
+            ax, vertices[:1].T, ["origin"], fontsize=style.SMALL_SIZE, color=style.SOFT_INK
+        )
         faces = list(itertools.combinations(vertices, 3))
         drawn.append(
             Poly3DCollection(
@@ -199,7 +205,9 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
         ax.add_collection3d(drawn[-1])
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
         ax.set_box_aspect(np.maximum(high - low, 0.6 * (high - low).max()), zoom=0.92)
-        shapes.note(ax, f"Terms {pair[0] + 1} and {pair[1] + 1}: 6 × volume = {values[-1]:z.3g}")
+        shapes.note(
+            ax, f"Terms {pair[0] + 1} and {pair[1] + 1}: signed volume {values[-1] / 6:z.3g}"
+        )
         axes.append(ax)
     names = ", ".join(style.shorten(own[j], 16) for own, j in zip(found.levels, at, strict=True))
     rule = (
@@ -228,8 +236,8 @@ def flat_triplot(
         if points is None
         else found.factors.index(find_name(found.factors, points, "factor"))
     )
-    if len(chosen := dimensions_of(dims, range(found.rank))) != 2:
-        raise InputError("This figure needs 2 dims.")
+    if found.rank < 2 or len(chosen := dimensions_of(dims, range(found.rank))) != 2:
+        raise InputError("This figure needs 2 dims, of a fit of rank 2 or more.")
     (j, k), vectors = (i for i in range(3) if i != own), [x[:, chosen] for x in found.vectors]
     tips, roots = (vectors[j][:, None] * vectors[k]).reshape(-1, 2), np.sqrt(found.sizes[chosen])
     balance = (sizes[own] / len(tips)) ** 0.25

@@ -63,6 +63,8 @@ class Biplot:
 
     tabled_scaling: ClassVar[str] = "form"
     """Of the coordinates in summaries and frames."""
+    is_terminal: ClassVar[bool] = False
+    """Whether its axes are not an SVD's, and so cannot be refitted to other rows."""
 
     @property
     def singular_values(self) -> np.ndarray:
@@ -136,6 +138,16 @@ class Biplot:
             self.row_weights is not None and self.robust_weights is None
         )
         return details + ["cells weighted"] * bool(self.weighting and self.weighting.has_weights)
+
+    def axis_note(self, i: int) -> str:
+        """What follows an axis's name in a figure."""
+        return f"{self.explained[i]:.1%}"
+
+    def near_ties(self) -> np.ndarray:
+        return summary.near_ties(self)
+
+    def place_rows(self, data: Any, weights: Any, how: tuple) -> Points:
+        return supplementary.place_rows(self, data, weights, how)
 
     def report(self) -> summary.Report:
         """What the method adds to the summary and to `to_dict`."""
@@ -307,7 +319,7 @@ class Biplot:
         progress: bool | None = None,
     ) -> np.ndarray:
         """(m, rank): the scores of new rows, which may have gaps. Columns are matched by name."""
-        points = supplementary.place_rows(self, new_rows, weights, (device, dtype, progress))
+        points = self.place_rows(new_rows, weights, (device, dtype, progress))
         return self.turned(points.coordinates)
 
     def project_columns(
@@ -338,7 +350,7 @@ class Biplot:
             raise InputError("With weights, add the rows and the columns in two calls.")
         fit, how = self, (weights, (device, dtype, progress))
         if rows is not None:
-            fit = replace(fit, supplementary_rows=supplementary.place_rows(self, rows, *how))
+            fit = replace(fit, supplementary_rows=self.place_rows(rows, *how))
         if columns is not None:
             fit = replace(
                 fit, supplementary_columns=supplementary.place_columns(self, columns, *how)
@@ -350,6 +362,8 @@ class Biplot:
 
         The criterion is applied to the covariance markers, with Kaiser's `normalize` as in R.
         """
+        if not len(self.column_names):
+            raise InputError("Varimax needs variables, and this map has none.")
         markers = self.columns.coordinates * self.singular_values[..., None, :]
         turn = rotation.varimax(markers, flag(normalize, "normalize"))
         return replace(self, rotation=frozen(turn), rotation_name="varimax")

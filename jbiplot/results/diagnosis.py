@@ -325,7 +325,7 @@ class Diagnosis(Summarised, Saved):
             f"Models are tested against the rank-2 fit at level {own.alpha:g}; its noise has SD "
             f"{self.noise:.3g}.",
         ]
-        if own.has_third_axis and self.model != NONE:
+        if own.third_axis and self.model != NONE:
             remarks.append("A little structure remains: see jb.residual_biplot.")
         return Sheet(
             f"Diagnosis of a {size} table: {self.verdict}", [rows], [*remarks, *self.notes]
@@ -343,8 +343,9 @@ class Diagnosis(Summarised, Saved):
     def __bool__(self) -> bool:
         return True
 
-    def __getitem__(self, index: int) -> Diagnosis:
-        i, own = range(len(self))[operator.index(index)], self.evidence
+    def __getitem__(self, index: int | slice) -> Diagnosis:
+        i: Any = index if isinstance(index, slice) else range(len(self))[operator.index(index)]
+        own = self.evidence
         arrays: dict[str, Any] = {k: x[i, ...] for k, x in vars(own).items() if k in _PER_TABLE}
         evidence = replace(own, **arrays)
         parts = {

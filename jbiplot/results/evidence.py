@@ -14,7 +14,9 @@ from .storage import storable
 
 NONE = "none"
 NEGLIGIBLE = 1e-3
-"""Structure outside the plane with a smaller share of the total does not undo a diagnosis."""
+"""Structure outside the plane with a smaller share of the total does not undo a diagnosis,"""
+_MINOR = 0.25
+"""if it also has a smaller share of the interaction."""
 
 
 def parameter_counts(n: int, p: int) -> np.ndarray:
@@ -52,7 +54,7 @@ class Evidence:
     left: np.ndarray
     """(..., 4): what the mean leaves, and then the fits of rank 1, 2 and 3 about it."""
     uncentred: np.ndarray
-    """What the rank-2 fit of the table itself leaves."""
+    """(..., 2): what the fits of rank 2 and 3 to the table itself leave."""
     second: np.ndarray
     """(..., 5): the second squared singular value of each model's fit about the mean."""
     slack: np.ndarray
@@ -71,7 +73,11 @@ class Evidence:
     @cached_property
     def plane(self) -> Any:
         """The loss of the rank-2 fit: about the mean, unless that about 0 is clearly better."""
-        (n, p), own, centred = self.shape, np.maximum(self.uncentred, self.slack), self.left[..., 2]
+        (n, p), own, centred = (
+            self.shape,
+            np.maximum(self.uncentred[..., 0], self.slack),
+            self.left[..., 2],
+        )
         chance = axis_p_value(np.maximum(centred - own, 0), own, n - 1, p - 1, self.gaps)
         return np.where(chance < self.alpha, own, centred)
 
@@ -133,17 +139,21 @@ class Evidence:
         )
         return np.minimum(self.axis_p_values.min(axis=-1), effects) > self.alpha
 
-    @property
-    def has_third_axis(self) -> Any:
-        return self.axis_p_values[..., 2] < self.alpha / 10
+    @cached_property
+    def third_axis(self) -> Any:
+        """Its sum of squares if it stands out, about the mean or about 0, and otherwise 0."""
+        (n, p), left = self.shape, np.maximum(self.uncentred, self.slack[..., None])
+        held = np.maximum(left[..., 0] - left[..., 1], 0)
+        about_zero = held * (
+            axis_p_value(held, left[..., 1], n - 2, p - 2, self.gaps) < self.alpha / 2
+        )
+        is_real = (self.axis_p_values[..., 2] < self.alpha / 2) & (self.plane == self.left[..., 2])
+        return np.maximum(about_zero, (self.left[..., 2] - self.left[..., 3]) * is_real)
 
     @property
     def is_beyond_plane(self) -> Any:
-        held = self.left[..., 2] - self.left[..., 3]
-        return (
-            self.has_third_axis
-            & (self.plane == self.left[..., 2])
-            & (held > NEGLIGIBLE * self.left[..., 0])
+        return self.third_axis > np.minimum(
+            NEGLIGIBLE * self.left[..., 0], _MINOR * self.loss[..., 0]
         )
 
     @cached_property

@@ -52,10 +52,8 @@ class Subtable(Summarised, Saved):
         return own._replace(remarks=[remark if off else "No marker is off the line.", *own.remarks])
 
     def plot(self, ax: Any = None, **options: Any) -> Display:
-        """Draw the whole table's biplot, with lines through the markers of the rest."""
-        from .. import plot
-
-        return plot.subtable_biplot(self, ax, **options)
+        """Draw the rest, with what is off the line as supplementary rows and columns."""
+        return self.rest.plot(ax, **options)
 
 
 @storable

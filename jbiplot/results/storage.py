@@ -15,6 +15,7 @@ from ..tables.files import replacing
 from ..transforms import Standardization
 from ..transforms.codings import Categories, LogRatios, Profiles, Quantified
 from ..transforms.design import Design
+from ..transforms.similarity import Similarity
 from .records import frozen
 
 FORMAT, VERSION = "jbiplot", 2
@@ -29,7 +30,7 @@ def storable(record: T) -> T:
     return record
 
 
-for _record in Standardization, Profiles, LogRatios, Categories, Quantified, Design:
+for _record in Standardization, Profiles, LogRatios, Categories, Quantified, Design, Similarity:
     storable(_record)
 
 

@@ -57,7 +57,7 @@ def cautions(fit: Biplot, shown: Sequence[int], tied: np.ndarray | None = None) 
     # Rotated axes mix all the fitted ones, so only the boundary of those matters.
     inside = set(shown if fit.rotation is None else range(fit.rank))
     space = {1: "axis", 2: "plane"}.get(len(inside), "fitted space")
-    for i in np.flatnonzero(near_ties(fit) if tied is None else tied):
+    for i in np.flatnonzero(fit.near_ties() if tied is None else tied):
         if (i in inside) != (i + 1 in inside):
             found.append(
                 f"Axes {i + 1} and {i + 2} are not separated, so the {space} is not determined."
@@ -125,7 +125,8 @@ def p_text(p: float) -> str:
 
 
 def subject(fit: Biplot) -> str:
-    size = f"{counted(len(fit.row_names), 'row')} x {counted(len(fit.column_names), 'column')}"
+    size = counted(len(fit.row_names), "row")
+    size += f" x {counted(len(fit.column_names), 'column')}" * bool(len(fit.column_names))
     return f"{fit.words.title} of " + (
         f"{counted(len(fit), 'table')}, each {size}" if fit.is_stack else size
     )
@@ -159,7 +160,7 @@ def _tables(fit: Biplot) -> list[Rows]:
     for j in best:
         loadings = (f"{x:z.3f}" for x in shown[j, :6])
         columns.append([str(fit.column_names[j]), *loadings, f"{predictivity[j]:.1%}"])
-    return [spectrum, columns, *fit.report().tables]
+    return [spectrum, *[columns] * bool(p), *fit.report().tables]
 
 
 def _remarks(fit: Biplot) -> list[str]:
@@ -175,6 +176,8 @@ def _remarks(fit: Biplot) -> list[str]:
         remarks.append(f"Axes {fit.rank} and {fit.rank + 1} are not separated in {tables}.")
     if fit.weighting is not None:
         return remarks + search_remarks(fit)
+    if fit.is_terminal:
+        return remarks
     names, counts = np.unique(spectrum.route, return_counts=True)
     routes = (
         f"{name} ({count:,})" if fit.is_stack else name

@@ -46,7 +46,7 @@ def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Point
     """Each column's weighted regression on the scores."""
     if fit.column_weights is not None:
         return _place_by_masses(fit, data, weights)
-    if fit.method in ("cva", "factor_analysis"):
+    if fit.method in ("cva", "factor_analysis", "ics"):
         raise InputError(f"{fit.words.title} takes supplementary rows, but not columns.")
     table = _for_each_member(new_columns(data, fit.row_names), fit)
     runtime = Runtime.choose(table.cells, *options)
@@ -99,6 +99,8 @@ def checked_data(fit: Biplot, data: Any, device: Any = None) -> tuple[Table, Any
 
     A plain fit's scores and sums of squares are its fingerprint, since it took them anyway.
     """
+    if fit.is_terminal:
+        raise InputError(f"This is not available for {fit.words.title}.")
     if data is None and fit.source is None:
         raise InputError("A loaded fit holds no data. Pass the fitted table as data=.")
     own = fit.source if data is None else None

@@ -86,8 +86,14 @@ class ThreeWay(Summarised, Saved):
 
     @property
     def model(self) -> str:
-        """The simplest that is not rejected against any model that contains it."""
-        return self.models[self.chosen]
+        """The simplest that is not rejected against any model that contains it.
+
+        It is "none" if the crossing rejects even the most general one.
+        """
+        own = self.crossings.get(self.along)
+        return (
+            "none" if own and own.model in ("none", "rows regression") else self.models[self.chosen]
+        )
 
     @property
     def fitted(self) -> np.ndarray:
@@ -118,11 +124,9 @@ class ThreeWay(Summarised, Saved):
             numbers = cells([x.row_collinearity, x.column_collinearity], ".4f")
             crossings.append([name, x.model, *numbers, f"{x.angle:.1f}"])
         rows = [["Model", "Residual SS", "df", "Fit", "F", "p", ""]]
-        for i, (name, (loss, df, gof, f, p)) in enumerate(
-            zip(self.models, self._table, strict=True)
-        ):
+        for name, (loss, df, gof, f, p) in zip(self.models, self._table, strict=True):
             numbers = [f"{loss:.5g}", f"{df:,.0f}", f"{gof:z.4f}", *cells([f]), p_text(p)]
-            rows.append([name, *numbers, "chosen" * (i == self.chosen)])
+            rows.append([name, *numbers, "chosen" * (name == self.model)])
         size = " x ".join(f"{len(x):,} {k}" for k, x in zip(self.factors, self.levels, strict=True))
         remark = (
             "F is against the first model. The chosen one is the simplest that no model "

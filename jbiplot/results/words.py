@@ -14,6 +14,10 @@ class Words(NamedTuple):
 WORDS = {
     "pca": Words("PCA", "PC"),
     "residuals": Words("Residual biplot", "PC"),
+    "mds": Words("MDS", "Dim"),
+    "kernel_pca": Words("Kernel PCA", "KPC"),
+    "ics": Words("ICS", "IC", "Kurtosis"),
+    "pursuit": Words("Projection pursuit", "PP", "Weight"),
     "ca": Words("CA", "Dim", "Inertia", True),
     "mca": Words("MCA", "Dim", "Inertia", True),
     "nonlinear_pca": Words("Nonlinear PCA", "PC"),

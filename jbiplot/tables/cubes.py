@@ -33,7 +33,9 @@ class Cube(NamedTuple):
 def as_cube(data: Any, value: Any, factors: Any) -> Cube:
     if isinstance(data, Cube):
         return data
-    if factors is not None and (isinstance(factors, str) or len(set(map(str, factors))) != 3):
+    if factors is not None and (
+        isinstance(factors, str) or not np.iterable(factors) or len(set(map(str, factors))) != 3
+    ):
         raise InputError(f"factors needs three different names, not {factors!r}.")
     if hasattr(data, "columns") or isinstance(data, dict):
         cube = _from_long(as_frame(data).data, value, factors)

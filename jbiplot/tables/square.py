@@ -45,11 +45,11 @@ def as_square(data: Any) -> Table:
     return replace(table, row_names=names, column_names=names)
 
 
-def symmetrized(table: Table) -> Table:
+def symmetrized(table: Table, what: str = "A symmetric display") -> Table:
     """Exactly symmetric. One of two mirrored cells may be missing, or off by rounding."""
     cells = np.asarray(table.cells)
     whole = np.where(cells == cells, cells, cells.T).astype(float)
-    with complete(own := replace(table, cells=whole), "A symmetric display", scan=True):
+    with complete(own := replace(table, cells=whole), what, scan=True):
         off = abs(whole - whole.T)
     if off.max() > (1e-6 if cells.dtype == np.float32 else 1e-10) * abs(whole).max():
         i, j = map(int, np.unravel_index(off.argmax(), off.shape))

@@ -37,7 +37,7 @@ class Fits(NamedTuple):
     second: Array
     """The second squared singular value of each fit about the mean."""
     plane: Array
-    """(b, 1): the loss of the rank-2 fit without centring, or a little more."""
+    """(b, 2): the losses of the fits of rank 2 and 3 without centring, or a little more."""
 
 
 @highest_precision
@@ -86,7 +86,9 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
     converged = jnp.stack([settled | True, solved[0], settled, *solved[1:]], axis=1)
     loss = jnp.square(errors).sum(axis=(2, 3))
     second = _second_axes(left, right, mean)
-    return Fits(offset, left, right, loss, converged, second, loss[:, 1:2] - following[:b, None])
+    return Fits(
+        offset, left, right, loss, converged, second, loss[:, 1:2] - following[:b].cumsum(axis=1)
+    )
 
 
 def _dot(x: Array, y: Array) -> Array:
@@ -121,17 +123,18 @@ def _second_axes(rows: Array, columns: Array, mean: Array) -> Array:
 
 
 def _leading(grams: Array, exact: bool) -> tuple[Array, Array, Array]:
-    """The leading eigenvectors, lower bounds of the second eigenvalues, and success."""
+    """The leading eigenvectors, lower bounds of the next two eigenvalues, and success."""
     trace, eps = grams.diagonal(axis1=1, axis2=2).sum(axis=1), jnp.finfo(grams.dtype).eps
     grams *= reciprocal(trace)[:, None, None]
     if exact:
         values, axes = (x[..., ::-1] for x in jnp.linalg.eigh(jnp.nan_to_num(grams)))
         axes = axes.mT
     else:
-        values, axes = leading_eigh(grams, 1)
+        values, axes = leading_eigh(grams, 2)
     axes = jnp.where(trace[:, None] > 0, axes[:, 0], 0)
     errors = _dot(grams, axes[:, None])[..., 0] - values[:, :1] * axes
-    following = jnp.where(trace > 0, (values[:, 1] - 64 * eps) * trace, 0)
+    following = jnp.pad(values, ((0, 0), (0, 1)))[:, 1:3] - 64 * eps
+    following = jnp.where(trace[:, None] > 0, following * trace[:, None], 0)
     return axes, following, (trace == 0) | (_dot(errors, errors)[:, 0] < (1e4 * eps) ** 2)
 
 
@@ -228,7 +231,8 @@ def fit_incomplete(y: Array, exact: bool = False) -> Fits:
     )
     best = lax.scan(attempt, start, length=2)[0]
     return best._replace(
-        second=_second_axes(best.rows, best.columns, mean[:, 0]), plane=best.loss[:, -1:]
+        second=_second_axes(best.rows, best.columns, mean[:, 0]),
+        plane=best.loss[:, np.array([-1, -1])],
     )
 
 

@@ -49,6 +49,8 @@ class Data:
                 f"{caller} needs a fit, such as jb.pca(X), but got {type(fit).__name__}."
                 + " A linear model takes jb.bootstrap_test." * isinstance(fit, LinearModel)
             )
+        if fit.is_terminal:
+            raise InputError(f"{caller} is not available for {fit.words.title}.")
         if fit.is_stack:
             raise InputError(f"{caller} needs the fit of one table, such as fits[0], not a stack.")
         table, extra = checked_data(fit, data, device)

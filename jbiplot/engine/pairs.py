@@ -1,0 +1,92 @@
+"""Passes over the distances or kernel values of all pairs of rows, which are made tile by tile."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jbiplot_kernels.numerics import highest_precision
+from jbiplot_kernels.pairs import DISTANCES, KERNELS, guttman, pairwise, relational_som
+
+from .blocks import Blocks
+from .executor import sweep
+from .layout import power_of_two
+from .runtime import Runtime
+
+__all__ = ["DISTANCES", "KERNELS", "Pairs", "train_som"]
+
+
+class Pairs:
+    """Of `rows` with `others`, by `pairwise`. Without others, `rows` are the values."""
+
+    def __init__(
+        self, rows: np.ndarray, others: Any, given: Any, kind: str, runtime: Runtime
+    ) -> None:
+        self.count, self.runtime = rows.shape[1] if others is None else len(others), runtime
+        self.tile = int(np.clip(power_of_two(2**17 / self.count), 8, 256))
+        # A block's values must fit a device, however few numbers its rows are made from.
+        most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**28) / self.count))
+        self.blocks, self.kind = Blocks(rows, runtime, at_most=most), kind
+        self.blocks.work = max(1, self.count // rows.shape[1])
+        self.shared = None
+        if others is not None:
+            self.shared = tuple(np.asarray(x, runtime.wide, order="C") for x in (others.T, given))
+
+    def _run(
+        self, step: Any, label: str, along: Any = None, extra: Any = None, **static: Any
+    ) -> Any:
+        along, extra = jax.tree.map(lambda x: np.asarray(x, self.runtime.wide), (along, extra))
+        options: dict[str, Any] = {
+            "along": along,
+            "shared": (self.shared, extra),
+            "kind": self.kind,
+        }
+        with self.runtime.running():
+            return sweep(step, [self.blocks], self.tile, label, **options, **static)[1]
+
+    def values(self) -> np.ndarray:
+        return self._run(_values, "distances").astype(float, copy=False)
+
+    def times(self, vectors: np.ndarray, squared: bool) -> np.ndarray:
+        """(rows, k): the values, or with `squared` minus half their squares, times `vectors`'."""
+        return self._run(_products, "iterating", extra=vectors, squared=squared).astype(float)
+
+    def guttman(self, own: np.ndarray, every: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._run(_guttman, "scaling", own, every)
+
+
+def _made(tile: Array, shared: Any, kind: str) -> Array:
+    return (
+        tile
+        if shared is None
+        else pairwise(tile.astype(shared[0].dtype), shared[0], shared[1], kind)
+    )
+
+
+def _values(tiles: list[Array], live: Array, _: None, shared: tuple, kind: str) -> tuple:
+    return None, _made(tiles[0], shared[0], kind)
+
+
+@highest_precision
+def _products(
+    tiles: list[Array], live: Array, _: None, shared: tuple, kind: str, squared: bool
+) -> tuple:
+    values = _made(tiles[0], shared[0], kind).astype(shared[1].dtype)
+    return None, (-0.5 * jnp.square(values) if squared else values) @ shared[1].T
+
+
+def _guttman(tiles: list[Array], live: Array, own: Array, shared: tuple, kind: str) -> tuple:
+    return None, guttman(_made(tiles[0], shared[0], kind).astype(own.dtype), own, shared[1])
+
+
+def train_som(
+    squares: np.ndarray, winners: Any, apart: np.ndarray, radii: np.ndarray, runtime: Runtime
+) -> tuple:
+    with runtime.running():
+        squares, apart, radii = (x.astype(runtime.dtype) for x in (squares, apart, radii))
+        found = runtime.call(relational_som, squares, winners.astype(np.int32), apart, radii)
+        return tuple(np.asarray(x, float) for x in found)

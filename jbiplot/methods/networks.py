@@ -1,0 +1,176 @@
+"""Dissimilarities of a graph's nodes, and the relational self-organising map."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.pairs import train_som
+from ..results.networks import Graph, SelfOrganisingMap
+from ..results.records import frozen
+from ..tables import InputError, Names, Table
+from ..tables.arguments import choice, is_number, whole_number
+from ..tables.errors import counted, listing, warn
+from ..tables.square import as_square, symmetrized
+from ..tables.table import pick
+from .path import How
+from .scaling import distance_matrix, mds
+
+KINDS = "shortest-path", "heat", "laplacian"
+MOST_NODES, MOST_OBJECTS, MOST_UNITS = 5000, 20_000, 2500
+
+
+def graph(
+    G: Any,
+    kinds: Any = KINDS,
+    *,
+    weight: str | None = None,
+    beta: float = 1.0,
+    eigenvectors: int = 8,
+    seed: int = 0,
+    **options: Any,
+) -> Graph:
+    """The dissimilarities of a connected, undirected graph's nodes, each with its classical map.
+
+    Args:
+        G: A networkx graph, or a sparse or dense adjacency matrix of the edges' strengths.
+        kinds: "shortest-path", where an edge's length is the reciprocal of its strength; "heat",
+            the distance of the kernel exp(-`beta` L); and "laplacian", that among the rows of L's
+            lowest `eigenvectors`.
+        weight: The networkx attribute that holds the strengths. By default all are 1.
+        seed: Of the layout.
+        options: `device`, `dtype` and `progress`, as for `pca`.
+    """
+    import networkx as nx
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components, laplacian, shortest_path
+    from scipy.spatial.distance import pdist, squareform
+
+    kinds = tuple(
+        dict.fromkeys(
+            choice(x, "kinds", KINDS) for x in ([kinds] if isinstance(kinds, str) else kinds)
+        )
+    )
+    if not is_number(beta) or beta <= 0 or not kinds or set(options) - set(How._fields):
+        raise InputError("graph needs some kinds and a positive beta, and takes no other options.")
+    strengths, names = _adjacency(G, weight)
+    count, parts = connected_components(edges := csr_array(strengths), directed=False)
+    if count > 1:
+        apart = pick(names, np.flatnonzero(parts != np.bincount(parts).argmax()))
+        raise InputError(
+            f"The graph is disconnected: it has {count:,} parts, and {counted(len(apart), 'node')} "
+            f"({listing(apart)}) cannot be reached from the largest. Analyse one part at a time."
+        )
+    if set(kinds) - {"shortest-path"}:
+        values, vectors = np.linalg.eigh(laplacian(strengths))
+        # Among equal eigenvalues any choice would be arbitrary, so all of them are taken.
+        last = values[min(whole_number(eigenvectors, "eigenvectors", 2), len(values)) - 1]
+        features = {
+            "heat": vectors[:, 1:] * np.exp(-beta * values[1:] / 2),
+            "laplacian": vectors[:, values <= last * (1 + 1e-9)],
+        }
+    edges.data = 1 / edges.data
+    matrices = [
+        shortest_path(edges, directed=False)
+        if kind == KINDS[0]
+        else squareform(pdist(features[kind]))
+        for kind in kinds
+    ]
+    fits = tuple(mds(Table(x, names, names), **options) for x in matrices)
+    pairs = np.argwhere(np.triu(strengths) > 0)
+    plain = nx.empty_graph(len(names))
+    plain.add_edges_from(pairs.tolist())
+    layout = np.array(
+        list(
+            nx.spring_layout(
+                plain,
+                iterations=200 if len(names) < 500 else 50,
+                seed=whole_number(seed, "seed", 0),
+            ).values()
+        )
+    )
+    return Graph(names, frozen(pairs), frozen(layout), kinds, frozen(np.array(matrices)), fits)
+
+
+def _adjacency(G: Any, weight: str | None) -> tuple[np.ndarray, Names]:
+    import networkx as nx
+
+    is_graph = isinstance(G, nx.Graph)
+    if (n := len(G) if is_graph else (np.shape(G) or [0])[0]) > MOST_NODES or n < 3:
+        raise InputError(f"A graph needs from 3 to {MOST_NODES:,} nodes, not {n:,}.")
+    if is_graph:
+        if G.is_directed():
+            raise InputError(
+                "The graph is directed. Use G.to_undirected(), or jb.skew for its flows."
+            )
+        if weight is not None and not nx.get_edge_attributes(G, weight):
+            raise InputError(f"No edge has the attribute {weight!r}.")
+        names = tuple(x if isinstance(x, str | int) else str(x) for x in G)
+        try:
+            table = Table(nx.to_numpy_array(G, weight=weight), names, names)
+        except (TypeError, ValueError):
+            raise InputError(f"The attribute {weight!r} must hold numbers.") from None
+    else:
+        table = as_square(G)
+    table = symmetrized(table, "An adjacency matrix")
+    if bad := table.find(lambda cells: cells < 0):
+        raise InputError(f"The edge at {table.place(bad[0])} has the negative strength {bad[1]:g}.")
+    return table.cells * (1 - np.eye(n)), table.row_names
+
+
+def som(
+    D: Any,
+    shape: tuple[int, int] = (5, 5),
+    epochs: int = 50,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> SelfOrganisingMap:
+    """The batch relational self-organising map. It starts from the classical map, so it repeats.
+
+    Args:
+        D: A matrix of distances, or the result of `graph`, whose first dissimilarity is used.
+        shape: The grid's rows and columns.
+        epochs: In these the Gaussian neighbourhood shrinks from half the grid to 1/3 of a unit.
+        device, dtype, progress: As for `pca`.
+    """
+    network = D if isinstance(D, Graph) else None
+    table = distance_matrix(
+        Table(network.matrices[0], network.names, network.names) if network else D
+    )
+    if np.shape(shape) != (2,):
+        raise InputError(f"shape needs two numbers, such as (5, 5), not {shape!r}.")
+    shape, n = (whole_number(shape[0], "shape"), whole_number(shape[1], "shape")), table.shape[0]
+    units, epochs = shape[0] * shape[1], whole_number(epochs, "epochs")
+    if not 2 <= units <= MOST_UNITS or n > MOST_OBJECTS or units * n * epochs > 2**29:
+        raise InputError(
+            f"A map needs 2 to {MOST_UNITS:,} units, up to {MOST_OBJECTS:,} objects, and up to "
+            "2^29 "
+            "units times objects times epochs."
+        )
+    if units > n:
+        warn(f"There are {units:,} units for {n:,} objects, so most will stay empty.")
+    how = How(device, dtype, progress)
+    scores = mds(table, **how._asdict()).scores
+    plane = np.pad(scores, ((0, 0), (0, 2 - scores.shape[1])))
+    ranks = plane.argsort(axis=0, kind="stable").argsort(axis=0)[
+        :, :: 1 if shape[0] > shape[1] else -1
+    ]
+    winners = np.ravel_multi_index((ranks * shape // n).T, shape)
+    grid = np.indices(shape).reshape(2, -1)
+    apart, radii = (
+        np.square(grid[:, None] - grid[..., None]).sum(axis=0),
+        np.geomspace(max(shape) / 2, 1 / 3, epochs),
+    )
+    unit = float(table.cells.max()) ** 2
+    history, squares = train_som(
+        np.square(table.cells, dtype=float) / unit, winners, apart, radii, how.runtime(table).alone
+    )
+    squares, last = squares * unit, history[-1]
+    between = squares @ last.T - (squares * last).sum(axis=1)
+    stages = np.unique(np.linspace(0, epochs - 1, 6).round().astype(int))
+    parts = history[stages], stages + 1, squares, np.sqrt(((between + between.T) / 2).clip(0))
+    places = (network.layout, network.edges) if network else (plane, np.zeros((0, 2), int))
+    return SelfOrganisingMap(table.row_names, shape, *map(frozen, (*parts, *places)))
