@@ -76,7 +76,7 @@ def ics(n, p):
     x = table(n, p)
     peers = {
         f"icspylab, {name}": lambda name=name: ICS(algorithm=name).fit(x).kurtosis_
-        for name in ("eigh", "standard")
+        for name in ("eigh", "QR")[n > 20_000 :]
     }
     return race(
         lambda: jb.ics(x),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.optimize
+import scipy.sparse.linalg
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist, squareform
 
@@ -102,6 +103,19 @@ def test_large_kernels_and_corrections():
         for c in (constant, 0.999 * constant)
     ]
     assert lowest[1] < -1e-3 < -1e-6 < lowest[0]
+
+
+def test_a_start_from_a_sample_does_not_hide_what_the_sample_lacks():
+    x = np.abs(noisy(5200, 3)) / 50
+    x[1, 0] = 1e4
+    values = scipy.sparse.linalg.eigsh(
+        -(d := cdist(x, x, "cityblock")) / 2
+        + d.mean(axis=0) / 2
+        + d.mean(axis=1)[:, None] / 2
+        - d.mean() / 2,
+        2,
+    )[0]
+    assert_allclose(jb.mds(x, distance="sqrt-manhattan").eigenvalues, values[::-1])
 
 
 def test_gowers_distance_of_mixed_rows_with_gaps():

@@ -27,7 +27,7 @@ class Pairs:
         self, rows: np.ndarray, others: Any, given: Any, kind: str, runtime: Runtime
     ) -> None:
         self.count, self.runtime = rows.shape[1] if others is None else len(others), runtime
-        self.tile = int(np.clip(power_of_two(2**17 / self.count), 8, 256))
+        self.tile = int(np.clip(power_of_two(2**20 / self.count), 32, 256))
         # A block's values must fit a device, however few numbers its rows are made from.
         most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**28) / self.count))
         self.blocks, self.kind = Blocks(rows, runtime, at_most=most), kind
@@ -40,13 +40,14 @@ class Pairs:
         self, step: Any, label: str, along: Any = None, extra: Any = None, **static: Any
     ) -> Any:
         along, extra = jax.tree.map(lambda x: np.asarray(x, self.runtime.wide), (along, extra))
+        tile = self.tile if along is None else 8
         options: dict[str, Any] = {
             "along": along,
             "shared": (self.shared, extra),
             "kind": self.kind,
         }
         with self.runtime.running():
-            return sweep(step, [self.blocks], self.tile, label, **options, **static)[1]
+            return sweep(step, [self.blocks], tile, label, **options, **static)[1]
 
     def values(self) -> np.ndarray:
         return self._run(_values, "distances").astype(float, copy=False)
@@ -54,6 +55,14 @@ class Pairs:
     def times(self, vectors: np.ndarray, squared: bool) -> np.ndarray:
         """(rows, k): the values, or with `squared` minus half their squares, times `vectors`'."""
         return self._run(_products, "iterating", extra=vectors, squared=squared).astype(float)
+
+    def survey(self, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Of square values V, in one pass: `probe` V, V `probe`, and whether any is negative."""
+        with self.runtime.running():
+            left, (right, negative) = sweep(
+                _survey, [self.blocks], 8, "checking", along=probe, shared=probe
+            )
+        return left, right, bool(negative.any())
 
     def guttman(self, own: np.ndarray, every: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._run(_guttman, "scaling", own, every)
@@ -65,6 +74,11 @@ def _made(tile: Array, shared: Any, kind: str) -> Array:
         if shared is None
         else pairwise(tile.astype(shared[0].dtype), shared[0], shared[1], kind)
     )
+
+
+def _survey(tiles: list[Array], live: Array, own: Array, probe: Array) -> tuple:
+    left = jnp.where(live[:, None], own[:, None] * tiles[0], 0).sum(axis=0)
+    return left, ((tiles[0] * probe).sum(axis=1), jnp.where(tiles[0] < 0, tiles[0], 0).sum(axis=1))
 
 
 def _values(tiles: list[Array], live: Array, _: None, shared: tuple, kind: str) -> tuple:

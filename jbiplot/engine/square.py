@@ -129,17 +129,22 @@ def leading_eigenpairs(
     by_size: bool = False,
     real: bool = True,
     width: int = 4,
+    guess: Callable[[int], np.ndarray] | None = None,
 ) -> Eigenpairs:
     """Of a Hermitian H: the highest, or those that are largest `by_size`.
 
     `multiply` gives H times each of `width` rows, and `whole` gives H, if that is the better way.
+    `guess` gives so many unit rows to start from.
     """
     dtype = runtime.dtype if real else np.result_type(runtime.dtype, np.complex64)
     width = max(rank + 1, width if real else 0)
     with runtime.running():
         found = None
         if multiply and n > max(300, 24 * width):
-            found = _iterated(multiply, n, rank, width, dtype, by_size, runtime)
+            noise = generic_vectors((width, n), dtype)
+            # A guess may lack an eigenvector altogether, which generic rows do not.
+            start = noise if guess is None else (guess(width) + 0.01 * noise).astype(dtype)
+            found = _iterated(multiply, start, noise, rank, by_size, runtime)
         if found is None:
             if n > MOST_DENSE:
                 raise ConvergenceError(
@@ -160,11 +165,16 @@ def leading_eigenpairs(
 
 
 def _iterated(
-    multiply: Callable, n: int, rank: int, width: int, dtype: Any, by_size: bool, runtime: Runtime
+    multiply: Callable,
+    start: np.ndarray,
+    noise: np.ndarray,
+    rank: int,
+    by_size: bool,
+    runtime: Runtime,
 ) -> tuple | None:
-    capacity, tolerance = min(max(8 * width, 40), n // 2), tolerances(runtime.dtype)
-    noise, unit = generic_vectors((width, n), dtype), 0.0
-    state = call_lapack(runtime, capacity, krylov_start, noise, 0 * noise, capacity=capacity)
+    (width, n), dtype, unit = start.shape, start.dtype, 0.0
+    capacity, tolerance = min(max(6 * width, 40), n // 2), tolerances(runtime.dtype)
+    state = call_lapack(runtime, capacity, krylov_start, start, 0 * noise, capacity=capacity)
     for _ in range(max(100, n // 4 // width)):
         product = multiply(np.array(state.block))
         unit = unit or float(abs(product).max()) or 1.0

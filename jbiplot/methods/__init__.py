@@ -10,13 +10,14 @@ from .correspondence import ca, log_ratio
 from .diagnosis import diagnose
 from .ellipsoids import data_ellipsoid
 from .exploring import median_polish, reexpress, residual_biplot
+from .invariant import ics
 from .linear import mlm
 from .models import biadditive, factor_analysis
 from .networks import graph, som
 from .pca import pca
+from .pursuits import pursuit, tour
 from .ridge import confidence_ellipsoid, ridge
 from .scaling import kernel_pca, mds
-from .sphered import ics, pursuit, tour
 from .square import hermitian, skew, symmetric
 from .subtables import diagnose_subtable
 from .threeway import three_way, triadditive

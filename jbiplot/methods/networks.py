@@ -15,7 +15,8 @@ from ..tables.errors import counted, listing, warn
 from ..tables.square import as_square, symmetrized
 from ..tables.table import pick
 from .path import How
-from .scaling import distance_matrix, mds
+from .proximities import distance_matrix
+from .scaling import mds
 
 KINDS = "shortest-path", "heat", "laplacian"
 MOST_NODES, MOST_OBJECTS, MOST_UNITS = 5000, 20_000, 2500
@@ -136,9 +137,9 @@ def som(
         epochs: In these the Gaussian neighbourhood shrinks from half the grid to 1/3 of a unit.
         device, dtype, progress: As for `pca`.
     """
-    network = D if isinstance(D, Graph) else None
+    network, how = D if isinstance(D, Graph) else None, How(device, dtype, progress)
     table = distance_matrix(
-        Table(network.matrices[0], network.names, network.names) if network else D
+        Table(network.matrices[0], network.names, network.names) if network else D, how
     )
     if np.shape(shape) != (2,):
         raise InputError(f"shape needs two numbers, such as (5, 5), not {shape!r}.")
@@ -152,7 +153,6 @@ def som(
         )
     if units > n:
         warn(f"There are {units:,} units for {n:,} objects, so most will stay empty.")
-    how = How(device, dtype, progress)
     scores = mds(table, **how._asdict()).scores
     plane = np.pad(scores, ((0, 0), (0, 2 - scores.shape[1])))
     ranks = plane.argsort(axis=0, kind="stable").argsort(axis=0)[

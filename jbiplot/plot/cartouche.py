@@ -9,6 +9,10 @@ from ..results.scaling import Scaling
 def cartouche(fit: Biplot, scaling: Scaling, factor: float, area: bool = False) -> str:
     if fit.is_terminal and not area and (scaling.alpha, scaling.beta) == (1, 0):
         reading = _TERMINAL[fit.method]
+        if stress := getattr(fit, "stress", None):
+            reading += f" Stress {stress:.3f}."
+        elif getattr(fit, "lowest_eigenvalue", 0) < -1e-3 * fit.eigenvalues[0]:
+            reading += " Shares are of the trace, which negative eigenvalues lower."
         arrows = (
             f" Arrows are regressions on the axes; points × {factor:.12g}, arrows ÷ {factor:.12g}."
         )

@@ -69,8 +69,8 @@ def nonlinear_biplot(
     for i, curve in enumerate(curves.values()):
         xy, color = curve.feet if predicts else curve.points, style.COLORS[1:][i % 7]
         # Only the stretch through the middle is drawn, as a curve can leave and come back.
-        outside = np.flatnonzero(np.hypot(*xy.T) > 1.15 * reach)
-        middle = int(np.hypot(*xy.T).argmin())
+        outside = np.flatnonzero((np.hypot(*xy.T) > 1.15 * reach) | ~curve.observed)
+        middle = int(np.where(curve.observed, np.hypot(*xy.T), np.inf).argmin())
         part = slice(
             outside[outside < middle].max(initial=0) + 1,
             outside[outside > middle].min(initial=len(xy) - 1),
@@ -79,9 +79,7 @@ def nonlinear_biplot(
         if len(xy) < 3:
             continue
         ax.plot(*xy.T, color=color, linewidth=0.9, zorder=2)
-        count = int(np.clip(4 * np.hypot(*np.diff(xy, axis=0).T).sum() / reach, 2, 6))
-        ticks: Any = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(values[0], values[-1])
-        ticks = np.array([x for x in ticks if values[0] <= x <= values[-1]])
+        ticks = _ticks(xy, values, 0.16 * reach)
         marks = np.array([np.interp(ticks, values, x) for x in xy.T]).reshape(2, -1)
         ax.scatter(marks[0], marks[1], 9, "white", edgecolors=color, linewidths=0.8, zorder=3.5)
         look = {"color": tuple(0.7 * np.array(to_rgb(color))), "bbox": style.BACKING}
@@ -123,3 +121,15 @@ def nonlinear_biplot(
         len(curves) < len(fit.column_names)
     )
     return display.finished([f"Nonlinear biplot, {fit.details()[0]}. {reading}{some}"], *held)
+
+
+def _ticks(xy: np.ndarray, values: np.ndarray, gap: float) -> np.ndarray:
+    """The roundest values that lie a `gap` apart along a curve, however uneven its scale."""
+    lengths = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
+    chosen: dict[float, float] = {}
+    for count in 2, 4, 8, 16, 32:
+        for value in MaxNLocator(count, steps=[1, 5, 10]).tick_values(values[0], values[-1]):
+            at = np.interp(value, values, lengths)
+            if values[0] <= value <= values[-1] and all(abs(at - x) > gap for x in chosen):
+                chosen[at] = value
+    return np.sort(list(chosen.values()))

@@ -22,7 +22,8 @@ def axis_names(fit: Biplot) -> list[str]:
     prefix = fit.words.axis
     if fit.rotation is not None:
         prefix = "RC" if prefix == "PC" else prefix if prefix == "Factor" else f"Rotated {prefix}"
-    return [f"{prefix}{i + 1}" for i in range(fit.rank)]
+    numbers = getattr(fit, "components", ()) if fit.rotation is None else ()
+    return [f"{prefix}{i + 1}" for i in numbers or range(fit.rank)]
 
 
 def to_frame(fit: Biplot, part: str, scaling: Any) -> pd.DataFrame:

@@ -22,7 +22,12 @@ from .summary import Report
 if TYPE_CHECKING:
     from ..plot import Display
 
-_GRID = 201
+_GRID = 601
+_NAMES = {x: x for x in ("precomputed", "polynomial", "linear")} | {
+    "rbf": "RBF",
+    "sqrt-manhattan": "square-root Manhattan",
+    "sqrt-gower": "square-root Gower",
+}
 
 
 class Trajectory(NamedTuple):
@@ -36,6 +41,8 @@ class Trajectory(NamedTuple):
     """Where the circle on a point and the origin cuts this curve, it predicts that value."""
     squares: np.ndarray
     """Each row's squared distance from the centroid, in all dimensions."""
+    observed: np.ndarray
+    """Which values lie within the data's range, or a twentieth past it."""
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         """The value whose row is nearest to each of the `points` (n, dims), in all dimensions."""
@@ -124,7 +131,7 @@ class Map(Biplot):
         return found, squares
 
     def trajectories(self, columns: Any = None, dims: Any = None) -> dict[str, Trajectory]:
-        """Gower's nonlinear axes of the numeric `columns`, a little past their observed ranges."""
+        """Gower's nonlinear axes of the numeric `columns`, well past their observed ranges."""
         own = self.similarity
         if own.features is None or self.stress is not None or self.rotation is not None:
             raise InputError(
@@ -159,11 +166,8 @@ class Map(Biplot):
             points, squares = self._placed(rows, runtime)
             points = points[:, dims]
             # Distances with kinks have no derivative at the data, so take it over a stretch.
-            reach = (
-                6
-                if "manhattan" in own.kind or own.kind.endswith(("gower", "curtis", "laplacian"))
-                else 1
-            )
+            has_kinks = own.kind.endswith(("manhattan", "gower", "curtis", "laplacian"))
+            reach = 18 if has_kinks else 1
             i, k = (
                 np.maximum(np.arange(_GRID) - reach, 0),
                 np.minimum(np.arange(_GRID) + reach, _GRID - 1),
@@ -174,7 +178,12 @@ class Map(Biplot):
             )
             name = f"x{j}" if isinstance(own.names, range) else str(own.names[j])
             found[name] = Trajectory(
-                name, values / own.factor[j] + own.offset[j], points, feet, squares
+                name,
+                values / own.factor[j] + own.offset[j],
+                points,
+                feet,
+                squares,
+                abs(values - (low + high) / 2) <= 0.55 * (high - low),
             )
         return found
 
@@ -186,7 +195,8 @@ class Map(Biplot):
 
     def details(self) -> list[str]:
         own = self.similarity
-        details = [f"{own.kind} {'distances' if own.is_distance else 'kernel'}"]
+        name = _NAMES.get(own.kind, own.kind.title())
+        details = [f"{name} {'distances' if own.is_distance else 'kernel'}"]
         details += ["least stress"] * (self.stress is not None)
         return details + [f"{self.correction.title()} constant {self.constant:.6g}"] * bool(
             self.correction

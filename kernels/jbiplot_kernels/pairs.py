@@ -30,8 +30,10 @@ def pairwise(x: Array, columns: Array, given: Array, kind: str) -> Array:
             x @ columns if kind == "linear" else (given[0] * (x @ columns) + given[2]) ** given[1]
         )
     if kind == "rbf":
-        squares = (x * x).sum(axis=1)[:, None] + (columns * columns).sum(axis=0) - 2 * x @ columns
-        return _less_one(given[0] * jnp.maximum(squares, 0))
+        # The squared lengths join the product, so that it gives gamma d^2 at once.
+        lengths = (x * x).sum(axis=1, keepdims=True), (columns * columns).sum(axis=0, keepdims=True)
+        left = given[0] * jnp.concatenate([-2 * x, lengths[0], jnp.ones_like(lengths[0])], axis=1)
+        return _less_one(left @ jnp.concatenate([columns, jnp.ones_like(lengths[1]), lengths[1]]))
     if kind == "euclidean":
         return jnp.sqrt(total(lambda a, b, _: jnp.square(a - b)))
     if kind == "clark":
