@@ -74,6 +74,5 @@ figures["ports"] = ports.plot()
 status = jb.datasets.occupational_status()
 figures |= {"skew": jb.skew(status).plot(), "hermitian": jb.hermitian(status).plot()}
 
-if __name__ == "__main__":
-    for name, figure in figures.items():
-        figure.save(Path(sys.argv[1] if len(sys.argv) > 1 else ".") / f"{name}.png", dpi=150)
+for name, figure in figures.items():
+    figure.save(Path(sys.argv[1] if len(sys.argv) > 1 else ".") / f"{name}.png", dpi=150)

@@ -23,7 +23,8 @@ TABLES = {
 LIMENS = jb.datasets.finger_limens().assign(limen=lambda d: np.log(d.limen))
 
 
-def test_the_example_finds_what_the_paper_does():
+def test_the_example_finds_what_the_paper_does(monkeypatch):
+    monkeypatch.setattr("jbiplot.plot.Display.save", lambda *_, **__: None)
     paper = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "cox_gabriel.py"))
     assert [jb.diagnose(TABLES[x]).model for x in ("temperatures", "telephones")] == [
         "concurrent",

@@ -55,6 +55,8 @@ def test_r(name):
         assert_allclose(found.all_eigenvalues, every, atol=1e-5)
         assert_allclose(found.explained, every[:2] / every.sum())
         assert_same_axes(found.scores, points)
+        assert_allclose(found.project(distances), found.scores, atol=1e-7)
+    assert_allclose(jb.mds(np.tril(distances)).scores, fit.scores, atol=1e-7)
 
 
 def test_kernlab():
@@ -155,6 +157,11 @@ def test_circular_prediction_is_where_the_circle_cuts_the_curve():
         assert_allclose(np.hypot(*(foot - point / 2)), np.hypot(*point) / 2, atol=1e-3)
 
 
+def test_single_precision_distances_have_no_axes_of_rounding():
+    fit = jb.mds(squareform(pdist(noisy(100, 3))).astype(np.float32), 5)
+    assert (fit.rank, len(fit.negative_eigenvalues)) == (3, 0)
+
+
 def test_smacof():
     distances, fit = squareform(CITIES.to_numpy()), jb.mds(CITIES, method="smacof")
 
@@ -183,6 +190,8 @@ def test_graphs():
         squareform(pdist(np.linalg.eigh(laplacian)[1][:, :8])),
         atol=1e-10,
     )
+    assert_same_axes(found.maps["laplacian"].scores, np.linalg.eigh(laplacian)[1][:, 1:3], 1e-5)
+    assert jb.graph(nx.complete_graph(400), "heat").matrices.max() > 0.1
     assert_allclose(jb.graph(adjacency).matrices, found.matrices)
     assert jb.load(DATA / "format-2-graph.jbiplot").matrices[0].max() == 5
     novel.add_edge("Hugo", "Victor")
@@ -207,6 +216,8 @@ def test_bad_distances():
         (lambda: jb.mds(CITIES + np.tri(21, k=-1)), "not symmetric"),
         (lambda: jb.mds(CITIES.replace(3313, -1)), "'Athens', column 'Barcelona' is -1"),
         (lambda: jb.mds(ARRESTS.corr()), "similarities"),
+        (lambda: jb.mds([[0, 1], [1]]), "unequal length"),
+        (lambda: jb.mds(CITIES.replace(3313, np.inf)), "is inf"),
         (lambda: jb.mds(ARRESTS), "name a distance"),
         (lambda: jb.mds(ARRESTS - 5, distance="clark"), "negative"),
         (lambda: jb.mds(np.zeros((4, 4))), "All distances are 0"),

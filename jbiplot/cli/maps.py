@@ -97,7 +97,17 @@ def _network(source: Input, to: Output, weight: str | None, kinds: Any, engine: 
     if frame.shape[1] < 2 or frame.iloc[:, :2].isna().any(axis=None):
         raise InputError("Each row of an edge list needs its two nodes, in the first two columns.")
     to.preload()
-    edges, network = frame.iloc[:, :2].astype(str).to_numpy().tolist(), nx.Graph()
+    # The strengths of a repeated edge add up; without strengths, it counts once.
+    edges, network = (
+        frame.iloc[:, :2].astype(str).to_numpy().tolist(),
+        nx.MultiGraph() if weight else nx.Graph(),
+    )
+    if source.header is None and {*map(str, frame.columns[:2])} & {
+        x for ends in edges for x in ends
+    }:
+        raise InputError(
+            "The first line names a node. Say whether it is an edge, with --no-header, or --header."
+        )
     each = zip(edges, [1] * len(edges) if strengths is None else strengths, strict=True)
     network.add_weighted_edges_from((*ends, x) for ends, x in each)
     return methods.graph(network, kinds, weight="weight", **vars(engine))

@@ -11,9 +11,10 @@ from ..engine.sphered import weighted_moments
 from ..results.records import frozen
 from ..results.sphered import InvariantCoordinates
 from ..tables import ConvergenceError, InputError, Table
-from ..tables.align import dimensions_of
+from ..tables.align import dimensions_of, order_of
 from ..tables.arguments import choice, whole_number
-from ..tables.convert import as_numbers
+from ..tables.convert import as_numbers, is_pandas
+from ..tables.square import as_square
 from .ellipsoids import data_ellipsoid
 from .path import How
 from .sphered import moments, sphering_of, tall_table
@@ -42,13 +43,15 @@ def ics(
         device, dtype, progress: As for `pca`.
     """
     table, how = tall_table(X), How(device, dtype, progress)
-    if isinstance(scatters, str) or len(scatters) != 2:
+    if not isinstance(scatters, list | tuple) or len(scatters) != 2:
         raise InputError(f"scatters needs two of {', '.join(SCATTERS)}, or two matrices.")
     runtime, p = how.runtime(table), table.shape[1]
     base = moments(table, runtime)
     center, first = _scatter(scatters[0], table, base, how)
     second = _scatter(scatters[1], table, base, how)[1]
     sphering = sphering_of(table, center, first)
+    if not isinstance(scatters[1], str):
+        sphering_of(table, center, second)
     white = second / sphering.transform.scale @ sphering.whitening
     _, roots, axes = np.linalg.svd(white)
     kurtoses, rank = roots**2, min(whole_number(rank, "rank"), p)
@@ -89,6 +92,10 @@ def _scatter(kind: Any, table: Table, base: tuple, how: How) -> tuple[np.ndarray
         return np.sqrt(values * (values > 1e-15))[:, None] * axes.T * unit
 
     if not isinstance(kind, str):
+        if is_pandas(kind, "DataFrame") and kind.shape == (p, p):
+            given = as_square(kind)
+            order = order_of(given.column_names, table.column_names, "column", "A scatter matrix")
+            kind = given.cells if order is None else given.take(order, order).cells
         if (matrix := as_numbers(kind, "A scatter matrix")).shape != (p, p) or not np.isfinite(
             matrix
         ).all():

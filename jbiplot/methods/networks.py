@@ -27,7 +27,7 @@ def graph(
     kinds: Any = KINDS,
     *,
     weight: str | None = None,
-    beta: float = 1.0,
+    beta: float | None = None,
     eigenvectors: int = 8,
     seed: int = 0,
     **options: Any,
@@ -40,6 +40,7 @@ def graph(
             the distance of the kernel exp(-`beta` L); and "laplacian", that among the rows of L's
             lowest `eigenvectors`.
         weight: The networkx attribute that holds the strengths. By default all are 1.
+        beta: By default 1, or 1 over L's second eigenvalue if that is less.
         seed: Of the layout.
         options: `device`, `dtype` and `progress`, as for `pca`.
     """
@@ -48,13 +49,10 @@ def graph(
     from scipy.sparse.csgraph import connected_components, laplacian, shortest_path
     from scipy.spatial.distance import pdist, squareform
 
-    kinds = tuple(
-        dict.fromkeys(
-            choice(x, "kinds", KINDS) for x in ([kinds] if isinstance(kinds, str) else kinds)
-        )
-    )
-    if not is_number(beta) or beta <= 0 or not kinds or set(options) - set(How._fields):
-        raise InputError("graph needs some kinds and a positive beta, and takes no other options.")
+    listed = kinds if isinstance(kinds, list | tuple) and kinds else [kinds]
+    kinds = tuple(dict.fromkeys(choice(x, "kinds", KINDS) for x in listed))
+    if not (beta is None or (is_number(beta) and beta > 0)) or set(options) - set(How._fields):
+        raise InputError("graph needs a positive beta, and takes no other options than its own.")
     strengths, names = _adjacency(G, weight)
     count, parts = connected_components(edges := csr_array(strengths), directed=False)
     if count > 1:
@@ -65,12 +63,15 @@ def graph(
         )
     if set(kinds) - {"shortest-path"}:
         values, vectors = np.linalg.eigh(laplacian(strengths))
-        # Among equal eigenvalues any choice would be arbitrary, so all of them are taken.
-        last = values[min(whole_number(eigenvectors, "eigenvectors", 2), len(values)) - 1]
-        features = {
-            "heat": vectors[:, 1:] * np.exp(-beta * values[1:] / 2),
-            "laplacian": vectors[:, values <= last * (1 + 1e-9)],
-        }
+        beta = min(1, 1 / values[1]) if beta is None else beta
+        if "heat" in kinds and beta * values[1] > 200:
+            raise InputError(
+                f"At beta={beta:g} the heat has spread evenly. Try {1 / values[1]:.2g}."
+            )
+        # With all eigenvectors, all nodes would be equally far apart. Ties cannot be split.
+        most = min(whole_number(eigenvectors, "eigenvectors", 2), max(2, len(values) // 2))
+        lowest = vectors[:, values <= values[most - 1] * (1 + 1e-9)]
+        features = {"heat": vectors[:, 1:] * np.exp(-beta * values[1:] / 2), "laplacian": lowest}
     edges.data = 1 / edges.data
     matrices = [
         shortest_path(edges, directed=False)
@@ -78,7 +79,11 @@ def graph(
         else squareform(pdist(features[kind]))
         for kind in kinds
     ]
-    fits = tuple(mds(Table(x, names, names), **options) for x in matrices)
+    mapped = dict(zip(kinds, matrices, strict=True))
+    if "laplacian" in kinds:
+        # Every plane of orthonormal features is as good, so a slight taper picks the smoothest.
+        mapped["laplacian"] = squareform(pdist(lowest * (1 - 1e-7 * np.arange(lowest.shape[1]))))
+    fits = tuple(mds(Table(x, names, names), **options) for x in mapped.values())
     pairs = np.argwhere(np.triu(strengths) > 0)
     plain = nx.empty_graph(len(names))
     plain.add_edges_from(pairs.tolist())
@@ -98,22 +103,22 @@ def _adjacency(G: Any, weight: str | None) -> tuple[np.ndarray, Names]:
     import networkx as nx
 
     is_graph = isinstance(G, nx.Graph)
-    if (n := len(G) if is_graph else (np.shape(G) or [0])[0]) > MOST_NODES or n < 3:
+    if not is_graph:
+        table = as_square(G)
+    if not 3 <= (n := len(G) if is_graph else table.shape[0]) <= MOST_NODES:
         raise InputError(f"A graph needs from 3 to {MOST_NODES:,} nodes, not {n:,}.")
     if is_graph:
         if G.is_directed():
             raise InputError(
                 "The graph is directed. Use G.to_undirected(), or jb.skew for its flows."
             )
-        if weight is not None and not nx.get_edge_attributes(G, weight):
-            raise InputError(f"No edge has the attribute {weight!r}.")
+        if weight and (bare := [x[:2] for x in G.edges(data=weight) if x[2] is None]):
+            raise InputError(f"{counted(len(bare), 'edge')}, such as {bare[0]}, lack {weight!r}.")
         names = tuple(x if isinstance(x, str | int) else str(x) for x in G)
         try:
             table = Table(nx.to_numpy_array(G, weight=weight), names, names)
         except (TypeError, ValueError):
             raise InputError(f"The attribute {weight!r} must hold numbers.") from None
-    else:
-        table = as_square(G)
     table = symmetrized(table, "An adjacency matrix")
     if bad := table.find(lambda cells: cells < 0):
         raise InputError(f"The edge at {table.place(bad[0])} has the negative strength {bad[1]:g}.")

@@ -11,6 +11,7 @@ from ..engine import Runtime
 from ..engine.pairs import Pairs
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag
+from ..tables.convert import as_numbers
 from ..tables.square import as_square, symmetrized
 from ..transforms.similarity import PRECOMPUTED, Similarity
 from .path import How
@@ -79,6 +80,7 @@ def job_of(data: Any, kind: str, is_distance: bool, scale: Any, given: tuple, ho
 
 
 def _square(data: Any) -> Table:
+    data = as_numbers(data, "The matrix") if isinstance(data, list | tuple) else data
     if np.ndim(data) == 1 and not isinstance(data, str):
         from scipy.spatial.distance import squareform
 
@@ -114,8 +116,14 @@ def distance_matrix(data: Any, how: How) -> Table:
     left, right, has_negative = Pairs(
         cells, None, None, PRECOMPUTED, how.runtime(table).alone
     ).survey(probe)
-    if not abs(left - right).max() <= 1e-13 * abs(left).max() or n <= FEW:
+    if n <= FEW or not (
+        np.isfinite(left).all() and abs(left - right).max() <= 1e-13 * abs(left).max()
+    ):
+        stored = cells.dtype
+        if not np.triu(cells, 1).any() or not np.tril(cells, -1).any():
+            table = replace(table, cells=cells + cells.T)
         table = symmetrized(table, "A matrix of distances")
+        table = replace(table, cells=table.cells.astype(stored)) if stored == np.float32 else table
     cells = table.cells
     if has_negative:
         index = np.unravel_index(cells.argmin(), cells.shape)

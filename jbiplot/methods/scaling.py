@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,8 @@ def mds(
     found, means = classical(job, rank, flag(spectrum, "spectrum"))
     if correction == "lingoes":
         found = Eigenpairs(found.values + constant, found.vectors, 0.0)
+        job = job._replace(similarity=replace(job.similarity, added_to_squares=2 * constant))
+        means = means - constant * (1 - 1 / len(means))
     if method == "classical":
         return _map(
             "mds", job, found, means, rank, variables, correction=correction, constant=constant
@@ -157,8 +160,11 @@ def _map(
 ) -> Map:
     n, values, similarity = len(means), found.values, job.similarity
     lingoes = own.get("constant", 0) * (own.get("correction") == "lingoes")
-    squares = job.diagonal - 2 * means + means.mean() + lingoes * (1 - 1 / n)
+    squares = job.diagonal - 2 * means + means.mean()
     floor = 64 * np.finfo(job.runtime.dtype).eps * (abs(values[0]) + n * abs(means).max() / 16)
+    if job.matrix is not None and job.table.cells.dtype == np.float32:
+        floor = max(floor, 2e-7 * abs(values[0]))
+    values = values * (abs(values) > floor)
     if not (kept := int((values[: found.vectors.shape[1]] > floor).sum())):
         raise InputError("No eigenvalue is positive, so there is nothing to map.")
     s, u = np.sqrt(values[:kept]), found.vectors[:, :kept]
@@ -200,7 +206,7 @@ def _map(
         trace=float(squares.sum()),
         row_means=frozen(means),
         all_eigenvalues=None if every is None else frozen(every),
-        lowest_eigenvalue=min(found.lowest, 0.0),
+        lowest_eigenvalue=found.lowest * (found.lowest < -floor),
         **own,
     )
 

@@ -79,7 +79,7 @@ def nonlinear_biplot(
         if len(xy) < 3:
             continue
         ax.plot(*xy.T, color=color, linewidth=0.9, zorder=2)
-        ticks = _ticks(xy, values, 0.16 * reach)
+        ticks = _ticks(xy, values, 0.12 * reach)
         marks = np.array([np.interp(ticks, values, x) for x in xy.T]).reshape(2, -1)
         ax.scatter(marks[0], marks[1], 9, "white", edgecolors=color, linewidths=0.8, zorder=3.5)
         look = {"color": tuple(0.7 * np.array(to_rgb(color))), "bbox": style.BACKING}
@@ -102,6 +102,9 @@ def nonlinear_biplot(
         reading = (
             "Circular prediction: read each curve where it cuts the circle whose diameter joins a "
             "point to the origin."
+        )
+        reading += " Only one of several crossings is the best prediction." * (
+            not fit.similarity.is_distance
         )
     if row is not None:
         point = points[positions_of([row], names, "row")[:1]]
@@ -128,7 +131,9 @@ def _ticks(xy: np.ndarray, values: np.ndarray, gap: float) -> np.ndarray:
     lengths = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
     chosen: dict[float, float] = {}
     for count in 2, 4, 8, 16, 32:
-        for value in MaxNLocator(count, steps=[1, 5, 10]).tick_values(values[0], values[-1]):
+        for value in MaxNLocator(
+            count, steps=[1, 2, 5, 10] if count > 8 else [1, 5, 10]
+        ).tick_values(values[0], values[-1]):
             at = np.interp(value, values, lengths)
             if values[0] <= value <= values[-1] and all(abs(at - x) > gap for x in chosen):
                 chosen[at] = value

@@ -71,7 +71,7 @@ def to_dict(fit: Biplot) -> dict[str, Any]:
         "row_names": list(fit.row_names),
         "column_names": list(fit.column_names),
         **{name: np.asarray(getattr(fit, name)).tolist() for name in numbers},
-        "quality": {name: np.asarray(getattr(fit.quality, name)).tolist() for name in MEASURES},
+        "quality": {name: plain(np.asarray(getattr(fit.quality, name))) for name in MEASURES},
         "notes": list(fit.notes),
     }
     for name in fit.report().values if not fit.is_stack else ():

@@ -15,6 +15,7 @@ from ..tables.errors import counted
 from ..transforms.similarity import Similarity
 from .biplot import Biplot
 from .parts import Points
+from .quality import Quality
 from .records import divide, frozen
 from .storage import storable
 from .summary import Report
@@ -80,6 +81,10 @@ class Map(Biplot):
     def eigenvalues(self) -> np.ndarray:
         """Of the doubly centred matrix: the axes' sums of squares."""
         return frozen(self._axis_squares)
+
+    @cached_property
+    def quality(self) -> MapQuality:
+        return MapQuality(self)
 
     @property
     def total(self) -> Any:
@@ -223,3 +228,12 @@ class Map(Biplot):
         return Report(
             (), remarks, values + ["all_eigenvalues"] * (self.all_eigenvalues is not None)
         )
+
+
+class MapQuality(Quality):
+    @cached_property
+    def sample_predictivity(self) -> np.ndarray:
+        """NaN for an object that the map puts farther from the centroid than it is."""
+        held, whole = np.square(self._fit.scores).sum(axis=1), self._fit.rows.squares
+        is_share = held <= whole * (1 + 1e-6) + 1e-12 * whole.max()
+        return frozen(np.where(is_share, divide(held, whole).clip(0, 1), np.nan))

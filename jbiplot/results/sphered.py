@@ -76,14 +76,14 @@ class Projection(Biplot):
 
     @property
     def eigenvalues(self) -> np.ndarray:  # type: ignore[override]
-        return self.values
+        return self.values if self.rotation is None else frozen(self.values @ self.rotation**2)
 
     @property
     def explained(self) -> np.ndarray:  # type: ignore[override]
-        return frozen(self.values / self.whole)
+        return frozen(self.eigenvalues / self.whole)
 
     def axis_note(self, i: int) -> str:
-        return f"{self.words.eigenvalue.lower()} {self.values[i]:.3g}"
+        return f"{self.words.eigenvalue.lower()} {self.eigenvalues[i]:.3g}"
 
     def near_ties(self) -> np.ndarray:
         return np.zeros(self.rank, bool)
@@ -137,7 +137,11 @@ class InvariantCoordinates(Projection):
 
     def outliers(self, level: float = 0.975, components: Any = None) -> np.ndarray:
         """(n,): which of those pass the chi-squared quantile."""
-        count = self.rank if components is None else np.size(components)
+        count = (
+            self.rank
+            if components is None
+            else len(dimensions_of(components, range(len(self.kurtoses))))
+        )
         return self.outlier_distances(components) > chi_squared(probability(level, "level"), count)
 
     def report(self) -> Report:

@@ -9,7 +9,6 @@ import numpy as np
 
 from .align import is_unnamed
 from .convert import as_table
-from .coverage import complete
 from .errors import InputError, listing, warn
 from .table import Table
 
@@ -49,8 +48,13 @@ def symmetrized(table: Table, what: str = "A symmetric display") -> Table:
     """Exactly symmetric. One of two mirrored cells may be missing, or off by rounding."""
     cells = np.asarray(table.cells)
     whole = np.where(cells == cells, cells, cells.T).astype(float)
-    with complete(own := replace(table, cells=whole), what, scan=True):
-        off = abs(whole - whole.T)
+    own = replace(table, cells=whole)
+    if bad := own.find(lambda x: ~np.isfinite(x)):
+        value = "missing, as is its mirror image" if np.isnan(bad[1]) else bad[1]
+        raise InputError(
+            f"{what} must be complete, but the cell at {own.place(bad[0])} is {value}."
+        )
+    off = abs(whole - whole.T)
     if off.max() > (1e-6 if cells.dtype == np.float32 else 1e-10) * abs(whole).max():
         i, j = map(int, np.unravel_index(off.argmax(), off.shape))
         raise InputError(

@@ -11,6 +11,7 @@ from ..engine import Runtime, reciprocal
 from ..engine.pairs import DISTANCES, Pairs
 from ..tables import InputError, Names, Table, as_table
 from ..tables.align import is_unnamed, match, new_rows
+from ..tables.convert import is_pandas
 from ..tables.coverage import complete
 from ..tables.errors import named, warn
 from ..tables.groups import as_groups
@@ -35,6 +36,7 @@ class Similarity:
     """For Gower's distances: each variable's categories, or none for a number."""
     added: float = 0.0
     """To each distance between different objects."""
+    added_to_squares: float = 0.0
 
     @classmethod
     def of(
@@ -112,9 +114,10 @@ class Similarity:
             # These differ from the inner products only by terms that centring takes out.
             return rows @ (vectors @ self.features).T
         pairs = self.pairs(rows, runtime)
-        if self.added:
+        if self.added or self.added_to_squares:
             values = pairs.values()
-            pairs = Pairs(values + self.added * (values > 0), None, None, PRECOMPUTED, runtime)
+            values = np.hypot(values + self.added, np.sqrt(self.added_to_squares)) * (values > 0)
+            pairs = Pairs(values, None, None, PRECOMPUTED, runtime)
         return pairs.times(vectors, self.is_distance)
 
     def own_values(self, rows: np.ndarray) -> np.ndarray:
@@ -126,12 +129,16 @@ class Similarity:
                 if self.kind != "polynomial"
                 else (self.given[0] * squares + self.given[2]) ** self.given[1]
             )
-        return np.zeros(len(rows))
+        return np.full(
+            len(rows), np.nan if self.kind == PRECOMPUTED and not self.is_distance else 0.0
+        )
 
 
 def _mixed(data: Any, like: Similarity | None) -> tuple[Table, tuple]:
     """Numbers, and codes for categories. A category that a fit has not seen matches no other."""
-    frame = as_frame(data)
+    frame = as_frame(
+        data.to_frame().T.infer_objects() if like and is_pandas(data, "Series") else data
+    )
     if frame.members is not None:
         raise InputError("A map needs one table, not a stack.")
     order = range(len(frame.names))
