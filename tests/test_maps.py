@@ -218,6 +218,7 @@ def test_bad_distances():
         (lambda: jb.mds(ARRESTS.corr()), "similarities"),
         (lambda: jb.mds([[0, 1], [1]]), "unequal length"),
         (lambda: jb.mds(CITIES.replace(3313, np.inf)), "is inf"),
+        (lambda: jb.mds(CITIES).plot().calibrated_axes(), "no variables"),
         (lambda: jb.mds(ARRESTS), "name a distance"),
         (lambda: jb.mds(ARRESTS - 5, distance="clark"), "negative"),
         (lambda: jb.mds(np.zeros((4, 4))), "All distances are 0"),

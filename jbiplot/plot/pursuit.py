@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -155,26 +156,22 @@ class TourDisplay(Display):
         shapes.note(self.ax, f"{value}; frame {frame % len(tour.bases) + 1} of {len(tour.bases)}")
         return self
 
-    def _animation(self) -> FuncAnimation:
-        return FuncAnimation(
-            self.figure, lambda i: self.show(i)._dots, len(self.tour.bases), interval=50
-        )
+    def _gif(self, dpi: float) -> bytes:
+        frames = FuncAnimation(self.figure, lambda i: self.show(i)._dots, len(self.tour.bases))
+        with tempfile.TemporaryDirectory() as folder:
+            frames.save(own := Path(folder, "tour.gif"), PillowWriter(20), dpi=dpi)
+            return own.read_bytes()
 
     def save(self, path: Any, dpi: float = 100, **options: Any) -> Any:
         """The animation as .gif or .html; in any other format, the frame that is shown."""
         suffix = "" if hasattr(path, "write") else Path(path).suffix.lower()
         if suffix not in (".gif", ".html"):
             return super().save(path, dpi, **options)
-        with replacing(path) as file, tempfile.TemporaryDirectory() as folder:
-            if suffix == ".html":
-                file.write(self._repr_html_().encode())
-            else:
-                self._animation().save(own := Path(folder, "tour.gif"), PillowWriter(20), dpi=dpi)
-                file.write(own.read_bytes())
+        with replacing(path) as file:
+            file.write(self._gif(dpi) if suffix == ".gif" else self._repr_html_(dpi).encode())
         return self
 
-    def _repr_html_(self) -> str:
-        import matplotlib
-
-        with matplotlib.rc_context({"animation.embed_limit": 2000}):
-            return self._animation().to_jshtml()
+    def _repr_html_(self, dpi: float = 100) -> str:
+        # Matplotlib's own player fetches its icons from the network.
+        data = base64.b64encode(self._gif(dpi)).decode()
+        return f'<img alt="A tour of the data" src="data:image/gif;base64,{data}">'

@@ -70,7 +70,7 @@ def biplot(
     panel = Panel(ax, fit, scene, found, factor)
     layers.draw_method(panel)
     panel.label_rows(labels)
-    if len(scene.dims) == 1 and fit.method == "cva":
+    if len(scene.dims) == 1 and fit.method in ("cva", "pursuit"):
         layers.draw_densities(panel)
     if level:
         panel.draw_ellipses(level, "data")
@@ -166,6 +166,8 @@ class BiplotDisplay(Display):
             at_least: Hide the axes with a lower one.
         """
         panel, kind = self._panel, choice(kind, "kind", ("prediction", "interpolation"))
+        if not len(panel.fit.column_names):
+            raise InputError("This map has no variables. Give it some with variables=.")
         if not (is_number(at_least) and 0 <= at_least <= 1 and is_number(base) and base > 1):
             raise InputError("at_least must lie from 0 to 1, and base above 1.")
         if kind == "interpolation" and (shift or panel.fit.method in ("rda", "cca")):
