@@ -249,3 +249,11 @@ def test_commands(tmp_path, capsys):
     found = run("ics", path("iris"), "--groups", "Species")
     assert_allclose(found["kurtoses"], reference("ics_iris")["kurtosis"])
     assert len(run("pursuit", path("usarrests"), "--starts", 7, "--rank", 2)["values"]) == 7
+
+
+@pytest.mark.parametrize("command", ["mds", "kernel-pca"])
+def test_trajectories_do_not_share_a_file_with_another_figure(command, tmp_path, capsys):
+    source, figure = str(jb.datasets.path("usarrests")), str(tmp_path / "same.png")
+    with pytest.raises(SystemExit):
+        main([command, source, "--trajectories", figure, "--scree", figure])
+    assert "another output" in capsys.readouterr().err

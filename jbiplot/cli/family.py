@@ -34,10 +34,12 @@ class Run:
         text: bool = False,
         other: Path | None = None,
         square: bool = False,
+        figure: Path | None = None,
     ) -> tuple:
         """The table, the columns that `finish` takes, the named ones, and the method's options."""
         options = {"rank": self.report.check(self.rank, self.resampling), **vars(self.engine)}
-        self.to.prepare([self.source.file, other], [self.report.scree, self.resampling.checkpoint])
+        written = [self.report.scree, self.resampling.checkpoint, figure]
+        self.to.prepare([self.source.file, other], written)
         shared = self.report.groups, *self.resampling.columns
         table, columns = self.source.read(*shared, *names, text=text, every=not square)
         table = self.source.squared(table) if square else table

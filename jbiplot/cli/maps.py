@@ -36,9 +36,8 @@ def mds(
     run: Run,
 ) -> None:
     """Multidimensional scaling of a matrix of distances, or of data by a --distance."""
-    run.to.prepare([run.source.file], [trajectories])
     table, columns, _, options = run.start(
-        text=(distance or "").lower().endswith("gower"), square=not distance
+        text=(distance or "").lower().endswith("gower"), square=not distance, figure=trajectories
     )
     options |= {"method": "smacof" if smacof else "classical", "correction": correction}
     _finish(
@@ -58,8 +57,9 @@ def kernel_pca(
     run: Run,
 ) -> None:
     """Principal components in a kernel's space."""
-    run.to.prepare([run.source.file], [trajectories])
-    table, columns, _, options = run.start(square=kernel.lower() == "precomputed")
+    table, columns, _, options = run.start(
+        square=kernel.lower() == "precomputed", figure=trajectories
+    )
     fit = methods.kernel_pca(
         table, kernel=kernel, gamma=gamma, degree=degree, scale=scale, **options
     )
