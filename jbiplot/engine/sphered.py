@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jbiplot_kernels.numerics import highest_precision
-from jbiplot_kernels.pursuit import INDICES, MOST_STEPS, Ascent, ascend
+from jbiplot_kernels.pursuit import INDICES, MOST_STEPS, Ascent, ascend, sign_of
 
 from .blocks import Blocks
 from .executor import sweep
@@ -18,7 +18,7 @@ from .runtime import Runtime
 from .steps import Side, Tile
 from .view import View
 
-__all__ = ["INDICES", "MOST_STEPS", "Ascent", "climb", "weighted_moments"]
+__all__ = ["INDICES", "climb", "sign_of", "weighted_moments"]
 
 
 def weighted_moments(
@@ -32,21 +32,17 @@ def weighted_moments(
         Blocks(cells, runtime), Side(extra=np.ones(cells.shape[0])), Side(center, None, whitening.T)
     )
     with runtime.running():
-        kernel = _by_squares if freedom is None else _INVERSES[freedom]
-        mass, sums, products = view.run(kernel, "scatter", 256)[0]
+        mass, sums, products = view.run(_by_squares, "scatter", 256, freedom=freedom)[0]
     return float(mass), sums.astype(float), products.astype(float)
 
 
 @highest_precision
-def _by_squares(tile: Tile, freedom: float | None = None) -> tuple[tuple, None]:
+def _by_squares(tile: Tile, freedom: float | None) -> tuple[tuple, None]:
     y = tile.short.extra @ tile.z.T
     w = jnp.square(y).sum(axis=0)
     if freedom is not None:
         w = jnp.where(freedom + w > 0, tile.long.extra / (freedom + w), 0)
     return (w.sum(), (y * w).sum(axis=1), (y * w) @ y.T), None
-
-
-_INVERSES: dict[float, Any] = {x: (lambda tile, x=x: _by_squares(tile, x)) for x in (0, 1)}
 
 
 def climb(

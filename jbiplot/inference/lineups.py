@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..engine import Runtime
-from ..engine.sphered import climb
+from ..engine.sphered import climb, sign_of
 from ..results.records import frozen, plain
 from ..results.sphered import Pursuit
 from ..results.summary import Sheet, Summarised
@@ -73,7 +73,7 @@ def pursuit_test(
             f"pursuit_test needs the result of jb.pursuit, not {type(found).__name__}."
         )
     count, seed, own = checked_count(replicates), checked_seed(seed), found.view().scores
-    (n, _), sign = own.shape, -1 if found.index == "kurtosis-min" else 1
+    n, sign = len(own), sign_of(found.index)
     runtime, step = Runtime.choose(own, device, dtype, progress), -(-n // MOST_POINTS)
     quiet, null = Runtime.choose(own, **runtime.how), []
     views: list[np.ndarray] = []

@@ -19,7 +19,7 @@ from ..tables.coverage import complete
 from ..tables.errors import counted, named, warn
 from ..tables.groups import Groups, as_groups, split_groups
 from ..tables.table import pick
-from ..transforms.bases import NEGLIGIBLE, basis_of
+from ..transforms.bases import basis_of, negligible_in
 from .ellipsoids import data_ellipsoid
 from .linear import MOST_RESPONSES
 from .path import How
@@ -55,7 +55,7 @@ def cancor(
         means, origin, root = group_root(both, np.zeros(len(w), np.intp), w, 1, runtime)
     assert root is not None
     sides, notes = (root[:, :q], root[:, q:]), []
-    least = max(NEGLIGIBLE, 100 * float(np.finfo(runtime.dtype).eps))
+    least = negligible_in(runtime.dtype)
     bases, turns = [], []
     for side, own, labels in zip("XY", sides, names, strict=True):
         basis, turn = basis_of(own, least=least)

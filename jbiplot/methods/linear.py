@@ -23,7 +23,7 @@ from ..tables.arguments import flag
 from ..tables.errors import counted, listing, named, warn
 from ..tables.formula import Columns, Formula, Variables
 from ..tables.table import pick
-from ..transforms.bases import NEGLIGIBLE, centred
+from ..transforms.bases import centred, negligible_in
 from ..transforms.design import Design
 from .path import How
 from .reweighting import reweighted
@@ -174,7 +174,7 @@ def _reduce(
     with one_blas_thread():
         root = np.linalg.qr(np.vstack([between * np.sqrt(mass)[:, None], inside]), mode="r")
     rows = np.vstack([np.sqrt(mass.sum()) * center, root])
-    least = max(NEGLIGIBLE, 100 * float(np.finfo(runtime.dtype).eps))
+    least = negligible_in(runtime.dtype)
     cells = Cells(levels, mass, (origin + means)[:, -p:], _mean_products(design, center))
     return Reduced(rows, design.constant, least), cells, origin
 

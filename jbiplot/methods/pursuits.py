@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.sphered import INDICES, climb
+from ..engine.sphered import INDICES, climb, sign_of
 from ..results.records import frozen
 from ..results.sphered import Pursuit, Tour
 from ..tables import InputError, as_table
@@ -50,7 +50,7 @@ def pursuit(
         (count, d, z.shape[1])
     )
     found = climb(z, guesses, index, runtime)
-    order, sign = np.argsort(-found.values, kind="stable"), -1 if index == "kurtosis-min" else 1
+    order, sign = np.argsort(-found.values, kind="stable"), sign_of(index)
     traces = found.traces[order, : int((found.traces == found.traces).any(axis=0).sum())]
     parts = found.bases[order], sign * found.values[order], sign * traces
     return Pursuit(
@@ -97,9 +97,7 @@ def tour(
         for limit in (1, 3, 6, 12, 25, 60, 1000)
     ]
     bases = _path(np.array(stops, float), frames)
-    values = climb(z, bases.mT.copy(), index, runtime, 1).values * (
-        -1 if index == "kurtosis-min" else 1
-    )
+    values = climb(z, bases.mT.copy(), index, runtime, 1).values * sign_of(index)
     return Tour(
         frozen(z), table.row_names, table.column_names, frozen(bases), frozen(values), index
     )

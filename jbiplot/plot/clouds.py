@@ -28,8 +28,7 @@ class _Cloud:
     def __init__(self, found: DataEllipsoid, levels: Any, outliers: bool | None) -> None:
         if found.rows.is_stack:
             raise InputError("A figure needs the ellipsoid of one table, not of a stack.")
-        if len(found.group_names) > style.MOST_GROUPS:
-            raise InputError(f"At most {style.MOST_GROUPS} groups can be told apart in a figure.")
+        style.check_groups(found.group_names)
         self.found, n = found, found.rows.shape[0]
         self.levels = [
             probability(x, "levels")

@@ -170,8 +170,7 @@ def small_biplot(ax: Any, found: Diagnosis, title: str, groups: Any = None) -> P
 def finish(panels: list[Panel], caption: str) -> Display:
     for panel in panels:
         panel.show_box(panel.needed_box(size := np.full(2, 130.0)), size)
-    look = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "wrap": True, **style.LITERAL}
-    panels[0].ax.figure.supxlabel(caption, **look)
+    style.footnote(panels[0].ax.figure, caption)
     return Display([panel.ax for panel in panels])
 
 

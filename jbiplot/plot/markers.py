@@ -45,8 +45,7 @@ class MarkerDisplay(Display):
         for guide in ax.axhline, ax.axvline:
             guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
         found = None if groups is None else as_groups(groups, names)
-        if found and len(found.labels) > style.MOST_GROUPS:
-            raise InputError(f"At most {style.MOST_GROUPS} groups can be told apart in a figure.")
+        style.check_groups(found.labels if found else ())
         for code, name in enumerate(found.labels if found else [""]):
             color, marker = style.group_style(code)
             own = markers[found.codes == code] if found else markers

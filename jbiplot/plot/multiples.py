@@ -109,8 +109,7 @@ class GridDisplay(Display):
         if any(cautions(panel.fit, panel.scene.dims) for panel in panels):
             notes.append("† The plane is not determined; see that table's summary.")
         lines = [cartouche(first.fit, first.scene.scaling, self.factor), " ".join(notes)]
-        look: dict[str, Any] = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "wrap": True}
-        self.figure.supxlabel("\n".join(filter(None, lines)), **look, **style.LITERAL)
+        style.footnote(self.figure, "\n".join(filter(None, lines)))
         if self._legend is not None:
             self._legend.remove()
         keys = {key: handle for panel in panels for key, handle in panel.keys.items()}

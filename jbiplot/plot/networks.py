@@ -15,12 +15,6 @@ from . import shapes, style
 from .lines import small_panels
 from .page import Display, new_figure
 
-_NOTE: dict[str, Any] = {
-    "fontsize": style.SMALL_SIZE,
-    "color": style.SOFT_INK,
-    "wrap": True,
-    **style.LITERAL,
-}
 _AROUND = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 
 
@@ -66,8 +60,8 @@ def graph_views(found: Graph, node: Any = None) -> Display:
         bar = figure.colorbar(dots, ax=axes, location="bottom", aspect=24, pad=0.02, shrink=0.9)
         bar.ax.tick_params(labelsize=style.SMALL_SIZE, length=2)
         bar.outline.set_visible(False)
-    figure.supxlabel(
-        f"Shading: the dissimilarity from {style.shorten(found.names[at])} (star).", **_NOTE
+    style.footnote(
+        figure, f"Shading: the dissimilarity from {style.shorten(found.names[at])} (star)."
     )
     return Display(list(grid.ravel()))
 
@@ -160,7 +154,8 @@ def prototype_paths(found: SelfOrganisingMap) -> Display:
             )
         )
         ax.scatter(*places[stage].T, s=9, color=style.COLORS[0], linewidths=0, zorder=4)
-    axes[0].figure.supxlabel(
-        "Blue: the grid of prototypes, among the objects. Orange: their paths so far.", **_NOTE
+    style.footnote(
+        axes[0].figure,
+        "Blue: the grid of prototypes, among the objects. Orange: their paths so far.",
     )
     return Display(axes)

@@ -12,7 +12,6 @@ from matplotlib.animation import FuncAnimation, PillowWriter
 
 from ..inference.lineups import PursuitTest
 from ..results.sphered import Pursuit, Tour
-from ..tables import InputError
 from ..tables.files import replacing
 from ..tables.groups import as_groups
 from . import shapes, style
@@ -81,7 +80,7 @@ def line_up(found: PursuitTest) -> Display:
         f"One panel is the data's best projection by {found.index}; the others are those of normal "
         "noise."
     )
-    figure.supxlabel(note, fontsize=style.SMALL_SIZE, color=style.SOFT_INK)
+    style.footnote(figure, note)
     return Display(axes)
 
 
@@ -90,8 +89,7 @@ class TourDisplay(Display):
 
     def __init__(self, tour: Tour, groups: Any = None) -> None:
         found = None if groups is None else as_groups(groups, tour.row_names)
-        if found and len(found.labels) > style.MOST_GROUPS:
-            raise InputError(f"At most {style.MOST_GROUPS} groups can be told apart in a figure.")
+        style.check_groups(found.labels if found else ())
         figure = new_figure((6.4, 4.2))
         super().__init__(figure.add_axes((0.02, 0.07, 0.57, 0.87)))
         self.tour, rows = tour, np.arange(0, len(tour.cells), -(-len(tour.cells) // MOST_POINTS))

@@ -194,8 +194,7 @@ def pairs_of(
             label.set_fontsize(style.LABEL_SIZE)
         shapes += panel(ax, [column, row + 1])
         ax.label_outer()
-    look = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK, "wrap": True, **style.LITERAL}
-    figure.supxlabel(caption, **look)
+    style.footnote(figure, caption)
     return ShapeDisplay(list(figure.axes), shapes)
 
 

@@ -5,6 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ..tables import InputError
+
 # Okabe and Ito's palette without its faint yellow. Shapes differ too, for print in grey.
 COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#7F7F7F")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
@@ -30,6 +32,16 @@ def shorten(text: Any, most: int = 36) -> str:
     """One line, cut in the middle so that names with a common start still differ."""
     text = " ".join(str(text).split())
     return text if len(text) <= most else f"{text[: most - 12]}…{text[-11:]}"
+
+
+def check_groups(labels: Any, noun: str = "groups") -> None:
+    if len(labels) > MOST_GROUPS:
+        raise InputError(f"At most {MOST_GROUPS} {noun} can be told apart in a figure.")
+
+
+def footnote(figure: Any, text: str) -> None:
+    """One caption under all the panels."""
+    figure.supxlabel(text, fontsize=SMALL_SIZE, color=SOFT_INK, wrap=True, **LITERAL)
 
 
 def dress(ax: Axes, xlabel: str, ylabel: str) -> None:

@@ -68,8 +68,7 @@ def _joined(found: ThreeWay, columns: str, join: str | None) -> tuple[Groups | N
         if join is None
         else names.index(find_name(names, join, "crossed factor"))
     )
-    if len(levels[side]) > style.MOST_GROUPS:
-        raise InputError(f"At most {style.MOST_GROUPS} levels can be told apart in a figure.")
+    style.check_groups(levels[side], "levels")
     codes = np.indices([len(x) for x in levels])[side].ravel()
 
     def layer(panel: Panel) -> None:
@@ -220,9 +219,7 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
         f"Each factor lies in its own plane. A cell's triple products add up to {rule} of its "
         f"three markers with the origin: {value:z.3g} for {names}. Fit {found.gof:.4f}."
     )
-    figure.supxlabel(
-        caption, fontsize=style.SMALL_SIZE, color=style.SOFT_INK, wrap=True, **style.LITERAL
-    )
+    style.footnote(figure, caption)
     draw_legend(figure, {("group", k): x for k, x in keys.items()}, None, loc="upper right")
     return ShapeDisplay(axes, drawn)
 

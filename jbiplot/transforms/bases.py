@@ -10,6 +10,11 @@ NEGLIGIBLE = 1e-7
 """Of a column's length. A column that adds less than this to the others is aliased with them."""
 
 
+def negligible_in(dtype: np.dtype) -> float:
+    """`NEGLIGIBLE`, or more where the rounding of `dtype` would pass for a direction."""
+    return max(NEGLIGIBLE, 100 * float(np.finfo(dtype).eps))
+
+
 def centred(design: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The columns about their weighted means, and those means. A constant one becomes 0."""
     origin = np.take_along_axis(design, w.argmax(axis=-1)[..., None, None], axis=-2)

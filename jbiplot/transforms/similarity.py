@@ -39,9 +39,7 @@ class Similarity:
     added_to_squares: float = 0.0
 
     @classmethod
-    def of(
-        cls, data: Any, kind: str, scale: bool, given: Any = (0, 0, 0)
-    ) -> tuple[Similarity, Table]:
+    def of(cls, data: Any, kind: str, scale: bool, given: Any) -> tuple[Similarity, Table]:
         """And the data as numbers."""
         table, levels = _mixed(data, None) if kind.endswith("gower") else (as_table(data), ())
         if table.is_stack or table.shape[0] < 2:
@@ -145,11 +143,11 @@ def _mixed(data: Any, like: Similarity | None) -> tuple[Table, tuple]:
     if like is not None and not (is_unnamed(frame.names) and len(order) == len(like.names)):
         found = match(frame.names, like.names, "column", "The new table")
         order = order if found is None else found.tolist()
-    columns = []
+    columns, numbers = [], frame.numbers
     levels: list[tuple] = []
     for i, j in enumerate(order):
         column = frame.data.iloc[:, j].reset_index(drop=True)
-        if j in frame.numbers and not (like and like.levels[i]):
+        if j in numbers and not (like and like.levels[i]):
             columns.append(column.to_numpy(float, na_value=np.nan))
             levels.append(())
             continue

@@ -22,11 +22,16 @@ class Ascent(NamedTuple):
     converged: Array
 
 
+def sign_of(index: str) -> int:
+    """-1 for an index that is minimised, and so is climbed as its negative."""
+    return -1 if index == "kurtosis-min" else 1
+
+
 def index_of(y: Array, index: str) -> Array:
     """(...): of projections y (..., d, n) with the identity as their covariance. More is better."""
     d, squares = y.shape[-2], jnp.square(y).sum(axis=-2)
     if index.startswith("kurtosis"):
-        return jnp.square(squares).mean(axis=-1) * (1 if index == "kurtosis-max" else -1)
+        return jnp.square(squares).mean(axis=-1) * sign_of(index)
     if index == "holes":
         return (1 - jnp.exp(-squares / 2).mean(axis=-1)) / (1 - jnp.exp(-d / 2).astype(y.dtype))
     if index == "skewness":
