@@ -1,7 +1,7 @@
 """High-throughput biplots on JAX."""
 
 from . import datasets
-from .engine import join_cluster
+from .engine import cache_compilations, join_cluster
 from .inference import (
     AxisTest,
     Bootstrap,
@@ -68,8 +68,9 @@ from .results import (
 from .tables import ClusterError, ConvergenceError, DataWarning, InputError
 from .tables.binary import open_table
 from .tables.delimited import read_csv
+from .tables.reading import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AxisTest",
@@ -96,6 +97,7 @@ __all__ = [
     "bootstrap_test",
     "box_m",
     "ca",
+    "cache_compilations",
     "cancor",
     "cca",
     "choose_rank",
@@ -128,6 +130,7 @@ __all__ = [
     "pursuit_test",
     "rda",
     "read_csv",
+    "read_table",
     "reexpress",
     "residual_biplot",
     "ridge",

@@ -11,7 +11,8 @@ from ..tables import InputError, as_table
 from ..tables.align import find_name
 from ..tables.binary import format_of
 from ..tables.cubes import as_cube
-from .common import Engine, Input, Output
+from .common import Engine, Output
+from .source import Input
 
 Alpha = Annotated[float, Option(help="The level of the tests.")]
 Plane = Annotated[int, Option(min=1, help="The plane to draw, from 1.")]

@@ -10,9 +10,10 @@ from .. import methods
 from ..results import Biplot
 from ..tables import InputError
 from ..tables.align import find_name
-from .common import Engine, Input, Output, column_names
+from .common import Engine, Output
 from .report import Report
 from .resampling import Resampling
+from .source import Input, column_names
 
 
 def _columns(help: str) -> Any:

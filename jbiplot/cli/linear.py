@@ -11,7 +11,8 @@ from ..results.hypotheses import statistic_name
 from ..tables import InputError
 from ..tables.align import find_name
 from ..tables.arguments import choice, probability
-from .common import Engine, Input, Output, RowWeights
+from .common import Engine, Output, RowWeights
+from .source import Input
 
 _PLOTS = "he", "pairs", "canonical", "canonical-he", "weights", "covariances"
 

@@ -10,9 +10,10 @@ from .. import inference, methods
 from ..tables import InputError
 from ..tables.align import find_name
 from ..tables.arguments import choice
-from .common import Engine, Input, Output
+from .common import Engine, Output
 from .diagnostics import Job
 from .family import Run
+from .source import Input
 
 Scale = Annotated[bool, Option("--scale", help="Standardise the columns first.")]
 Seed = Annotated[int, Option(min=0, help="Of the random starts.")]

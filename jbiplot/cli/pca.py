@@ -11,9 +11,10 @@ from .. import inference, methods
 from ..engine import is_first_process
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import choice
-from .common import Engine, Input, Output, RowWeights
+from .common import Engine, Output, RowWeights
 from .report import Report
 from .resampling import Resampling
+from .source import Input
 
 
 def pca(

@@ -14,8 +14,9 @@ from ..tables.align import find_name
 from ..tables.arguments import choice
 from ..tables.binary import format_of
 from ..tables.errors import listing
-from .common import Engine, Input, Output, RowWeights, column_names
+from .common import Engine, Output, RowWeights
 from .resampling import Resampling
+from .source import Input, column_names
 
 VIEWS = {
     "ellipses": "plot",

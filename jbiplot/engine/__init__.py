@@ -4,6 +4,7 @@ from jbiplot_kernels import Components, axis_signs
 from jbiplot_kernels.centering import Center, ChiSquare, Scale, typical_size, variance_divisor
 from jbiplot_kernels.numerics import reciprocal
 
+from .cache import cache_compilations
 from .cluster import is_first_process, join_cluster, stop_cluster
 from .decompose import decompose, has_early_gap, project_columns, project_rows
 from .devices import Together
@@ -17,6 +18,7 @@ __all__ = [
     "Scale",
     "Together",
     "axis_signs",
+    "cache_compilations",
     "decompose",
     "has_early_gap",
     "is_first_process",
