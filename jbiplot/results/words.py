@@ -9,6 +9,8 @@ class Words(NamedTuple):
     """The prefix of its axes' names."""
     eigenvalue: str = "Eigenvalue"
     columns_are_points: bool = False
+    has_shares: bool = True
+    """Whether the table is known, and with it `explained`, `quality` and `loss`."""
 
 
 WORDS = {
@@ -28,4 +30,7 @@ WORDS = {
     "rda": Words("RDA", "RDA"),
     "cca": Words("CCA", "CCA", "Inertia", True),
     "factor_analysis": Words("Factor analysis", "Factor", "Variance"),
+    "factors": Words("Given factors", "Factor", has_shares=False),
+    "sklearn_pca": Words("scikit-learn's PCA", "PC"),
+    "sklearn_svd": Words("scikit-learn's SVD", "Dim", "Mean square"),
 }
