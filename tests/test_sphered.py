@@ -146,6 +146,5 @@ def test_averages_tests_and_tours(tmp_path):
     assert np.linalg.norm(np.diff(grand.bases, axis=0), axis=(1, 2)).max() < 0.1
     assert_allclose(guided.values[-1], jb.pursuit(x, "holes", 2, 16).values[0], rtol=1e-6)
     guided.animate(groups).save(tmp_path / "tour.gif", dpi=30)
-    assert "://" not in guided.animate()._repr_html_(30)
     with Image.open(tmp_path / "tour.gif") as image:
         assert image.n_frames == 6

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..engine.weighted import Options
 from ..results import Biplot
-from ..tables import DataWarning, Table
+from ..tables import Table
+from ..tables.errors import quietly
 from ..tables.groups import Groups
 from .canonical import separate
 from .categorical import quantify
@@ -84,5 +84,5 @@ def refit(
     The warnings that the first fit gave are not repeated.
     """
     method = _OTHERS.get(fit.method, _components)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with quietly():
         return method(fit, rows, rank or fit.rank, How(**how), **changes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +12,9 @@ import numpy as np
 from ..results.evidence import parameter_counts
 from ..results.patterns import Subtable
 from ..results.records import divide, frozen
-from ..tables import DataWarning, InputError, Table
+from ..tables import InputError, Table
 from ..tables.arguments import probability
+from ..tables.errors import quietly
 from ..tables.table import pick
 from .diagnosis import diagnosed, one_table
 from .path import How
@@ -102,7 +102,7 @@ def _on_line(
     kept[nearest] = True
     for _ in range(20):
         try:
-            with warnings.catch_warnings(action="ignore", category=DataWarning):
+            with quietly():
                 line = pca(cells, 1, row_weights=kept, penalty=0, **how._asdict())
         except InputError:
             return np.ones(n, bool)

@@ -1,13 +1,16 @@
 """The errors and warnings of jbiplot, and the wording that they share."""
 
+import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Iterator, Sized
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IS_QUIET = ContextVar("is_quiet", default=False)
 
 
 class InputError(ValueError):
@@ -32,10 +35,22 @@ class DataWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the caller's own line, however deep inside the package this is."""
+    if _IS_QUIET.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """No `warn` from this thread. Python's warning filters would silence all threads."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
 
 
 def listing(items: Iterable[Any], most: int = 6) -> str:

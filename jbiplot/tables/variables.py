@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .align import is_unnamed, match, per_row, positions_of
 from .convert import as_table, check_columns, index_names, is_pandas
-from .errors import DataWarning, InputError, listing
+from .errors import InputError, listing, quietly
 from .groups import Groups, as_groups, warn_of_lookalikes
 from .table import ColumnStore, Names, Table
 
@@ -141,7 +140,7 @@ def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
     else:
         found = match(frame.names, names, "column", "The new table")
         order = list(range(len(names))) if found is None else found.tolist()
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with quietly():
         table, own = coded(frame, order, sum(not x for x in levels))
     columns = [
         table.cells[..., j] if table.is_stack else table.cells[:, [j]] for j in range(len(own))
