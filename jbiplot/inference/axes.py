@@ -15,7 +15,8 @@ from ..results import Biplot
 from ..results.constrained import Constrained
 from ..results.linear import LinearModel
 from ..results.records import divide, frozen
-from ..results.summary import aligned
+from ..results.storage import Saved, storable
+from ..results.summary import Sheet, Summarised
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag, probability, whole_number
 from ..tables.errors import counted
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
     from ..plot import Display
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class AxisTest:
+class AxisTest(Summarised, Saved):
     explained: np.ndarray
     """(axes,): each one's share of the table's total."""
     null: np.ndarray
@@ -65,7 +67,7 @@ class AxisTest:
 
         return plot.scree_thresholds(self, ax)
 
-    def __repr__(self) -> str:
+    def sheet(self) -> Sheet:
         rows = [["Axis", "Explained", f"{100 * self.level:g}% threshold", "p", ""]]
         for i, parts in enumerate(zip(self.explained, self.thresholds, self.p_values, strict=True)):
             share, limit, p = parts
@@ -73,7 +75,7 @@ class AxisTest:
             rows.append([str(i + 1), f"{share:.2%}", f"{limit:.2%}", f"{p:.3g}", kept])
         more = ", which is all that were tested" * (self.rank == len(self.explained))
         found = f"{counted(self.rank, 'axis stands', 'axes stand')} out from {self.words}{more}."
-        return f"{aligned(rows)}\n{found}"
+        return Sheet("", [rows], [found])
 
 
 def permutation_test(

@@ -15,7 +15,8 @@ from ..engine import Runtime
 from ..engine.effects import standardized_view
 from ..results.constrained import Constrained
 from ..results.records import divide, frozen, plain
-from ..results.summary import aligned
+from ..results.storage import Saved, storable
+from ..results.summary import Sheet, Summarised, cells
 from ..tables import InputError
 from ..transforms.bases import basis_of, centred
 from .resampling.data import Data
@@ -28,8 +29,9 @@ MOST_TERMS = 30
 _COLUMNS = "df", "inertia", "F", "p"
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class ConstraintTest:
+class ConstraintTest(Summarised, Saved):
     names: tuple[str, ...]
     """All constraints, then each axis given those before, then each term given all others."""
     table: np.ndarray
@@ -59,11 +61,11 @@ class ConstraintTest:
     def to_dict(self) -> dict[str, Any]:
         return {"names": list(self.names), **dict(zip(_COLUMNS, plain(self.table.T), strict=True))}
 
-    def __repr__(self) -> str:
+    def sheet(self) -> Sheet:
         rows = [[f"{self.replicates:,} permutations", "df", "Inertia", "F", "p"]]
         for name, own in zip(self.names, self.table, strict=True):
-            rows.append([name, *("" if np.isnan(x) else f"{x:.4g}" for x in own)])
-        return aligned(rows)
+            rows.append([name, *cells(own)])
+        return Sheet("", [rows], [])
 
 
 def permute_constraints(

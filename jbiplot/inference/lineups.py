@@ -11,6 +11,7 @@ from ..engine import Runtime
 from ..engine.sphered import climb, sign_of
 from ..results.records import frozen, plain
 from ..results.sphered import Pursuit
+from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised
 from ..tables import InputError
 from .resampling.schemes import checked_count, checked_seed
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 PANELS, MOST_POINTS = 20, 2000
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class PursuitTest(Summarised):
+class PursuitTest(Summarised, Saved):
     index: str
     value: float
     null: np.ndarray

@@ -10,8 +10,9 @@ import numpy as np
 from ..engine import Runtime
 from ..engine.weighted import Options, held_out_errors
 from ..methods.path import supported_rank
-from ..results.records import frozen
-from ..results.summary import aligned
+from ..results.records import frozen, plain
+from ..results.storage import Saved, storable
+from ..results.summary import Sheet, Summarised
 from ..tables import InputError, as_table
 from ..tables.align import as_row_weights
 from ..tables.arguments import flag, whole_number
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 MOST_FOLDS = 100
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class RankChoice:
+class RankChoice(Summarised, Saved):
     fold_errors: np.ndarray
     """(ranks, folds): the weighted mean squared error on held-out cells, from rank 0 up."""
 
@@ -54,22 +56,23 @@ class RankChoice:
         margin = self.standard_errors + 1e-6 * self.errors[0]
         return int(np.argmax(self.errors <= self.errors.min() + margin))
 
+    def to_dict(self) -> dict[str, Any]:
+        names = "rank", "best", "ranks", "errors", "standard_errors"
+        return {name: plain(getattr(self, name)) for name in names}
+
     def plot(self, ax: Any = None) -> Display:
         """Draw the error against the rank."""
         from .. import plot
 
         return plot.rank_errors(self, ax)
 
-    def __repr__(self) -> str:
+    def sheet(self) -> Sheet:
         rows = [["Rank", "Held-out error", "Standard error", ""]]
         for rank, error, spread in zip(self.ranks, self.errors, self.standard_errors, strict=True):
-            rows.append(
-                [str(rank), f"{error:.5g}", f"{spread:.2g}", "chosen" * (int(rank) == self.rank)]
-            )
-        at_end = "\nThe error is least at the highest rank tried." * (
-            self.best == len(self.ranks) - 1
-        )
-        return aligned(rows) + at_end
+            mark = "chosen" if rank == self.rank else ""
+            rows.append([str(rank), f"{error:.5g}", f"{spread:.2g}", mark])
+        is_at_end = self.best == self.ranks[-1]
+        return Sheet("", [rows], ["The error is least at the highest rank tried."] * int(is_at_end))
 
 
 def choose_rank(

@@ -13,6 +13,7 @@ from ..engine.linear import null_statistics
 from ..results.hypotheses import STATISTICS, Hypothesis, statistic_name
 from ..results.linear import LinearModel
 from ..results.records import frozen, plain
+from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised, p_text
 from ..tables import InputError
 from ..tables.arguments import flag
@@ -31,8 +32,9 @@ _WORDS = {
 }
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class TermTest(Summarised):
+class TermTest(Summarised, Saved):
     terms: tuple[str, ...]
     statistic: str
     scheme: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,12 +25,12 @@ from .words import WORDS, Words
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..plot import Display
+    from ..plot import Display, Page
 
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Biplot:
+class Biplot(storage.Saved):
     """A table approximated as scores @ loadings.T, after its `transform`.
 
     The fit of a stack has a leading axis on every array, and `fits[i]` is the fit of one table.
@@ -402,10 +401,6 @@ class Biplot:
         """The result as plain lists and numbers, under its attributes' names."""
         return export.to_dict(self)
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the fit, without its data, for `jb.load`. A failure leaves any old file whole."""
-        storage.save(self, path)
-
     def plot(
         self,
         ax: Any = None,
@@ -421,6 +416,12 @@ class Biplot:
         if not self.is_stack and np.size(dims) == 3:
             draw = plot.bimodel
         return draw(self, ax, dims, scaling, groups, **options)
+
+    def interactive(self, **options: Any) -> Page:
+        """The figure of `plot(**options)` as a page for a browser or a notebook."""
+        from .. import plot
+
+        return plot.as_page(self.plot, **options)
 
     def scree(self, ax: Any = None, axes: int = 10) -> Display:
         """Draw the shares of up to `axes` leading axes, past the rank if the data is at hand."""

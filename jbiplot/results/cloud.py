@@ -11,6 +11,7 @@ import numpy as np
 from ..tables import InputError, Table
 from ..tables.arguments import probability
 from .ellipsoid import Ellipsoid
+from .radii import chi_squared
 from .records import frozen
 from .storage import storable
 
@@ -18,12 +19,6 @@ if TYPE_CHECKING:
     from ..plot import Display
 
 OUTLYING = 0.975
-
-
-def chi_squared(level: float, k: Any) -> Any:
-    from scipy.special import chdtri
-
-    return chdtri(np.maximum(k, 1), 1 - level)
 
 
 @storable

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +21,7 @@ from . import storage
 from .records import divide, per_table
 
 if TYPE_CHECKING:
-    from ..plot import Display
+    from ..plot import Display, Page
 
 _EPS = float(np.finfo(float).eps)
 _INDEFINITE = "An ellipsoid's matrix must be positive semi-definite, and this is not."
@@ -42,7 +41,7 @@ class Interval(NamedTuple):
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Ellipsoid:
+class Ellipsoid(storage.Saved):
     """The points x with (x - center)' matrix^-1 (x - center) <= radius^2.
 
     A singular `matrix` makes it flat. It extends without end along the columns of `unbounded`.
@@ -289,8 +288,11 @@ class Ellipsoid:
 
         return plot.ellipsoids(self, ax, dims, **look)
 
-    def save(self, path: str | os.PathLike) -> None:
-        storage.save(self, path)
+    def interactive(self, **options: Any) -> Page:
+        """The figure of `plot(**options)` as a page for a browser or a notebook."""
+        from .. import plot
+
+        return plot.as_page(self.plot, **options)
 
     @cached_property
     def _balanced(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

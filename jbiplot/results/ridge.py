@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -58,7 +57,7 @@ class RidgeSource:
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Ridge:
+class Ridge(storage.Saved):
     """Minimises sum w (y - a - z'b)^2 + penalty |b|^2, for centred and scaled predictors z.
 
     A stack adds a leading axis to every array, and several responses one after that. `fit[i]`
@@ -279,10 +278,6 @@ class Ridge:
     def to_dict(self) -> dict[str, Any]:
         """The result as plain lists and numbers, under its attributes' names."""
         return ridge_report.to_dict(self)
-
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the trace and its `loo`, without the data, for `jb.load`."""
-        storage.save(self.detached(), path)
 
     def detached(self) -> Ridge:
         return replace(self, saved_loo=self.loo, source=None)

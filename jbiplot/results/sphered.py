@@ -15,14 +15,14 @@ from ..tables.arguments import probability, whole_number
 from ..tables.errors import counted
 from ..transforms import Standardization
 from .biplot import Biplot
-from .cloud import chi_squared
 from .parts import Points, Spectrum
+from .radii import chi_squared
 from .records import frozen, plain
 from .storage import Saved, storable
 from .summary import Report, Sheet, Summarised, cells
 
 if TYPE_CHECKING:
-    from ..plot import Display
+    from ..plot import Display, Page
 
 
 @storable
@@ -245,8 +245,11 @@ class Pursuit(Summarised, Saved):
         return plot.pursuit_diagnostics(self)
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Tour:
+class Tour(Saved):
+    """Unlike other results it is saved with its rows, since they are what it shows."""
+
     cells: np.ndarray
     """(n, p): standardised, or for a guided tour sphered."""
     row_names: Names
@@ -263,8 +266,12 @@ class Tour:
 
         return plot.TourDisplay(self, groups)
 
+    def interactive(self, groups: Any = None) -> Page:
+        """The tour as a page for a browser or a notebook."""
+        from .. import plot
+
+        return plot.as_page(self.animate, groups=groups)
+
     def __repr__(self) -> str:
-        return (
-            f"<{'Guided' if self.index else 'Grand'} tour of {len(self.bases):,} frames: use "
-            ".animate()>"
-        )
+        kind = "Guided" if self.index else "Grand"
+        return f"<{kind} tour of {len(self.bases):,} frames: use .animate()>"

@@ -25,7 +25,7 @@ _MOST_DIGESTED = 2**22
 
 @storage.storable
 @dataclass(frozen=True, eq=False)
-class Checkpoint:
+class Checkpoint(storage.Saved):
     data: str
     settings: str
     found: Any

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -28,7 +27,7 @@ from .schemes import Scheme
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...plot import BiplotDisplay, ScreeDisplay
+    from ...plot import BiplotDisplay, Page, ScreeDisplay
 
 MOST_ANGLES = 1000
 """Columns."""
@@ -49,7 +48,7 @@ class Grouping:
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
+class Bootstrap(storage.Saved):
     """The replicates of a `fit`. One that could not be fitted is NaN, and `failed` marks it.
 
     Methods that take `scaling` and `dims` use the fit's default scaling and all its axes unless
@@ -253,10 +252,6 @@ class Bootstrap:
         """Regions, intervals and counts as plain lists and numbers, without the replicates."""
         return report.to_dict(self, level)
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the result and its fit, without the data, for `jb.load`."""
-        storage.save(self, path)
-
     def plot(
         self,
         ax: Any = None,
@@ -269,6 +264,12 @@ class Bootstrap:
         from ... import plot
 
         return plot.stability(self, ax, dims, scaling, groups, **options)
+
+    def interactive(self, **options: Any) -> Page:
+        """The figure of `plot(**options)` as a page for a browser or a notebook."""
+        from ... import plot
+
+        return plot.as_page(self.plot, **options)
 
     def scree(self, ax: Any = None, axes: int = 10, level: float = 0.95) -> ScreeDisplay:
         """Draw the scree plot, with intervals for the fitted axes."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,10 +11,10 @@ import numpy as np
 from ...engine import Runtime
 from ...engine.resample import Counts, Drawn, LeftOut, Listed, Segmented, Urns
 from ...results.storage import storable
-from ...tables import DataWarning, InputError
+from ...tables import InputError
 from ...tables.arguments import choice, whole_number
 from ...tables.convert import as_numbers
-from ...tables.errors import counted, warn
+from ...tables.errors import counted, quietly, warn
 from ...tables.groups import Groups, as_groups
 from .data import Data
 from .recount import Recounted
@@ -245,7 +244,7 @@ def _codes(labels: Any, data: Data, what: str, otherwise: np.ndarray) -> np.ndar
     if isinstance(labels, Groups):
         return np.unique(labels.codes[active], return_inverse=True)[1]
     # Many clusters are just what is wanted, and small strata have a warning of their own.
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with quietly():
         found = as_groups(labels, data.table.row_names, data.aside, what)
     if found.has_missing and (lacking := active & (found.codes == len(found.labels) - 1)).any():
         raise InputError(

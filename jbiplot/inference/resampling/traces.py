@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +46,7 @@ class Traces:
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgeBootstrap:
+class RidgeBootstrap(storage.Saved):
     """Replicates of a `fit`. They vary about its shrunken coefficients, so they show no bias."""
 
     fit: Ridge
@@ -154,8 +153,8 @@ class RidgeBootstrap:
             },
         }
 
-    def save(self, path: str | os.PathLike) -> None:
-        storage.save(replace(self, fit=self.fit.detached()), path)
+    def detached(self) -> RidgeBootstrap:
+        return replace(self, fit=self.fit.detached())
 
     def plot(self, ax: Any = None, dims: Any = None, **options: Any) -> Display:
         """The fit's figure, with the replicates' ellipses dashed beside its own."""
