@@ -9,86 +9,236 @@ from typer import Argument, Option
 
 from ..tables import InputError
 from ..tables.align import find_name
-from ..tables.binary import format_of, open_table, open_with_columns
-from ..tables.delimited import read_csv
-from ..tables.errors import warn
-from ..tables.variables import as_frame
+from ..tables.binary import format_of, is_streamed, open_table, open_with_columns
+from ..tables.cells import warn_of_slips
+from ..tables.cubes import Cube, as_cube
+from ..tables.edges import as_network, is_adjacency
+from ..tables.errors import named, warn
+from ..tables.layout import Form
+from ..tables.long import Filling, constant_columns, long_hint, widened, without_index
+from ..tables.reading import among, read_columns, squared, with_row_names, without
+from ..tables.sheets import is_workbook
+
+
+def _option(metavar: str | None, help: str, *names: str, **others: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, **others)
 
 
 @dataclass(frozen=True)
 class Input:
     file: Annotated[
         Path,
-        Argument(metavar="FILE", help="CSV, .parquet, .npy, .zarr, .h5 or a sparse .npz."),
+        Argument(
+            metavar="FILE", help="CSV, TSV, Excel, .parquet, .npy, .zarr, .h5 or sparse .npz."
+        ),
     ]
     row_names: Annotated[
         str | None,
-        Option(
-            metavar="COLUMN",
-            help="The column of row names, or 'none'. By default the first, if it is unique text.",
+        _option(
+            "COLUMN", "The column of row names, or 'none'. By default the first, if unique text."
         ),
     ] = None
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    drop: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
+    long: Annotated[
+        tuple[str, str, str] | None, _option("ROW COLUMN VALUE", "FILE has a line for each cell.")
     ] = None
-    separator: Annotated[str | None, Option(help="The separator, if not the one detected.")] = None
-    decimal: Annotated[str | None, Option(help="The decimal mark, '.' or ','.")] = None
+    crosstab: Annotated[
+        tuple[str, str] | None, _option("ROW COLUMN", "Count FILE's lines by these two columns.")
+    ] = None
+    keep: Annotated[
+        list[str] | None, _option("COLUMN", "A long file's column with a value a row. Repeatable.")
+    ] = None
+    combine: Annotated[
+        str | None, _option("mean|sum", "For cells that a long file gives more than once.")
+    ] = None
+    absent: Annotated[float | None, _option("X", "The cells that a long file does not give.")] = (
+        None
+    )
+    sheet: Annotated[
+        list[str] | None, _option("NAME", "A workbook's sheet; once more for a second file's.")
+    ] = None
+    dataset: Annotated[str | None, _option("NAME", "The array in an HDF5 file or Zarr group.")] = (
+        None
+    )
+    missing: Annotated[
+        list[str] | None, _option("TEXT", "Only this means missing, in any column. Repeatable.")
+    ] = None
+    skip: Annotated[int | None, _option("N", "The lines above the table.", min=0)] = None
     header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether columns have headings.")
+        bool | None, _option(None, "Whether columns have headings.", "--header/--no-header")
     ] = None
-    encoding: Annotated[str, Option(help="The file's text encoding.")] = "utf-8-sig"
-    dataset: Annotated[
-        str | None, Option(metavar="NAME", help="The array in an HDF5 file or a Zarr group.")
-    ] = None
+    separator: Annotated[str | None, _option("MARK", "If not the one detected.")] = None
+    decimal: Annotated[str | None, _option("MARK", "The decimal mark, '.' or ','.")] = None
+    encoding: Annotated[str, _option("NAME", "The file's text encoding.")] = "utf-8-sig"
 
     def read(
-        self, *names: str | None, text: bool = False, every: bool = True
+        self,
+        *names: str | None,
+        text: bool = False,
+        every: bool = True,
+        counts: bool = False,
+        square: bool = False,
     ) -> tuple[Any, list[Any]]:
         """The table without the named and the dropped columns, and the named ones' values.
 
         With `text` it is a frame, whose columns need not be numbers. `every` says that all
-        of them will be analysed.
+        of them will be analysed, `counts` that they are counts, and `square` that they are the
+        same objects as the rows.
         """
-        index = False if self.row_names and self.row_names.lower() == "none" else self.row_names
-        if (kind := format_of(self.file)) and not text:
-            return open_with_columns(self.file, self.dataset, index, self.drop or (), names)
-        if kind:
-            frame = as_frame(
-                self.file if kind == "Parquet" else open_table(self.file, self.dataset)
-            ).data
-            frame = frame.set_index(find_name(frame.columns, index)) if index else frame
-        elif self.dataset is not None:
-            raise InputError(f"--dataset is for HDF5 and Zarr, but {self.file} is read as text.")
+        if not (self._roles() or text or self.missing) and is_streamed(self.file):
+            return open_with_columns(self.file, self.dataset, self._index, self.drop or (), names)
+        frame = self._columns()
+        if self._roles():
+            frame, drop = self._widened(frame, names, every, counts, square)
         else:
-            form: dict[str, Any] = {"separator": self.separator, "decimal": self.decimal}
-            frame = read_csv(self.file, index, header=self.header, encoding=self.encoding, **form)
-        frame, taken = _take_out(frame, [*names, *(self.drop or [])], every)
-        return frame, taken[: len(names)]
+            frame, drop = with_row_names(frame, self._index), self.drop or []
+        frame, taken = _take_out(frame, names, drop)
+        if square and self.row_names is None:
+            frame = squared(frame)
+        if every and not (square or self._roles()):
+            _warn_of_mistaken_roles(frame, text)
+        # Where numbers are needed, text gets an error of its own.
+        for part in [frame] * text + [x.to_frame() for x in taken if x is not None]:
+            warn_of_slips(part)
+        return frame, taken
 
-    def squared(self, data: Any) -> Any:
-        """In a square matrix, objects that are numbered look like one more column."""
-        is_wider = hasattr(data, "iloc") and data.shape[1] == data.shape[0] + 1
-        return data.set_index(data.columns[0]) if is_wider and self.row_names is None else data
+    def variables(self, *names: str | None, na_is_gap: bool = False) -> tuple[Any, list[Any]]:
+        """As `read`, for a formula, which knows an array's columns as x0, x1 and so on."""
+        frame, taken = self.read(*names, text=True, every=False)
+        frame = frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")
+        labels = frame.select_dtypes("string")
+        if na_is_gap and not self.missing and (gaps := labels.isin(["NA"])).any(axis=None):
+            columns = labels.columns[gaps.any()]
+            warn(
+                f"Read 'NA' in {named('column', columns)} as missing, as R writes it. "
+                "If it is a category, add --keep-na."
+            )
+            frame[columns] = labels[columns].mask(gaps[columns])
+        return frame, taken
+
+    def cube(self, value: str | None, factors: list[str] | None) -> Cube:
+        if self.long or self.crosstab or self.keep:
+            raise InputError("Name the columns of a three-way table with --factor and --value.")
+        if format_of(self.file) not in (None, "Parquet") and is_streamed(self.file):
+            table = open_table(self.file, self.dataset)
+            if table.is_stack:
+                return as_cube(table.cells, value, factors)
+        frame = without(without_index(self._columns()), self.drop or [])
+        return as_cube(frame, value, factors, self._filling(counts=False))
+
+    def network(self, weight: str | None) -> Any:
+        """An adjacency matrix, or a graph whose edges have their strengths as `weight`."""
+        if format_of(self.file) == "SciPy sparse":
+            return self.read()[0]
+        if roles := self._roles():
+            frame = without_index(self._columns())
+            frame = frame[[find_name(frame.columns, name) for name in roles]]
+            return as_network(frame, self.long and self.long[2], may_lack_header=False)
+        frame = self._columns()
+        if weight is None and is_adjacency(matrix := squared(with_row_names(frame, self._index))):
+            return matrix.fillna(0)
+        frame = without(without_index(frame), self.drop or [])
+        return as_network(frame, weight, self.header is None and not format_of(self.file))
 
     def like(self, file: Path, text: bool = False) -> Any:
-        """Another file with the same layout, whole."""
-        return replace(self, file=file, drop=None, dataset=None).read(text=text)[0]
+        """A second file about the same rows, whole. It may have another format, long or wide."""
+        sheets = (self.sheet or [])[is_workbook(self.file) :]
+        if is_workbook(file) and not sheets and file.expanduser().samefile(self.file.expanduser()):
+            raise InputError(f"Give --sheet twice: for FILE, and for the second table in {file}.")
+        other = Input(file, sheet=sheets, missing=self.missing, encoding=self.encoding)
+        other = replace(other, separator=self.separator, decimal=self.decimal, header=self.header)
+        if not (text or self._roles()) and is_streamed(file):
+            index = self.row_names if format_of(file) == "Parquet" else None
+            return replace(other, row_names=index).read()[0]
+        frame, keys = other._columns(), self._roles()[:2]
+        lines = without_index(frame)
+        if keys and not among(lines, keys)[1]:
+            spare = without(lines, keys).columns
+            values = among(lines, self._roles()[2:])[0] or list(spare)
+            frame = widened(lines, [*keys, *values], self._filling(False), other._form())
+        else:
+            index = keys[0] if keys else self._index
+            is_lacking = isinstance(index, str) and among(frame, [index])[1]
+            frame = with_row_names(frame, None if is_lacking else index)
+        if text:
+            warn_of_slips(frame)
+        return frame
+
+    def squared(self, data: Any) -> Any:
+        return squared(data) if hasattr(data, "iloc") and self.row_names is None else data
+
+    @property
+    def _index(self) -> str | bool | None:
+        return False if self.row_names and self.row_names.lower() == "none" else self.row_names
+
+    def _roles(self) -> tuple[str, ...]:
+        """The columns of a long file's rows, columns and values; none if the file is wide."""
+        if self.long and self.crosstab:
+            raise InputError("Choose one of --long and --crosstab.")
+        roles = self.long or self.crosstab or ()
+        if not roles and (self.keep or self.combine or self.absent is not None):
+            raise InputError("--keep, --combine and --absent need --long ROW COLUMN VALUE.")
+        if roles and self.row_names:
+            raise InputError(f"{roles[0]!r} names a long file's rows, so leave --row-names out.")
+        return roles
+
+    def _form(self) -> Form:
+        return Form(
+            separator=self.separator,
+            decimal=self.decimal,
+            header=self.header,
+            encoding=self.encoding,
+            skip=self.skip,
+            missing=tuple(self.missing) if self.missing else None,
+            sheet=self.sheet[0] if self.sheet and is_workbook(self.file) else None,
+            dataset=self.dataset,
+        )
+
+    def _filling(self, counts: bool) -> Filling:
+        return Filling(self.combine and self.combine.lower(), self.absent, counts)
+
+    def _columns(self) -> Any:
+        return read_columns(self.file, self._form())
+
+    def _widened(
+        self, frame: Any, names: tuple[str | None, ...], every: bool, counts: bool, square: bool
+    ) -> tuple[Any, list[str]]:
+        """The wide table with the columns that the command needs, and what is still to drop."""
+        frame = without_index(frame)
+        roles = [find_name(frame.columns, name) for name in self._roles()]
+        dropped, levels = among(frame, self.drop or [])
+        frame = frame.drop(columns=[name for name in dropped if name not in roles])
+        others = frame.drop(columns=roles)
+        keep = [*(self.keep or []), *among(others, [x for x in names if x is not None])[0]]
+        if not (every or square):
+            keep += constant_columns(frame.drop(columns=roles[1:]), roles[0])
+        return widened(frame, roles, self._filling(counts), self._form(), keep, square), levels
 
 
-def _take_out(frame: Any, names: list[str | None], every: bool) -> tuple[Any, list[Any]]:
+def _take_out(frame: Any, names: tuple[str | None, ...], drop: list[str]) -> tuple[Any, list[Any]]:
     index = frame.index.name
-    whole = frame.reset_index() if index is not None and index not in frame else frame
-    found = [None if name is None else find_name(whole.columns, name) for name in names]
-    taken = [None if name is None else whole[name].set_axis(frame.index) for name in found]
-    rest = frame.drop(columns=[name for name in found if name in frame])
-    if every and rest.shape[1] > 1 and len(rest) > 5:
-        first = rest.iloc[:, 0]
-        if first.dtype.kind == "i" and (np.diff(first) == 1).all():
-            warn(
-                f"Column {first.name!r} counts the rows but is analysed as a variable. "
-                f"If it only names them, add --row-names {first.name!r}."
-            )
-    return rest, taken
+    known = [*frame.columns, *[index] * (index is not None and index not in frame)]
+    found = [None if name is None else find_name(known, name) for name in names]
+    taken = [
+        None if name is None else frame[name] if name in frame else frame.index.to_series()
+        for name in found
+    ]
+    return without(frame, [*(name for name in found if name is not None), *drop]), taken
+
+
+def _warn_of_mistaken_roles(frame: Any, text: bool) -> None:
+    """Keys and row numbers are numbers too, so no error would stop their analysis."""
+    if frame.shape[1] < 2 or len(frame) <= 5:
+        return
+    first = frame.iloc[:, 0]
+    if first.dtype.kind == "i" and (np.diff(first) == 1).all():
+        warn(
+            f"Column {first.name!r} counts the rows but is analysed as a variable. "
+            f"If it only names them, add --row-names {first.name!r}."
+        )
+    would_pass = text or all(dtype.kind in "fiub" for dtype in frame.dtypes)
+    if would_pass and (hint := long_hint(frame, surely=True)):
+        warn(f"Two columns have every pair of their levels just once. {hint}")
 
 
 def column_names(table: Any) -> Any:

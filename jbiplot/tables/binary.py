@@ -1,22 +1,28 @@
-"""Opening binary files as tables, without reading their cells."""
+"""Binary files, as tables whose cells are read in blocks, or as frames."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .align import find_name
 from .arrays import Chunked
+from .cells import assembled, text_of, typed
 from .convert import as_table, check_columns, index_names
 from .errors import InputError, listing
-from .sources import is_large
+from .layout import Form
+from .sources import is_large, machine_memory
 from .table import Names, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMATS = {
     ".npy": "NumPy",
@@ -28,14 +34,80 @@ FORMATS = {
     ".pq": "Parquet",
 }
 _MOST_NAMED_ROWS = 10**6
+_FEW_CELLS = 2**22
 
 
 def format_of(path: str | os.PathLike) -> str | None:
     path = Path(path).expanduser()
-    is_zarr = any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
-    return (
-        "Zarr" if is_zarr else FORMATS.get(path.suffix.lower(), "Parquet" * path.is_dir() or None)
-    )
+    if any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup")):
+        return "Zarr"
+    return FORMATS.get(path.suffix.lower(), "Parquet" if path.is_dir() else None)
+
+
+def is_streamed(path: Path) -> bool:
+    """Whether a file is better read in blocks, which hold only numbers, than as a frame."""
+    path = path.expanduser()
+    kind = format_of(path)
+    if kind == "Parquet" and path.is_file():
+        with _opening(path, kind):
+            footer = importlib.import_module("pyarrow.parquet").read_metadata(path)
+        return footer.num_rows * footer.num_columns > _FEW_CELLS
+    if kind == "NumPy":
+        with _opening(path, kind):
+            array = _array(path, kind, None)
+        return array.dtype.kind not in "SUV" and array.ndim > 1
+    return kind is not None
+
+
+def read_binary(path: Path, form: Form) -> pd.DataFrame:
+    """The whole file as a frame, in which text is treated as that of a CSV file."""
+    import pandas as pd
+
+    kind = str(format_of(path))
+    with _opening(path, kind, form.dataset):
+        if kind == "Parquet":
+            from .parquet import Files
+
+            files = Files(path)
+            _check_size(path, (int(files.edges[-1]), len(files.schema)))
+            frame = files.frame()
+        else:
+            frame = _array_frame(_array(path, kind, form.dataset), path)
+    if frame.empty:
+        raise InputError(f"{path} is empty: its shape is {frame.shape}.")
+    if form.missing is None and all(dtype.kind in "fiub" for dtype in frame.dtypes):
+        return frame
+    # Categories keep their order, and truth values their type.
+    plain = [j for j, x in enumerate(frame.dtypes) if x.kind != "b" and x != "category"]
+    columns = (_cells_of(frame.iloc[:, j]) for j in plain)
+    names = frame.columns[plain]
+    found = assembled(typed(columns, names, form), plain).set_axis(frame.index)
+    others = frame.set_axis(range(frame.shape[1]), axis=1).drop(columns=plain)
+    return pd.concat([found, others], axis=1).sort_index(axis=1).set_axis(frame.columns, axis=1)
+
+
+def _cells_of(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "fiu":
+        return text_of(column)
+    return column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy()
+
+
+def _array_frame(array: Any, path: Path) -> pd.DataFrame:
+    import pandas as pd
+
+    if not 1 <= len(array.shape) <= 2:
+        raise InputError(f"This needs one table, but {path} holds the shape {array.shape}.")
+    _check_size(path, array.shape)
+    cells = array.toarray() if hasattr(array, "toarray") else np.asarray(array)
+    return pd.DataFrame(cells.astype(cells.dtype.newbyteorder("=")))
+
+
+def _check_size(path: Path, shape: tuple[int, ...]) -> None:
+    if 8 * math.prod(shape) > machine_memory() / 4:
+        raise InputError(
+            f"{path} has the shape {shape}. As a frame it would fill over a quarter of the "
+            "machine's memory; jb.open_table reads its numbers in blocks."
+        )
 
 
 def open_table(
@@ -68,14 +140,10 @@ def open_with_columns(
     path, kind = Path(path).expanduser(), format_of(path)
     if kind is None:
         raise InputError(
-            f"Expected a table but got the path {str(path)!r}. Use jb.read_csv first for text; "
-            f"other files must end in one of {', '.join(FORMATS)}."
+            f"Expected a table but got the path {str(path)!r}. Use jb.read_table or jb.read_csv "
+            f"first for text and workbooks; other files must end in one of {', '.join(FORMATS)}."
         )
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if dataset is not None and kind not in ("Zarr", "HDF5"):
-        raise InputError(f"A {kind} file holds one table, so it has no dataset {dataset!r}.")
-    with _opening(path, kind):
+    with _opening(path, kind, dataset):
         if kind == "Parquet":
             return _parquet(path, row_names, drop, taken)
         table = as_table(_array(path, kind, dataset))
@@ -91,10 +159,14 @@ def open_with_columns(
 
 
 @contextlib.contextmanager
-def _opening(path: Path, kind: str) -> Iterator[None]:
+def _opening(path: Path, kind: str, dataset: str | None = None) -> Iterator[None]:
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if dataset is not None and kind not in ("Zarr", "HDF5"):
+        raise InputError(f"A {kind} file holds one table, so it has no dataset {dataset!r}.")
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, MemoryError, PermissionError, Warning):
         raise
     except ImportError as error:
         raise InputError(
@@ -110,7 +182,15 @@ def _opening(path: Path, kind: str) -> Iterator[None]:
 
 def _array(path: Path, kind: str, dataset: str | None) -> Any:
     if kind == "NumPy":
-        return np.lib.format.open_memmap(path, mode="r")
+        try:
+            return np.lib.format.open_memmap(path, mode="r")
+        except ValueError as error:
+            if "Python objects" not in str(error):
+                raise
+            raise InputError(
+                f"{path} holds pickled objects, which could run code and are never read. Save "
+                "the array's .astype(float) or .astype(str)."
+            ) from None
     if kind == "SciPy sparse":
         return importlib.import_module("scipy.sparse").load_npz(path)
     if kind == "Zarr":

@@ -1,4 +1,4 @@
-"""Three-way tables, from an array or a long frame."""
+"""Three-way tables, from an array, a long frame, or a wide one with two factors."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .align import find_name
-from .convert import as_numbers
+from .convert import as_numbers, as_table, check_columns
 from .errors import InputError, listing
-from .groups import as_groups, warn_of_lookalikes
+from .groups import Groups, as_groups, warn_of_lookalikes
+from .long import Filling, key_column, spread
 from .table import Table
 from .variables import as_frame
 
@@ -30,15 +31,18 @@ class Cube(NamedTuple):
         return Table(cells, tuple(map(" ".join, crossed)), self.levels[axis])
 
 
-def as_cube(data: Any, value: Any, factors: Any) -> Cube:
+def as_cube(data: Any, value: Any, factors: Any, filling: Filling | None = None) -> Cube:
     if isinstance(data, Cube):
         return data
+    is_frame = hasattr(data, "columns") or isinstance(data, dict)
     if factors is not None and (
-        isinstance(factors, str) or not np.iterable(factors) or len(set(map(str, factors))) != 3
+        isinstance(factors, str)
+        or not np.iterable(factors)
+        or len(set(map(str, factors))) not in ((2, 3) if is_frame else (3,))
     ):
         raise InputError(f"factors needs three different names, not {factors!r}.")
-    if hasattr(data, "columns") or isinstance(data, dict):
-        cube = _from_long(as_frame(data).data, value, factors)
+    if is_frame:
+        cube = _from_frame(as_frame(data).data, value, factors, filling or Filling())
     else:
         cells = as_numbers(data, "The table")
         if cells.ndim != 3 or value is not None or cells.size > MOST_CELLS:
@@ -66,41 +70,57 @@ def as_cube(data: Any, value: Any, factors: Any) -> Cube:
     return cube
 
 
-def _from_long(frame: Any, value: Any, factors: Any) -> Cube:
-    import pandas as pd
-
+def _from_frame(frame: Any, value: Any, factors: Any, filling: Filling) -> Cube:
     frame = frame.reset_index() if all(frame.index.names) and frame.shape[1] < 4 else frame
+    labels = [x for x in frame if frame[x].dtype.kind not in "fiu"]
     factors = None if factors is None else [find_name(frame.columns, x) for x in factors]
+    if value is None and _is_wide(frame, factors or labels):
+        frame, value, factors = _melted(frame, factors or labels)
     if value is None:
-        spare = [x for x in frame if x not in (factors or ()) and frame[x].dtype.kind in "fiu"]
+        spare = [x for x in frame if x not in (*(factors or ()), *labels)]
         if len(spare) != 1:
             raise InputError(
-                f"Name the column of values with value=, among {listing(frame.columns)}."
+                "Name the column of values with value= (--value on the command line), among "
+                f"{listing(frame.columns)}."
             )
         value = spare[0]
     value = find_name(frame.columns, value)
     factors = factors or [x for x in frame if x != value]
     if len(factors) != 3 or value in factors:
-        raise InputError(f"Name three factors besides {value!r}, among {listing(frame.columns)}.")
-    groups = []
-    for name in factors:
-        column = frame[name].array
-        if column.isna().any():
-            raise InputError(f"Row {frame.index[column.isna()].tolist()[0]!r} has no {name!r}.")
-        if column.dtype.kind not in "fiu" and str(column.dtype) != "category":
-            column = pd.Categorical(column, column.unique())
-        groups.append(found := as_groups(pd.Series(column, name=name), range(len(frame))))
-        warn_of_lookalikes(found)
-    shape = tuple(len(x.labels) for x in groups)
-    if np.prod(shape, dtype=float) > MOST_CELLS:
-        raise InputError(f"The factors have {listing(shape)} levels; the limit is 2^24 cells.")
-    places = np.ravel_multi_index([x.codes for x in groups], shape)
-    if (repeated := pd.Series(places).duplicated()).any():
-        cell = listing(x.labels[x.codes[repeated.argmax()]] for x in groups)
-        raise InputError(f"The cell {cell} comes more than once. Average its values first.")
-    cells = np.full(shape, np.nan)
-    cells.flat[places] = as_numbers(
-        frame[value].to_numpy(na_value=np.nan) if frame[value].hasnans else frame[value],
-        f"Column {value!r}",
-    )
-    return Cube(cells, tuple(map(str, factors)), tuple(tuple(x.labels) for x in groups))
+        raise InputError(
+            f"Name three factors besides {value!r} (--factor on the command line), among "
+            f"{listing(frame.columns)}."
+        )
+    keys = [_factor(key_column(frame, name)) for name in factors]
+    column = frame[value]
+    check_columns([value], [column.dtype.kind in "fiub"], column.to_frame())
+    cells = spread(keys, column.to_numpy(np.float64, na_value=np.nan), filling, MOST_CELLS)
+    return Cube(cells, tuple(map(str, factors)), tuple(tuple(key.labels) for key in keys))
+
+
+def _is_wide(frame: Any, factors: list[Any]) -> bool:
+    """Whether two factors tell the rows apart, so that the columns are the third's levels."""
+    return len(factors) == 2 and frame.shape[1] > 3 and not frame.duplicated(factors).any()
+
+
+def _melted(frame: Any, factors: list[Any]) -> tuple[Any, str, list[Any]]:
+    import pandas as pd
+
+    table = as_table(frame.drop(columns=factors))
+    rows, columns = table.shape
+    long = frame[factors].iloc[np.repeat(np.arange(rows), columns)].reset_index(drop=True)
+    third, value = (name + "_" * (name in factors) for name in ("column", "value"))
+    long[third] = pd.Categorical.from_codes(np.tile(np.arange(columns), rows), table.column_names)
+    long[value] = np.asarray(table.cells).ravel()
+    return long, value, [*factors, third]
+
+
+def _factor(column: Any) -> Groups:
+    """Numbers are sorted, and text keeps the order of its first appearance."""
+    import pandas as pd
+
+    if column.dtype.kind not in "fiu" and str(column.dtype) != "category":
+        column = column.astype(pd.CategoricalDtype(column.unique()))
+    found = as_groups(column.reset_index(drop=True), range(len(column)))
+    warn_of_lookalikes(found)
+    return found

@@ -1,129 +1,206 @@
-"""Finding the separator, the header and the decimal mark in the first lines of a text table."""
+"""Finding the header in the first rows of a text file or a sheet."""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import accumulate, islice, zip_longest
+from typing import NamedTuple, TypeVar
 
-from .errors import InputError
+from .arguments import choice, flag, whole_number
+from .errors import InputError, listing, warn
+from .notation import MISSING, is_number
 
-MISSING = frozenset(
-    spelling
-    for word in ("", "NA", "N/A", "NaN", "null", "None", "#N/A", "<NA>", "-", ".", "?")
-    for spelling in (word, word.lower(), word.upper())
-)
-LEADING_ZERO = re.compile(r"0\d+")
-_NUMBER = re.compile(r"[+\-−]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}([.,]\d{3})+")
+Record = list[str]
+"""A line's cells, without the spaces around them."""
+Line = TypeVar("Line", str, list)
+
+_HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 100, 2**19, 6
+_NO_NAME = "Unnamed: 0", "...1"
+"""What pandas and readr call a first column that had no heading."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the user has said about a file. See `read_table`."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str = "utf-8-sig"
+    skip: int | None = None
+    missing: tuple[str, ...] | None = None
+    sheet: str | int | None = None
+    dataset: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            choice(self.decimal, "decimal", (".", ","))
+        if self.header is not None:
+            flag(self.header, "header")
+        if self.skip is not None:
+            whole_number(self.skip, "skip", 0)
+
+    @property
+    def gaps(self) -> frozenset[str]:
+        """The spellings of a missing number."""
+        return MISSING if self.missing is None else frozenset(("", *self.missing))
 
 
 class Layout(NamedTuple):
-    separator: str
     skip: int
     """Records before the first row of data."""
-    names: list[str] | None
-    rows: list[list[str]]
+    names: Record | None
+    rows: list[Record]
     """The first rows of data."""
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+def head_of(lines: Iterable[Line], skip: int | None) -> list[Line]:
+    """Enough lines after the skipped ones to judge the layout by; few if they are long."""
+    head: list[Line] = []
+    size = 0
+    for line in islice(lines, skip or 0, (skip or 0) + _HEAD_LINES):
+        head.append(line)
+        size += len(line)
+        if size > _HEAD_SIZE and len(head) >= _FEWEST_LINES and len(head[-_FEWEST_LINES]) > 1000:
+            break
+    return head
 
 
-def find_layout(lines: list[str], separator: str | None, header: bool | None) -> Layout:
-    separator = separator or _separator(lines)
-    records = _records(lines, separator)
-    filled = [(i, row) for i, row in enumerate(records) if any(row) and not _is_comment(row)]
+def find_layout(head: list[Record], form: Form) -> Layout:
+    skipped = form.skip or 0
+    filled = {i: row for i, row in enumerate(head, skipped) if any(row) and not is_comment(row[0])}
     if not filled:
-        raise InputError("it is empty")
-    width = _usual(sum(map(bool, row)) for _, row in filled)
+        raise InputError("it is empty" + f" after line {skipped}" * bool(skipped))
+    start = min(filled) if form.skip is not None else _below_titles(filled)
+    first, rows = filled[start], [row for i, row in filled.items() if i > start]
+    above = head[start - skipped - 1] if start > skipped else []
 
-    # Titles and notes above the table fill too few cells to be its header.
-    least = max(width - 1, min(width, 2))
-    table = [(i, row) for i, row in filled if sum(map(bool, row)) >= least or not row[0]]
-    while len(table) > 1 and sum(map(bool, table[0][1])) < width and _is_header(table[1][1], width):
-        table.pop(0)
-    start, first = table[0]
-    rows = [row for i, row in filled if i > start]
-    # NumPy writes its header as a comment, and "# of cars" looks like one.
-    if header is not False and start and _is_comment(above := records[start - 1]):
-        above = above[separator == " " :]
-        if len(above) == len(first) > 1 and _is_header(above, 0) and any(map(is_number, first)):
-            return Layout(
-                separator, start, [above[0].removeprefix("# "), *above[1:]], [first, *rows]
-            )
-    if not (_has_header(first, rows, start) if header is None else header):
-        return Layout(separator, start, None, [first, *rows])
+    if form.header is not False and (names := _commented_header(above, first)):
+        return Layout(start, names, [first, *rows])
+    if not (_has_header(first, rows, start) if form.header is None else form.header):
+        return Layout(start, None, [first, *rows])
     if not rows:
         raise InputError("it has a header but no rows")
     # R leaves the heading of the row names out altogether.
-    if all(len(row) == len(first) + 1 for row in rows) and all(row[-1] for row in rows):
+    if all(len(row) == len(first) + 1 and row[-1] for row in rows):
         first = ["", *first]
-    return Layout(separator, start + 1, first, rows)
+    if _is_second_heading(rows[0], rows[1:]):
+        start = min(i for i in filled if i > start)
+        second, *rows = rows
+        if _repeated(first):
+            above, first = first, second
+        else:
+            warn(
+                f"Left out line {start + 1} under the header: {listing(filter(None, second))}. If "
+                f"it holds the headings, say skip={start} (--skip {start} on the command line)."
+            )
+    names = [" ".join(name.split()) for name in _qualified(first, above)]
+    return Layout(start + 1, ["" if names[0] in _NO_NAME else names[0], *names[1:]], rows)
 
 
-def find_decimal(layout: Layout) -> str | None:
-    """The decimal mark of the first rows, or None if they have none."""
-    numbers = [cell for row in layout.rows for cell in row if is_number(cell)]
-    doubtful = [cell for cell in numbers if "," in cell]
-    for cell in doubtful + numbers:
-        marks = [mark for mark in cell if mark in ".,"]
-        if marks and (len(set(marks)) == 2 or not _GROUPED.fullmatch(cell)):
-            return marks[-1]
-    if doubtful:
-        raise doubtful_comma(doubtful[0])
-    return None
-
-
-def doubtful_comma(cell: str) -> InputError:
-    return InputError(
-        f"the comma in {cell!r} may mark decimals or thousands. Give the decimal mark: "
-        "decimal=',' or '.' (--decimal on the command line)"
-    )
-
-
-def _records(lines: list[str], separator: str) -> list[list[str]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in reader]
-
-
-def _usual(counts: Iterable[int]) -> int:
+def usual(counts: Iterable[int]) -> int:
     """The commonest count; the larger one on a tie, since titles are short."""
     return max(Counter(counts).items(), key=lambda item: item[::-1], default=(0, 0))[0]
 
 
-def _separator(lines: list[str]) -> str:
-    """The one that cuts most lines into as many cells. Commas, as decimal marks, lose ties."""
-
-    def regularity(separator: str) -> int:
-        counts = [len(row) for row in _records(lines, separator) if any(row)]
-        return counts.count(usual) if (usual := _usual(counts)) > 1 else 0
-
-    best = max("\t;|,", key=regularity)
-    return best if regularity(best) or not regularity(" ") else " "
+def is_comment(cell: str) -> bool:
+    return cell == "#" or cell.startswith("# ")
 
 
-def _is_comment(row: list[str]) -> bool:
-    return bool(row) and f"{row[0]} ".startswith("# ")
+def _below_titles(filled: dict[int, Record]) -> int:
+    """The table's first line. Titles and notes above it fill too few cells to be its header."""
+    counts = {i: sum(map(bool, row)) for i, row in filled.items()}
+    width = usual(counts.values())
+    table = [
+        i
+        for i, row in filled.items()
+        if counts[i] >= max(width - 1, min(width, 2))
+        or (counts[i] == width - 1 and not row[0])
+        or (counts[i] > 1 and all(is_number(cell) for cell in row if cell))
+    ]
+    while len(table) > 1 and counts[table[0]] < counts[table[1]]:
+        upper, lower, *rows = (filled[i] for i in table)
+        if not _heads(lower, rows, upper):
+            break
+        table.pop(0)
+    if lost := [i + 1 for i, row in filled.items() if i < table[0] and is_number(row[0])]:
+        warn(
+            f"Left out line {lost[0]} as a title, though it starts with a number. If the table "
+            f"starts there, say skip={lost[0] - 1} (--skip on the command line)."
+        )
+    return table[0]
 
 
-def _is_header(row: list[str], width: int) -> bool:
-    return len(row) >= width and not any(is_number(cell) or cell in MISSING - {""} for cell in row)
+def _numeric_columns(rows: list[Record]) -> list[int]:
+    """The positions of the columns in which numbers outnumber words."""
+    columns = zip_longest(*rows[:20], fillvalue="")
+    votes = (sum(1 if is_number(x) else -1 for x in own if x not in MISSING) for own in columns)
+    return [j for j, vote in enumerate(votes) if vote > 0]
 
 
-def _has_header(first: list[str], rows: list[list[str]], start: int) -> bool:
-    below = list(zip(*rows, strict=False))
-    numeric = [j for j, cells in enumerate(below[: len(first)]) if any(map(is_number, cells))]
+def _heads(line: Record, rows: list[Record], upper: Record) -> bool:
+    """Whether `line` heads these rows, rather than being the first row under the `upper` one."""
+    if any(map(is_number, line)):
+        return False
+    if numeric := _numeric_columns(rows):
+        return any(line[j] not in MISSING for j in numeric if j < len(line))
+    # In a table of text, categories recur in their column, and headings do not.
+    lacks_first_name = not upper[0] and all(upper[1:]) and len(upper) == len(line)
+    recurs = any(a == b for row in rows for a, b in zip(line, row, strict=False) if a)
+    return not (lacks_first_name or recurs)
+
+
+def _is_second_heading(line: Record, rows: list[Record]) -> bool:
+    """Whether `line` has words, such as units, above most columns of numbers and no number."""
+    if any(map(is_number, line)):
+        return False
+    numeric = _numeric_columns(rows)
+    words = [j for j in numeric if j < len(line) and line[j] not in MISSING]
+    return len(words) > max(1, len(numeric) / 2) and not any(line[j][0].isdigit() for j in words)
+
+
+def _commented_header(above: Record, first: Record) -> Record | None:
+    """NumPy writes its header as a comment, and "# of cars" looks like one."""
+    if not above or not is_comment(above[0]):
+        return None
+    names = above[1:] if above[0] == "#" and len(above) > len(first) else above
+    if (
+        len(names) == len(first) > 1
+        and any(map(is_number, first))
+        and not any(map(is_number, names))
+    ):
+        return [names[0].removeprefix("# "), *names[1:]]
+    return None
+
+
+def _repeated(names: Record) -> set[str]:
+    return {name for name, count in Counter(names).items() if name and count > 1}
+
+
+def _qualified(names: Record, above: Record) -> Record:
+    """Headings that repeat or are blank, completed by those that span them in the line above."""
+    if sum(map(bool, above)) < 2 or is_comment(above[0]):
+        return names
+    above = [*above, *[""] * (len(names) - len(above))]
+    spanning, repeated = accumulate(above, lambda left, own: own or left), _repeated(names)
+    return [
+        f"{group} {name}" if name in repeated else name or (own if j else "")
+        for j, (name, own, group) in enumerate(zip(names, above, spanning, strict=False))
+    ]
+
+
+def _has_header(first: Record, rows: list[Record], start: int) -> bool:
+    below = list(zip_longest(*rows, fillvalue=""))[: len(first)]
+    numeric = [j for j, cells in enumerate(below) if any(map(is_number, cells))]
     if not numeric or any(not is_number(first[j]) and first[j] not in MISSING for j in numeric):
         return True
     if not any(map(is_number, first)) or (not first[0] and all(below[0])):
         return True
-    values = [
-        float(cell.replace(",", ".")) for cell in first if re.fullmatch(r"\d+([.,]\d+)?", cell)
-    ]
+    plain = (cell for cell in first if re.fullmatch(r"\d+([.,]\d+)?", cell))
+    values = [float(cell.replace(",", ".")) for cell in plain]
     ordered = len(values) >= len(numeric) > 1 and sorted(set(values)) in (values, values[::-1])
     if not ordered and all(is_number(cell) or cell in MISSING for cell in first):
         return False

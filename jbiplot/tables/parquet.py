@@ -66,6 +66,14 @@ class Files:
         parts = [batch.column(0) for batch in self.batches(0, [name], 2**20)]
         return pa.chunked_array(parts).to_pandas().rename(name)
 
+    def frame(self) -> Any:
+        """Every column, with those that name partition folders."""
+        folder = self.name if os.path.isdir(self.name) else None
+        table = pyarrow.dataset.dataset(
+            self.paths, partitioning="hive" if folder else None, partition_base_dir=folder
+        ).to_table()
+        return table.to_pandas(date_as_object=False)
+
     def batches(self, group: int, names: list[str], rows: int) -> Iterator[Any]:
         for i, j in self.groups[group:]:
             # A row group may be the whole file, so it is streamed and not buffered.

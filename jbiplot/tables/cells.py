@@ -1,0 +1,222 @@
+"""The cells under a file's header become a frame, whatever the file's format.
+
+A column here is a NumPy array: of numbers, or of text with "" in its empty cells.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .errors import InputError, listing, named, warn
+from .layout import Form, Record, is_comment
+from .notation import (
+    ERRORS,
+    LEADING_ZERO,
+    MISSING,
+    NOTABLE,
+    as_number,
+    first_word,
+    is_amount,
+    is_number,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+stripped = np.frompyfunc(str.strip, 1, 1)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|all|mean|average|sd):?", re.IGNORECASE)
+_SAMPLE = 1000
+"""Cells by which a column of text is judged."""
+
+
+def frame_of(
+    columns: list[np.ndarray],
+    names: Record | None,
+    form: Form,
+    records: Callable[[], Iterable[Record]],
+) -> pd.DataFrame:
+    """`records` reads the whole file again, to give the numbers of lines that are left out."""
+    headings = [name for name, _ in zip_longest(names or [], columns, fillvalue="")]
+    table = _without_spare(dict(enumerate(columns)), headings)
+    if not table:
+        raise InputError("it holds no values")
+    height = len(columns[0])
+    skipped = _not_data(list(table.values()), [headings[j] for j in table])
+    table = _without_spare(_without_rows(table, skipped), headings)
+    table = dict(zip(table, typed(table.values(), [headings[j] for j in table], form), strict=True))
+    table = _without_rows(table, _filled_cells(table.values()) == 0)
+    if (kept := len(next(iter(table.values()), ()))) < height:
+        _report_missing_rows(records(), form.gaps)
+    if not kept:
+        raise InputError("it has a header but no rows")
+
+    if names is None:
+        warn("The file has no headings, so its first line is read as data.")
+        labels = [f"V{j + 1}" for j in range(len(table))]
+    else:
+        labels = [headings[j] for j in table]
+        if stray := [j for j in list(table)[1:] if not headings[j]]:
+            value = table[stray[0]][~_is_empty(table[stray[0]])][0]
+            raise InputError(f"column {stray[0] + 1} holds {value} but has no heading")
+    return _without_summaries(assembled(table.values(), labels))
+
+
+def assembled(columns: Iterable[np.ndarray], names: Sequence[Any]) -> pd.DataFrame:
+    import pandas as pd
+
+    arrays = (
+        pd.array(np.where(cells == "", None, cells), "string") if _is_text(cells) else cells
+        for cells in columns
+    )
+    return pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
+
+
+def text_of(column: pd.Series) -> np.ndarray:
+    return stripped(column.astype("string").to_numpy(object, na_value=""))
+
+
+def typed(columns: Iterable[np.ndarray], names: Sequence[Any], form: Form) -> list[np.ndarray]:
+    """Columns in which every cell is a number or missing become numbers; the others stay text."""
+    gaps, found, notable = form.gaps, [], {}
+    codes = [x for x in (as_number(cell, form.decimal or ".") for cell in gaps) if x is not None]
+    for name, cells in zip(names, columns, strict=True):
+        if _is_text(cells):
+            cells, spellings = _typed(cells, gaps, form)
+            notable |= {name: spellings} if spellings else {}
+        if codes and not _is_text(cells) and (hits := np.isin(cells, codes)).any():
+            cells = np.where(hits, np.nan, cells)
+        found.append(cells)
+    if notable and form.missing is None:
+        warn(
+            f"Read {listing(sorted(set().union(*notable.values())))} as missing in "
+            f"{named('column', notable)}. Name the spellings of a missing value yourself with "
+            "missing= (--missing on the command line), and all others stay as they are."
+        )
+    return found
+
+
+def _typed(cells: np.ndarray, gaps: frozenset[str], form: Form) -> tuple[np.ndarray, set[str]]:
+    """The column, and the notable spellings that were read as missing in it."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(cells)
+    values: list[float] = []
+    for cell in distinct:
+        if (value := np.nan if cell in gaps else as_number(cell, form.decimal)) is None:
+            break
+        values.append(value)
+    numbers = np.array(values)
+    is_word = np.isnan(numbers).all() and not NOTABLE.isdisjoint(values and distinct)
+    if len(values) == len(distinct) and not is_word:
+        return whole_if_possible(numbers)[codes], set(NOTABLE.intersection(distinct))
+    # Among words, "NA" is Namibia and "None" an answer, unless the user has said otherwise.
+    blanks = ERRORS | {"#N/A"} if form.missing is None else gaps
+    if lost := blanks.intersection(distinct):
+        cells = np.where([cell in lost for cell in distinct], "", distinct)[codes]
+    return cells, set(lost & ERRORS)
+
+
+def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
+    is_whole = ((numbers == np.rint(numbers)) & (abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _is_text(cells: np.ndarray) -> bool:
+    return cells.dtype.kind == "O"
+
+
+def _is_empty(cells: np.ndarray) -> np.ndarray:
+    return cells == "" if _is_text(cells) else cells != cells
+
+
+def _filled_cells(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """How many there are in each row."""
+    return np.asarray(sum(~_is_empty(cells) for cells in columns))
+
+
+def _without_rows(table: dict[int, np.ndarray], out: np.ndarray) -> dict[int, np.ndarray]:
+    return {j: cells[~out] for j, cells in table.items()} if out.any() else table
+
+
+def _without_spare(table: dict[int, np.ndarray], headings: Record) -> dict[int, np.ndarray]:
+    """Without the columns that have neither a heading nor a value."""
+    return {j: cells for j, cells in table.items() if headings[j] or not _is_empty(cells).all()}
+
+
+def _not_data(columns: list[np.ndarray], headings: Record) -> np.ndarray:
+    """Empty rows, repeats of the header, comments, and notes of one cell under the table."""
+    filled, first = _filled_cells(columns), columns[0]
+    out = filled == 0
+    if len(columns) == 1 or not _is_text(first):
+        return out
+    pairs = list(zip(columns, headings, strict=True))
+    if all(_is_text(cells) for cells, name in pairs if name):
+        out |= np.all([cells == name for cells, name in pairs if _is_text(cells)], axis=0)
+    comments = np.fromiter(map(is_comment, first), bool, len(first))
+    numbers = (x[comments] for x in columns if not _is_text(x))
+    if comments.any() and (were_data := _filled_cells(numbers) > 0).any():
+        warn(f"Left out {named('commented row', first[comments][were_data])}.")
+    out |= comments
+    for i in reversed(range(len(first))):
+        if not out[i]:
+            if filled[i] > 1 or not first[i] or is_number(first[i]):
+                break
+            warn(f"Left out the line {first[i]!r} under the table.")
+            out[i] = True
+    return out
+
+
+def _report_missing_rows(records: Iterable[Record], gaps: frozenset[str]) -> None:
+    """Rows of nothing but NA go with the empty ones, but unlike those they were samples."""
+    if lines := [i for i, row in enumerate(records, 1) if any(row) and gaps.issuperset(row)]:
+        warn(f"Left out {named('line', lines)}, in which every cell is missing.")
+
+
+def _without_summaries(frame: pd.DataFrame) -> pd.DataFrame:
+    """Last rows of totals or means would be fitted as samples, so they go if they add up."""
+    labels = []
+    for row in frame.iloc[:-4:-1, :20].to_numpy(object):
+        words = [cell for cell in row if isinstance(cell, str) and _SUMMARY.fullmatch(cell)]
+        if not words:
+            break
+        labels.append(words[0])
+    numbers = frame.select_dtypes("number") if labels else frame
+    for count in range(min(len(labels), len(frame) - 2) if numbers.size else 0, 0, -1):
+        samples, last = numbers.iloc[:-count], numbers.iloc[-count]
+        summaries = samples.sum(), samples.mean()
+        if any(np.isclose(x, last, rtol=5e-3).mean() >= 0.5 for x in summaries):
+            warn(f"Left out the {named('summary row', labels[:count][::-1])} under the table.")
+            return frame.iloc[:-count]
+    return frame
+
+
+def _present(column: pd.Series) -> list[str]:
+    cells = column.iloc[:_SAMPLE].to_numpy(object, na_value="")
+    return [cell for cell in cells if cell not in MISSING]
+
+
+def is_mostly_numbers(column: pd.Series) -> bool:
+    """Whether a column of text looks like numbers with slips or units, and not like codes."""
+    cells = _present(column)
+    words = 0
+    for cell in cells:
+        words += not is_amount(cell)
+        if 2 * words >= len(cells) or LEADING_ZERO.fullmatch(cell):
+            return False
+    return bool(cells)
+
+
+def warn_of_slips(frame: pd.DataFrame) -> None:
+    """Numbers that stayed text would otherwise pass for categories."""
+    texts = (frame.iloc[:, j] for j, dtype in enumerate(frame.dtypes) if dtype == "string")
+    if slipped := [column for column in texts if is_mostly_numbers(column)]:
+        warn(
+            f"Read {named('column', [x.name for x in slipped])} as text{first_word(slipped[0])}, "
+            "though most cells look like numbers. Correct the others, or name them with missing= "
+            "(--missing on the command line)."
+        )

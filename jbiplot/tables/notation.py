@@ -1,0 +1,95 @@
+"""How files write numbers and missing values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .errors import InputError
+
+_USUAL = "NA", "N/A", "N.A.", "NaN", "Null", "None", "Missing", "#N/A", "<NA>", "\\N"
+_MARKS = "", "-", "--", "–", "—", ".", "..", "?"
+ERRORS = frozenset(("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"))
+"""What a spreadsheet leaves of a formula that failed."""
+MISSING = ERRORS.union(_MARKS, _USUAL, map(str.lower, _USUAL), map(str.upper, _USUAL))
+NOTABLE = ERRORS.union(("None", "none", "NONE"))
+"""Spellings of a missing value that may have been meant otherwise."""
+
+LEADING_ZERO = re.compile(r"0\d+")
+_SPACES = "'\u2019 \u00a0\u202f\u2009"
+_NUMBER = re.compile(
+    rf"[+\-−]?((\d+|[1-9]\d{{0,2}}([.,{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)([eE][+\-−]?\d+)?",
+    re.ASCII,
+)
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = str.maketrans("−", "-", _SPACES)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_amount(cell: str) -> bool:
+    """A number, perhaps with a percent or currency sign."""
+    return is_number(cell.strip("%$€£¥ \u00a0"))
+
+
+def first_word(cells: Iterable[object]) -> str:
+    """For a message: the first cell that is not a number, which is often just a slip."""
+    for i, cell in enumerate(cells, 1):
+        if isinstance(cell, str) and cell not in MISSING and not is_number(cell):
+            return f" ({cell!r:.40} in data row {i})"
+    return ""
+
+
+def as_number(cell: str, decimal: str | None) -> float | None:
+    """None if the cell is text, or a code such as 007."""
+    if not is_number(cell) or LEADING_ZERO.fullmatch(cell):
+        return float(cell) if _INFINITE.fullmatch(cell) else None
+    if _EITHER_WAY.fullmatch(cell):
+        if decimal is None and "," in cell:
+            raise _doubt(cell)
+        mark = decimal or "."
+    else:
+        mark = _decimal_in(cell) or "."
+    try:
+        return float(
+            cell.replace("." if mark == "," else ",", "").replace(",", ".").translate(_PLAIN)
+        )
+    except ValueError:
+        return None
+
+
+def find_decimal(cells: Iterable[str], trust_points: bool = True) -> str | None:
+    """The decimal mark of these cells, or None if they have none.
+
+    With `trust_points`, 1.234 is never a whole number unless other cells have decimal commas.
+    """
+    cells = list(cells)
+    doubtful = []
+    for mark in ",.":
+        for cell in cells:
+            if mark in cell and is_number(cell):
+                if not _EITHER_WAY.fullmatch(cell):
+                    return _decimal_in(cell)
+                if mark == "," or not trust_points:
+                    doubtful.append(cell)
+    if doubtful:
+        raise _doubt(doubtful[0])
+    return None
+
+
+def _decimal_in(number: str) -> str | None:
+    """The last mark, unless it repeats and so separates thousands."""
+    marks = [mark for mark in number if mark in ".,"]
+    if len(marks) > 1 and marks[-1] == marks[-2]:
+        return "." if marks[-1] == "," else ","
+    return marks[-1] if marks else None
+
+
+def _doubt(cell: str) -> InputError:
+    return InputError(
+        f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
+        "Give the decimal mark: decimal=',' or '.' (--decimal on the command line)"
+    )
