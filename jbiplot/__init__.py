@@ -29,6 +29,8 @@ from .methods import (
     diagnose_bimodel,
     diagnose_subtable,
     factor_analysis,
+    from_factors,
+    from_sklearn,
     graph,
     hermitian,
     ics,
@@ -67,8 +69,7 @@ from .results import (
 )
 from .tables import ClusterError, ConvergenceError, DataWarning, InputError
 from .tables.binary import open_table
-from .tables.delimited import read_csv
-from .tables.reading import read_table
+from .tables.reading import read_csv, read_table
 
 __version__ = "0.3.0"
 
@@ -109,6 +110,8 @@ __all__ = [
     "diagnose_bimodel",
     "diagnose_subtable",
     "factor_analysis",
+    "from_factors",
+    "from_sklearn",
     "graph",
     "hermitian",
     "ics",
@@ -141,3 +144,12 @@ __all__ = [
     "tour",
     "triadditive",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`jb.sklearn` is imported on first use, since scikit-learn is optional and slow to load."""
+    if name != "sklearn":
+        raise AttributeError(f"module 'jbiplot' has no attribute {name!r}")
+    from importlib import import_module
+
+    return import_module(".sklearn", __name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..tables.arguments import choice
-from ..tables.delimited import read_csv
+from ..tables.reading import read_csv
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,5 +1,6 @@
 """One file for each kind of analysis: its transformation, on the shared path."""
 
+from .adopted import from_sklearn
 from .again import Rows, refit
 from .association import box_m, cancor
 from .bimodels import diagnose_bimodel
@@ -10,6 +11,7 @@ from .correspondence import ca, log_ratio
 from .diagnosis import diagnose
 from .ellipsoids import data_ellipsoid
 from .exploring import median_polish, reexpress, residual_biplot
+from .given import from_factors
 from .invariant import ics
 from .linear import mlm
 from .models import biadditive, factor_analysis
@@ -36,6 +38,8 @@ __all__ = [
     "diagnose_bimodel",
     "diagnose_subtable",
     "factor_analysis",
+    "from_factors",
+    "from_sklearn",
     "graph",
     "hermitian",
     "ics",
