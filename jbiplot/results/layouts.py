@@ -203,6 +203,7 @@ LAYOUTS = {
         features="n p",
         given="parameters",
     ),
+    "ModelComponents": Layout(deviations="k"),
     "Projection": Layout(values="k"),
     "InvariantCoordinates": Layout(kurtoses="all", unmixing="all p", components="names: k"),
     "Sphering": Layout(
