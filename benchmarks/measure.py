@@ -1,5 +1,6 @@
 """Timing one job beside its peers."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -8,6 +9,16 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+ROOT = Path(__file__).parents[1]
+# Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
+ENVIRONMENT = {
+    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
+# Test workers and torch share the accelerator with JAX.
+ENVIRONMENT["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(ROOT), str(ROOT / "kernels"), os.environ.get("PYTHONPATH")])
+)
 HEADING = (
     "| Job | jbiplot | First call | Extra memory | Fastest accurate peer | Ratio | Target |\n"
     "|---|--:|--:|--:|---|--:|--:|"
@@ -27,9 +38,9 @@ def once(call):
     return time.perf_counter() - start, result
 
 
-def warm(call, seconds=2.0):
+def warm(call, seconds=2.0, pause=0.3):
     """The median of at least three calls, after idle BLAS threads have stopped spinning."""
-    time.sleep(0.3)
+    time.sleep(pause)
     times = []
     while len(times) < 3 or (sum(times) < seconds and len(times) < 500):
         times.append(once(call)[0])
@@ -80,10 +91,11 @@ def race(ours, peers, agrees, result_bytes=lambda result: 0):
     return report | {"peer": best[0], "theirs": trials[best]}
 
 
-def table_row(job, result):
-    def duration(seconds):
-        return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+def duration(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
+
+def table_row(job, result):
     if result is None:
         return f"| {job.name} | failed | | | | | |"
     memory = "" if result.get("memory") is None else f"{result['memory'] / 1e6:.0f} MB"

@@ -12,7 +12,6 @@ import os
 import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 
 import jobs_bootstrap
 import jobs_diagnosis
@@ -25,8 +24,8 @@ import jobs_pca
 import jobs_ridge
 import jobs_weighted
 import measure
+from measure import ENVIRONMENT, ROOT
 
-ROOT = Path(__file__).parents[1]
 MODULES = (
     jobs_diagnosis,
     jobs_maps,
@@ -40,16 +39,6 @@ MODULES = (
     jobs_pca,
 )
 JOBS = {job.name: job for module in MODULES for job in module.JOBS}
-
-# Without these, OpenBLAS picks the processor's own kernel, which is the peers' best.
-ENVIRONMENT = {
-    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-}
-# Test workers and torch share the accelerator with JAX.
-ENVIRONMENT["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(
-    filter(None, [str(ROOT), str(ROOT / "kernels"), os.environ.get("PYTHONPATH")])
-)
 
 
 def in_own_process(*arguments):

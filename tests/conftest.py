@@ -5,6 +5,8 @@ import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jbiplot.engine import host
+
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded",
@@ -23,6 +25,7 @@ jax.monitoring.register_event_duration_secs_listener(
 
 
 def pytest_addoption(parser):
+    parser.addoption("--compiled", action="store_true", help="compile small jobs too")
     parser.addoption("--optimized", action="store_true", help="compile as users' programs do")
 
 
@@ -32,9 +35,18 @@ def pytest_configure(config):
     if hasattr(config, "cache"):
         chosen["jax_compilation_cache_dir"] = str(config.cache.mkdir("jax"))
         chosen["jax_persistent_cache_min_compile_time_secs"] = 0
+    os.environ["JBIPLOT_CACHE"] = "off"
+    if config.getoption("--compiled"):
+        host.MOST_CELLS = 0
     for name, value in chosen.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Small jobs go through compiled code and blocks, as large ones do."""
+    monkeypatch.setattr(host, "MOST_CELLS", 0)
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_every_layout_gives_the_same_fit_and_is_left_unchanged(shape, layout):
     assert np.array_equal(data, x)
 
 
-def test_no_compilation_when_only_the_length_changes(compilations):
+def test_no_compilation_when_only_the_length_changes(compilations, compiled):
     jb.pca(noisy(50, 7))
     jb.pca(noisy(4, 12, 5))
     assert compilations

@@ -55,7 +55,8 @@ class Blocks:
         self.count = cells.shape[axis] if chosen is None else len(chosen)
         self.dtype = np.dtype(dtype or (np.float32 if cells.dtype == np.float32 else np.float64))
         item = cells.shape[:axis] + cells.shape[axis + 1 :]
-        self.item_bytes = math.prod(item) * self.dtype.itemsize
+        self.item_cells = math.prod(item)
+        self.item_bytes = self.item_cells * self.dtype.itemsize
         self._array = _where_it_is(cells, runtime)
         is_read = isinstance(cells, Source) and chosen is None
         self.edges = cells.edges(axis) if is_read else None

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels.centering import Center, ColumnTransform, Scale, standardize
 from jbiplot_kernels.numerics import highest_precision, reciprocal
+from jbiplot_kernels.portable import side_by_side, xnp
 
 from ..tables import Source, Table
-from . import stack, steps
+from . import host, stack, steps
 from .blocks import Blocks
 from .executor import sweep
 from .lapack import one_blas_thread
@@ -63,7 +63,14 @@ def group_scatter(
             blocks, along = Blocks(table.cells, runtime), (codes, weights.astype(runtime.wide))
             options: dict[str, Any] = {"along": along, "count": count, "within": within}
             tile = stack.members_per_tile(blocks)
-            found = sweep(_members_scatter, [blocks], tile, "means", **options)[1]
+            found = sweep(
+                _members_scatter,
+                [blocks],
+                tile,
+                "means",
+                effort=2 + host.looping(blocks, 32),
+                **options,
+            )[1]
         else:
             found = each_member(one, table, runtime, codes, weights)
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(found)):
@@ -124,12 +131,12 @@ def _members_scatter(
 ) -> tuple:
     def one(x: Array, codes: Array, weights: Array) -> Scatter:
         origin = x[weights.argmax()].astype(weights.dtype)
-        z, member = x - origin, (codes == jnp.arange(count)[:, None]) * weights
+        z, member = x - origin, (codes == xnp.arange(count)[:, None]) * weights
         means = member @ z * reciprocal(member.sum(axis=1))[:, None]
-        left = (z - means[codes]) * jnp.sqrt(weights)[:, None]
+        left = (z - means[codes]) * xnp.sqrt(weights)[:, None]
         return Scatter(means, origin, left.T @ left if within else None)  # type: ignore[arg-type]
 
-    return None, jax.vmap(one)(tiles[0], *own)
+    return None, side_by_side(one, tiles[0], *own)
 
 
 def design_products(
@@ -149,7 +156,9 @@ def design_products(
         blocks = Blocks(table.cells, runtime)
         along = jax.tree.map(lambda x: np.asarray(x, runtime.wide), (design, weights))
         tile = stack.members_per_tile(blocks)
-        found = sweep(_members_products, [blocks], tile, "products", along=along, scale=scale)[1]
+        found = sweep(
+            _members_products, [blocks], tile, "products", along=along, scale=scale, effort=2
+        )[1]
     if not found[0].in_range.all():
         raise table.invalid()
     return found

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,9 +18,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from . import host
 from .blocks import Blocks
 from .lanes import Lane, in_lanes
-from .lapack import LOCK
+from .lapack import LOCK, one_blas_thread
 from .layout import Layout, aligned_empty
 from .plan import Feed, plan
 from .progress import Progress
@@ -50,6 +52,7 @@ def sweep(
     sums_bytes: int = 0,
     most: int = 2**30,
     then: Callable | None = None,
+    effort: float = math.inf,
     **static: Any,
 ) -> tuple[Any, Any]:
     """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
@@ -66,9 +69,19 @@ def sweep(
         lapack: Run in one lane, since LAPACK has threads of its own.
         most: Items in a block, which keeps slow steps interruptible.
         then: Turns (a slice of the items, their outputs) into what is kept of those.
+        effort: For a portable step, NumPy's work on each cell, in plain passes. If that is little
+            in all, the step runs on the host.
     """
     first, runtime = sources[0], sources[0].runtime
     cluster, progress = runtime.cluster, runtime.progress if label else Progress(False)
+    if host.takes(sources, effort):
+        progress.begin(label or "", 1)
+        # Where NumPy's LAPACK raises, JAX's gives the NaN that callers look for.
+        threads = one_blas_thread() if first.count * first.item_cells > 2**12 else _FREE
+        with threads, contextlib.suppress(np.linalg.LinAlgError):
+            found = host.sweep(step, sources, along, shared, carry, then, static)
+            progress.advance()
+            return found
 
     def attempt() -> tuple[Any, Any]:
         capacity = min(source.layout.capacity for source in sources)

@@ -12,7 +12,7 @@ import numpy as np
 from jbiplot_kernels import Ritz, certify, krylov_start, krylov_step, tolerances
 from jbiplot_kernels.numerics import generic_vectors
 
-from .lapack import call_lapack
+from .lapack import factorize
 from .runtime import Runtime
 
 
@@ -27,9 +27,10 @@ class Axes(NamedTuple):
     @classmethod
     def from_ritz(cls, ritz: Ritz, rank: int, top: float) -> Axes:
         values, vectors, residuals = map(np.asarray, ritz)
-        values = np.pad(np.maximum(values, 0, dtype=np.float64), (0, 1))
+        values = np.maximum(values, 0, dtype=np.float64)
         scale = np.maximum(np.sqrt(top * values[:rank]), np.finfo(vectors.dtype).eps * top)
-        return cls(vectors[:rank], values[rank], (residuals[:rank] / scale).max())
+        following = values[rank] if len(values) > rank else 0.0
+        return cls(vectors[:rank], following, (residuals[:rank] / scale).max())
 
 
 def block_width(rank: int) -> int:
@@ -53,12 +54,10 @@ def iterate(
     capacity = min(max(8 * width, 48 if d < 2048 else 96), d // 2)
     noise = generic_vectors((width, d), runtime.dtype)
     locked, done, top, worst = np.zeros_like(noise), 0, 0.0, 0.0
-    state = call_lapack(runtime, capacity, krylov_start, noise, locked, capacity=capacity)
+    state = factorize(runtime, capacity, krylov_start, noise, locked, capacity=capacity)
     errors: list[float] = []
     for _ in range(max(200, d // 8)):
-        state, ritz = call_lapack(
-            runtime, capacity, krylov_step, state, multiply(state.block), noise
-        )
+        state, ritz = factorize(runtime, capacity, krylov_step, state, multiply(state.block), noise)
         ritz = runtime.cluster.agreed(ritz)
         values, residuals = jax.device_get((ritz.values, ritz.residuals))
         values, residuals = np.maximum(values, 0), residuals[: rank - done]
@@ -80,7 +79,7 @@ def iterate(
             locked = np.concatenate([locked[:done], axes.vectors, locked[done + count :]])
             done, worst, errors = done + count, max(worst, axes.residual), []
             guess = generic_vectors((width + done, d), runtime.dtype)[:width]
-            state = call_lapack(runtime, capacity, krylov_start, guess, locked, capacity=capacity)
+            state = factorize(runtime, capacity, krylov_start, guess, locked, capacity=capacity)
             continue
 
         errors.append(np.log1p(residuals.max() / (tolerance.backward * values[0])))

@@ -8,7 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
+from jbiplot_kernels.portable import on_host
+
+from . import host
 from .runtime import Runtime
 
 LOCK = threading.RLock()
@@ -21,11 +25,27 @@ def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **st
         return jax.block_until_ready(runtime.call(kernel, *args, **static))
 
 
+def factorize(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
+    """`call_lapack` for a portable kernel. On a CPU, compiling would add nothing to its LAPACK."""
+    if host.is_small(runtime, 1):
+        threads = one_blas_thread() if 32 < order <= 600 else contextlib.nullcontext()
+        with threads, contextlib.suppress(np.linalg.LinAlgError):
+            return on_host(kernel, *args, **static)
+    return call_lapack(runtime, order, kernel, *args, **static)
+
+
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Once woken, OpenBLAS's threads spin for a tenth of a second and halve a pass's speed."""
-    with LOCK, _thread_pools("scipy.linalg" in sys.modules).limit(limits=1):
-        yield
+    with LOCK:
+        counts = [(pool, pool.num_threads) for pool in _thread_pools("scipy.linalg" in sys.modules)]
+        try:
+            for pool, _ in counts:
+                pool.set_num_threads(1)
+            yield
+        finally:
+            for pool, count in counts:
+                pool.set_num_threads(count)
 
 
 @functools.cache
@@ -33,4 +53,4 @@ def _thread_pools(scipy_is_loaded: bool) -> Any:
     """The BLAS libraries in the process. JAX loads SciPy's on first use, so look again then."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels import manova
+from jbiplot_kernels.portable import xnp
 
 from .blocks import Blocks
 from .executor import Numbered, sweep
@@ -57,7 +57,9 @@ def t_distances(
     blocks, p = Blocks(residuals, runtime), residuals.shape[1]
     for _ in range(100):
         shared = whitening.astype(runtime.wide)
-        scatter, squares = sweep(_t_step, [blocks], lines_per_tile(blocks, 16), None, shared=shared)
+        scatter, squares = sweep(
+            _t_step, [blocks], lines_per_tile(blocks, 16), None, shared=shared, effort=1
+        )
         # Dividing by the weights' sum has the same fixed point as by n, and gets there sooner.
         scatter = scatter / ((T_FREEDOM + p) * (counts / (T_FREEDOM + squares)).sum())
         values, axes = np.linalg.eigh(scatter)
@@ -68,5 +70,5 @@ def t_distances(
 
 
 def _t_step(tiles: list[Array], live: Array, _: None, whitening: Array) -> tuple:
-    residuals = jnp.where(live[:, None], tiles[0].astype(whitening.dtype), 0)
+    residuals = xnp.where(live[:, None], tiles[0].astype(whitening.dtype), 0)
     return manova.t_step(residuals, whitening, T_FREEDOM)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import jax
@@ -9,8 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from jbiplot_kernels.factors import LEAST_UNIQUENESS, Factors, fit_factors
+from jbiplot_kernels.portable import in_turn, xnp
 from jbiplot_kernels.scaling import Levels, Scaled, optimal_scaling
 
+from . import host
 from .blocks import Blocks
 from .executor import sweep
 from .runtime import Runtime
@@ -26,7 +29,7 @@ def best_factors(
     correlations: np.ndarray, starts: np.ndarray, rank: int, runtime: Runtime
 ) -> tuple[Factors, np.ndarray]:
     """For `correlations` (b, p, p) and `starts` (b, s, p). Also says which have converged."""
-    found = _search(_factors, correlations, starts, rank, runtime)
+    found = _search(_factors, correlations, starts, rank, runtime, portable=True)
     return found, found.slope <= 1e3 * _tolerance(runtime)
 
 
@@ -38,11 +41,14 @@ def best_scaling(
     return found, found.change <= 1e3 * _tolerance(runtime)
 
 
-def _search(step: Any, matrices: np.ndarray, along: Any, rank: int, runtime: Runtime) -> Any:
+def _search(
+    step: Any, matrices: np.ndarray, along: Any, rank: int, runtime: Runtime, portable: bool = False
+) -> Any:
     along = jax.tree.map(lambda x: x.astype(runtime.wide) if x.dtype.kind == "f" else x, along)
     with runtime.running():
         blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
         options: dict[str, Any] = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
+        options["effort"] = host.looping(blocks, 1) if portable else math.inf
         return runtime.cluster.agreed(
             sweep(step, [blocks], 1, "fitting", along=along, **options)[1]
         )
@@ -50,16 +56,19 @@ def _search(step: Any, matrices: np.ndarray, along: Any, rank: int, runtime: Run
 
 def _best(found: Any, losses: Array) -> Any:
     """Of nearly equal losses, the first."""
-    first = (losses <= jax.numpy.nanmin(losses) + 1e-9).argmax()
-    return jax.tree.map(lambda x: x[first][None], found)
+    first = (losses <= xnp.nanmin(losses) + 1e-9).argmax()
+    return jax.tree.map(lambda x: x[first], found)
 
 
 def _factors(tiles: list, live: Array, starts: Array, _: None, **options: Any) -> tuple:
-    found = lax.map(lambda x: fit_factors(tiles[0][0], x, limit=2000, **options), starts[0])
-    return None, _best(found, found.discrepancy)
+    def one(correlation: Array, starts: Array) -> Factors:
+        found = in_turn(lambda x: fit_factors(correlation, x, limit=2000, **options), starts)
+        return _best(found, found.discrepancy)
+
+    return None, in_turn(one, tiles[0], starts)
 
 
 def _scaling(tiles: list, live: Array, own: tuple, _: None, **options: Any) -> tuple:
     levels = Levels(tiles[0][0], *(x[0] for x in own[0]))
     found = lax.map(lambda x: optimal_scaling(levels, x, limit=50_000, **options), own[1][0])
-    return None, _best(found, -found.fit)
+    return None, jax.tree.map(lambda x: x[None], _best(found, -found.fit))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels.numerics import highest_precision
 from jbiplot_kernels.pairs import DISTANCES, KERNELS, guttman, pairwise, relational_som
+from jbiplot_kernels.portable import xnp
 
+from . import host
 from .blocks import Blocks
 from .executor import sweep
 from .layout import power_of_two
@@ -41,13 +42,16 @@ class Pairs:
     ) -> Any:
         along, extra = jax.tree.map(lambda x: np.asarray(x, self.runtime.wide), (along, extra))
         tile = self.tile if along is None else 8
+        # Values made from rows take a pass for each column, and SMACOF a few for each start.
+        effort = 1 if self.shared is None else len(self.shared[0]) / 4
+        effort += 0 if along is None else along.shape[1]
         options: dict[str, Any] = {
             "along": along,
             "shared": (self.shared, extra),
             "kind": self.kind,
         }
         with self.runtime.running():
-            return sweep(step, [self.blocks], tile, label, **options, **static)[1]
+            return sweep(step, [self.blocks], tile, label, effort=effort, **options, **static)[1]
 
     def values(self) -> np.ndarray:
         return self._run(_values, "distances").astype(float, copy=False)
@@ -60,7 +64,7 @@ class Pairs:
         """Of square values V, in one pass: `probe` V, V `probe`, and whether any is negative."""
         with self.runtime.running():
             left, (right, negative) = sweep(
-                _survey, [self.blocks], 8, "checking", along=probe, shared=probe
+                _survey, [self.blocks], 8, "checking", along=probe, shared=probe, effort=1
             )
         return left, right, bool(negative.any())
 
@@ -77,8 +81,8 @@ def _made(tile: Array, shared: Any, kind: str) -> Array:
 
 
 def _survey(tiles: list[Array], live: Array, own: Array, probe: Array) -> tuple:
-    left = jnp.where(live[:, None], own[:, None] * tiles[0], 0).sum(axis=0)
-    return left, ((tiles[0] * probe).sum(axis=1), jnp.where(tiles[0] < 0, tiles[0], 0).sum(axis=1))
+    left = xnp.where(live[:, None], own[:, None] * tiles[0], 0).sum(axis=0)
+    return left, ((tiles[0] * probe).sum(axis=1), xnp.where(tiles[0] < 0, tiles[0], 0).sum(axis=1))
 
 
 def _values(tiles: list[Array], live: Array, _: None, shared: tuple, kind: str) -> tuple:
@@ -90,7 +94,7 @@ def _products(
     tiles: list[Array], live: Array, _: None, shared: tuple, kind: str, squared: bool
 ) -> tuple:
     values = _made(tiles[0], shared[0], kind).astype(shared[1].dtype)
-    return None, (-0.5 * jnp.square(values) if squared else values) @ shared[1].T
+    return None, (-0.5 * xnp.square(values) if squared else values) @ shared[1].T
 
 
 def _guttman(tiles: list[Array], live: Array, own: Array, shared: tuple, kind: str) -> tuple:
@@ -102,5 +106,6 @@ def train_som(
 ) -> tuple:
     with runtime.running():
         squares, apart, radii = (x.astype(runtime.dtype) for x in (squares, apart, radii))
-        found = runtime.call(relational_som, squares, winners.astype(np.int32), apart, radii)
+        arguments = squares, winners.astype(np.int32), apart, radii
+        found = host.call(runtime, relational_som, *arguments, cells=squares.size)
         return tuple(np.asarray(x, float) for x in found)

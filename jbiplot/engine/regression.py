@@ -7,13 +7,13 @@ import math
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 import jbiplot_kernels as kernels
 from jbiplot_kernels import Components, TruncatedSVD, axis_signs, dense_eigh
-from jbiplot_kernels.numerics import highest_precision, reciprocal
+from jbiplot_kernels.numerics import highest_precision, namespace, reciprocal
+from jbiplot_kernels.portable import side_by_side, xnp
 from jbiplot_kernels.ridge import (
     LeftOut,
     Path,
@@ -25,11 +25,11 @@ from jbiplot_kernels.ridge import (
 )
 
 from ..tables import InputError, Table
-from . import stack
+from . import host, stack
 from .blocks import Blocks
 from .decompose import check_members, decompose
 from .executor import sweep
-from .lapack import call_lapack, one_blas_thread
+from .lapack import factorize, one_blas_thread
 from .layout import power_of_two
 from .members import each_member
 from .routes import DENSE_LIMIT
@@ -88,7 +88,7 @@ def regress(
 
 def _with_effects(found: Any, y: Any, weights: Any, dtype: Any, has_weak_axes: bool) -> Regression:
     svd, s = found.svd, found.svd.singular_values
-    xp, s = s.__array_namespace__(), s * (s > 16 * np.finfo(dtype).eps * s[..., :1])
+    xp, s = namespace(s), s * (s > 16 * np.finfo(dtype).eps * s[..., :1])
     left = svd.scores.mT * reciprocal(s)[..., None]
     left = left if weights is None else left * weights[..., None, :] ** 0.5
     if has_weak_axes:
@@ -117,8 +117,8 @@ def _regress_tall(view: View, y: np.ndarray, weights: np.ndarray | None, scale: 
         view.blocks, Side(None, roots), Side(columns.offset, reciprocal(columns.scale) / norm)
     )
     gram = view.gram() if gram is None else gram / norm**2
-    ritz = jax.device_get(call_lapack(runtime, p, dense_eigh, gram, count=p))
-    values, axes, _ = runtime.cluster.agreed(ritz)
+    ritz = factorize(runtime, p, dense_eigh, gram, count=p)
+    values, axes, _ = map(np.asarray, runtime.cluster.agreed(ritz))
     s, axes = np.sqrt(np.maximum(values, eps * values[0]), dtype=float), axes.astype(float)
 
     if values[-1] > 1e10 * eps * values[0]:
@@ -200,27 +200,29 @@ def left_out_errors(
         return each_member(one, table, runtime, y, weights, transform, path)
     with runtime.running():
         blocks, label = Blocks(table.cells, runtime), "leaving out"
+        effort = 1 + y.shape[-2] * path.penalties.shape[-1] / table.shape[-1]
         if table.is_stack:
             tile = int(np.clip(2**15 // (y[0].size * path.penalties.shape[1]), 1, 32))
-            along = rows, transform, path
-            return sweep(_members_left_out, [blocks], tile, label, along=along)[1]
+            along, effort = (rows, transform, path), effort + host.looping(blocks, 32)
+            return sweep(_members_left_out, [blocks], tile, label, along=along, effort=effort)[1]
         along, tile = (rows[0], rows[1].T, rows[2]), 256 if len(path.singular_values) > 32 else 128
         tile = min(tile, max(8, 2**22 // table.shape[1]))
+        shared = transform, Weights.of(path)
         return sweep(
-            _rows_left_out, [blocks], tile, label, along=along, shared=(transform, Weights.of(path))
+            _rows_left_out, [blocks], tile, label, along=along, shared=shared, effort=effort
         )[0]
 
 
 def _left_out(x: Array, rows: tuple, transform: tuple, path: Weights) -> LeftOut:
     (roots, y, shares), (offset, factor) = rows, transform
-    z = jnp.where(roots[:, None] > 0, (x - offset) * factor * roots[:, None], 0)
+    z = xnp.where(roots[:, None] > 0, (x - offset) * factor * roots[:, None], 0)
     return leave_one_out(z, y, shares, path)
 
 
 def _rows_left_out(tiles: list[Array], live: Array, own: tuple, shared: tuple) -> tuple:
-    roots, y, shares = (jnp.where(live, x.T, 0) for x in own)
+    roots, y, shares = (xnp.where(live, x.T, 0) for x in own)
     return _left_out(tiles[0], (roots, y, shares), *shared), None
 
 
 def _members_left_out(tiles: list[Array], live: Array, own: tuple, _: None) -> tuple:
-    return None, jax.vmap(_left_out)(tiles[0], own[0], own[1], jax.vmap(Weights.of)(own[2]))
+    return None, side_by_side(_left_out, tiles[0], *own[:2], side_by_side(Weights.of, own[2]))

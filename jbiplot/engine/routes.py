@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jbiplot_kernels import Status, certify, dense_eigh, exact_svd
+from jbiplot_kernels import Ritz, Status, certify, dense_eigh, exact_svd
 from jbiplot_kernels.tiles import times_symmetric
 
 from ..tables import ConvergenceError, Source
@@ -20,7 +20,7 @@ from ..tables.arrays import Sparse
 from ..tables.derived import Derived
 from ..tables.sources import grain
 from .iterate import Axes, block_width, has_room, iterate
-from .lapack import call_lapack
+from .lapack import factorize
 from .layout import runs_by_column
 from .runtime import Runtime
 from .view import View
@@ -99,7 +99,7 @@ def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
         budget = (d / 40) ** 2 / block_width(rank)
         if axes := iterate(multiply, d, rank, runtime, budget, deflate=False):
             return axes
-    ritz = jax.tree.map(np.asarray, call_lapack(runtime, d, dense_eigh, matrix, count=rank + 1))
+    ritz = Ritz._make(map(np.asarray, factorize(runtime, d, dense_eigh, matrix, count=rank + 1)))
     ritz = runtime.cluster.agreed(ritz)
     passed = certify(ritz.values, ritz.residuals[:rank]).all()
     return Axes.from_ritz(ritz, rank, ritz.values[0]) if passed else None
@@ -107,7 +107,7 @@ def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:
 
 def _exact(view: View, rank: int) -> Axes:
     runtime = view.blocks.runtime
-    svd = jax.device_get(call_lapack(runtime, view.d, exact_svd, view.triangle(), rank=rank))
+    svd = jax.device_get(factorize(runtime, view.d, exact_svd, view.triangle(), rank=rank))
     svd = runtime.cluster.agreed(svd)
     if svd.status != Status.CERTIFIED:
         raise ConvergenceError(

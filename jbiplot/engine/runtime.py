@@ -146,23 +146,24 @@ class Runtime:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """The whole of a public call."""
-        with self.active(), contextlib.closing(self.progress):
-            yield
+        try:
+            with self.active():
+                yield
+        finally:
+            self.progress.close()
 
     def call(self, kernel: Callable, *args: Any, **static: Any) -> Any:
-        """Run `kernel` with `static` arguments fixed. It may overwrite the one to `donate`."""
+        """Run `kernel` with `static` arguments fixed."""
         return _compiled(kernel, tuple(static.items()), self.on_cpu)(*args)
 
 
-def jit(function: Callable, on_cpu: bool, **options: Any) -> Callable:
-    return jax.jit(function, compiler_options=_cpu_options() if on_cpu else None, **options)
+def jit(function: Callable, on_cpu: bool) -> Callable:
+    return jax.jit(function, compiler_options=_cpu_options() if on_cpu else None)
 
 
 @functools.lru_cache(maxsize=256)
 def _compiled(kernel: Callable, static: tuple, on_cpu: bool) -> Callable:
-    options = dict(static)
-    donated = options.pop("donate", ())
-    return jit(functools.partial(kernel, **options), on_cpu, donate_argnums=donated)
+    return jit(functools.partial(kernel, **dict(static)), on_cpu)
 
 
 @functools.cache

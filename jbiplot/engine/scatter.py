@@ -39,7 +39,9 @@ def cross_products(
             blocks = Blocks(table.cells, runtime)
             along = None if weights is None else np.asarray(weights, runtime.wide)
             tile, wide = stack.members_per_tile(blocks), runtime.wide
-            *found, valid = sweep(_of_members, [blocks], tile, "moments", along=along, wide=wide)[1]
+            *found, valid = sweep(
+                _of_members, [blocks], tile, "moments", along=along, wide=wide, effort=2
+            )[1]
             if not valid.all():
                 raise table.invalid()
         else:

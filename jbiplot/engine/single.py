@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ def decompose_table(
     total = columns.squares.sum()
     norm, factor = np.sqrt(total) or 1.0, reciprocal(columns.scale)
     roots = None if weights is None else np.sqrt(weights)
-    unit = replace(view, rows=Side(row_offset, roots), columns=Side(columns.offset, factor / norm))
+    unit = view.between(Side(row_offset, roots), Side(columns.offset, factor / norm))
     unit, axes, route = leading_axes(unit, rank, None if gram is None else gram / norm**2)
 
     loadings, known = axes.vectors.T.astype(np.float64), None
@@ -73,7 +72,7 @@ def decompose_table(
     if known and weights is None:
         scores, row_squares, lengths = known[0] * signs, known[1], known[2]
     else:
-        plain = replace(view, rows=Side(row_offset), columns=Side(columns.offset, factor))
+        plain = view.between(Side(row_offset), Side(columns.offset, factor))
         scores, row_squares, lengths = plain.scores(loadings, weights)
     singular_values = np.minimum.accumulate(lengths)
 

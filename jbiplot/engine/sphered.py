@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jbiplot_kernels.numerics import highest_precision
+from jbiplot_kernels.portable import xnp
 from jbiplot_kernels.pursuit import INDICES, MOST_STEPS, Ascent, ascend, sign_of
 
 from .blocks import Blocks
@@ -39,9 +40,9 @@ def weighted_moments(
 @highest_precision
 def _by_squares(tile: Tile, freedom: float | None) -> tuple[tuple, None]:
     y = tile.short.extra @ tile.z.T
-    w = jnp.square(y).sum(axis=0)
+    w = xnp.square(y).sum(axis=0)
     if freedom is not None:
-        w = jnp.where(freedom + w > 0, tile.long.extra / (freedom + w), 0)
+        w = xnp.where(freedom + w > 0, tile.long.extra / (freedom + w), 0)
     return (w.sum(), (y * w).sum(axis=1), (y * w) @ y.T), None
 
 

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels import krylov_start, krylov_step, tolerances
 from jbiplot_kernels.numerics import generic_vectors, highest_precision
+from jbiplot_kernels.portable import is_on_host, xnp
 
 from ..tables import ConvergenceError
 from .blocks import Blocks
 from .executor import sweep
 from .lanes import Lane, in_lanes
-from .lapack import call_lapack
+from .lapack import factorize
 from .layout import aligned_empty, power_of_two, runs_by_column
 from .runtime import Runtime, cores
 from .steps import living
@@ -89,7 +89,7 @@ class Operator:
             "shared": (real if both else None, offsets),
         }
         (left, total), right = sweep(
-            _products, [self.blocks], 8, "iterating", squares=squares, **sides
+            _products, [self.blocks], 8, "iterating", squares=squares, effort=0.5, **sides
         )
 
         def joined(x: np.ndarray) -> np.ndarray:
@@ -102,13 +102,13 @@ class Operator:
 def _products(tiles: list[Array], live: Array, along: tuple, shared: tuple, squares: bool) -> tuple:
     (weights, own), (vectors, offsets) = living(live, along), shared
     z = tiles[0].astype(weights.dtype)
-    z = jnp.where(live[:, None], z if own is None else z - own[:, None] - offsets, 0)
+    z = xnp.where(live[:, None], z if own is None else z - own[:, None] - offsets, 0)
     # On a CPU's small tiles, plain sums fill the registers better than such thin products.
-    is_small, right = len(z) <= 32, None
+    is_small, right = len(z) <= 32 and not is_on_host(), None
     left = (weights[:, :, None] * z[:, None]).sum(axis=0) if is_small else weights.T @ z
     if vectors is not None:
         right = (z[:, None] * vectors).sum(axis=2) if is_small else z @ vectors.T
-    return (left, jnp.square(z).sum(axis=0) if squares else None), right
+    return (left, xnp.square(z).sum(axis=0) if squares else None), right
 
 
 class Eigenpairs(NamedTuple):
@@ -153,8 +153,8 @@ def leading_eigenpairs(
                 )
             matrix = whole()
             unit = abs(matrix).max() or 1
-            values, vectors = jax.device_get(
-                call_lapack(runtime, n, jnp.linalg.eigh, (matrix / unit).astype(dtype))
+            values, vectors = map(
+                np.asarray, factorize(runtime, n, _eigh, (matrix / unit).astype(dtype))
             )
             # Of two that are of one size, the positive one goes first.
             order = np.argsort(-abs(values) - 1e-13 * values if by_size else -values)
@@ -162,6 +162,10 @@ def leading_eigenpairs(
     return Eigenpairs(
         found[0].astype(float), found[1].astype(np.result_type(dtype, float)), float(found[2])
     )
+
+
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    return tuple(xnp.linalg.eigh(matrix))  # type: ignore[return-value]
 
 
 def _iterated(
@@ -174,13 +178,13 @@ def _iterated(
 ) -> tuple | None:
     (width, n), dtype, unit = start.shape, start.dtype, 0.0
     capacity, tolerance = min(max(6 * width, 40), n // 2), tolerances(runtime.dtype)
-    state = call_lapack(runtime, capacity, krylov_start, start, 0 * noise, capacity=capacity)
+    state = factorize(runtime, capacity, krylov_start, start, 0 * noise, capacity=capacity)
     for _ in range(max(100, n // 4 // width)):
         product = multiply(np.array(state.block))
         unit = unit or float(abs(product).max()) or 1.0
         product = (product / unit).astype(dtype)
-        state, ritz = call_lapack(
-            runtime, capacity, krylov_step, state, product, noise, by_size=by_size, donate=0
+        state, ritz = factorize(
+            runtime, capacity, krylov_step, state, product, noise, by_size=by_size
         )
         values, vectors, residuals = runtime.cluster.agreed(jax.device_get(ritz))
         gaps = abs(values[:rank, None] - values) + np.where(np.eye(rank, width), np.inf, 0)

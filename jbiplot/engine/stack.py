@@ -16,6 +16,9 @@ from .blocks import Blocks
 from .executor import sweep
 from .runtime import Runtime
 
+_EFFORT = 16
+"""Of a member's fit on the host, where each has its own call of LAPACK."""
+
 
 def fits_in_kernel(shape: tuple[int, ...]) -> bool:
     """Whether members are small enough to gain from being fitted side by side."""
@@ -37,7 +40,9 @@ def certified_members(
     def run(blocks: Blocks, along: Any, exact: bool) -> Any:
         label, tile = "exact fits" if exact else "fitting", members_per_tile(blocks)
         static = {"exact": exact, "dtype": runtime.dtype, "wide": runtime.wide, **options}
-        return sweep(step, [blocks], tile, label, along=along, lapack=exact, **static)[1]
+        return sweep(
+            step, [blocks], tile, label, along=along, lapack=exact, effort=_EFFORT, **static
+        )[1]
 
     along = jax.tree.map(lambda x: np.asarray(x, runtime.wide), along)
     fit = run(Blocks(cells, runtime), along, False)
@@ -70,7 +75,7 @@ def project_members(
     blocks = Blocks(cells, runtime)
     along = tuple(np.asarray(part, runtime.wide) for part in fitted)
     tile = members_per_tile(blocks)
-    return sweep(_project_rows, [blocks], tile, "scores", along=along, center=center)[1]
+    return sweep(_project_rows, [blocks], tile, "scores", along=along, center=center, effort=1)[1]
 
 
 def regress_members(
@@ -79,7 +84,7 @@ def regress_members(
     """Z'W left and the sums of squares of each member's new columns."""
     blocks = Blocks(cells, runtime)
     along = np.asarray(weights, runtime.wide), np.asarray(left, runtime.wide)
-    options: dict[str, Any] = {"along": along, "center": center, "scale": scale}
+    options: dict[str, Any] = {"along": along, "center": center, "scale": scale, "effort": 2}
     return sweep(_project_columns, [blocks], members_per_tile(blocks), "loadings", **options)[1]
 
 

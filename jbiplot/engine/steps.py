@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jbiplot_kernels import tiles
 from jbiplot_kernels.centering import Moments, line_moments
+from jbiplot_kernels.portable import is_on_host, segment_sum, xnp
 from jbiplot_kernels.svd import unexplained
 
 
@@ -42,8 +42,12 @@ def shifted(x: Array, long: Any, short: Any, axis: int) -> Array:
 
 
 def living(live: Array, side: Any) -> Any:
-    """Per-line arrays with zeros beyond the last line."""
-    return jax.tree.map(lambda part: jnp.where(live, part.T, 0).T, side)
+    """Per-line arrays with zeros beyond the last line. On the host, a tile ends there."""
+
+    def masked(part: Array) -> Array:
+        return xnp.where(live.reshape(-1, *[1] * (part.ndim - 1)), part, 0)
+
+    return side if is_on_host() else jax.tree.map(masked, side)
 
 
 def standardized(
@@ -61,8 +65,7 @@ def standardized(
 ) -> tuple[Any, Any]:
     """Transform a tile in the `wide` precision, then narrow it and pass it to `kernel`."""
     z = shifted(sources[0].astype(wide), long, short, axis)
-    z = jnp.where(live[:, None], z, 0).astype(dtype)
-    return kernel(Tile(z, living(live, long), short, by_column), **fold)
+    return kernel(Tile(living(live, z).astype(dtype), living(live, long), short, by_column), **fold)
 
 
 def moments_of_lines(tile: Tile) -> tuple[None, Moments]:
@@ -84,8 +87,8 @@ def gram(tile: Tile) -> tuple[tuple, None]:
 
 
 def group_sums(tile: Tile) -> tuple[Array, None]:
-    weighted, codes = tile.z * _roots(tile)[:, None], tile.long.extra.astype(jnp.int32)
-    return jax.ops.segment_sum(weighted, codes, len(tile.short.extra)), None
+    weighted, codes = tile.z * _roots(tile)[:, None], tile.long.extra.astype(xnp.int32)
+    return segment_sum(weighted, codes, len(tile.short.extra)), None
 
 
 def normal_product(tile: Tile) -> tuple[Array, None]:
@@ -99,7 +102,7 @@ def triangle(tile: Tile, carry: Array) -> tuple[Array, None]:
 def project_lines(tile: Tile) -> tuple[Array, tuple]:
     coordinates = tiles.times(tile.z, tile.short.extra, tile.by_column)
     weights = 1 if tile.long.extra is None else tile.long.extra
-    squares = tiles.row_sums(jnp.square(tile.z), tile.by_column)
+    squares = tiles.row_sums(xnp.square(tile.z), tile.by_column)
     return (weights * coordinates * coordinates).sum(axis=1), (coordinates.T, squares)
 
 
@@ -130,10 +133,10 @@ def _within_groups(tile: Tile) -> Array:
 
 
 def _squares_across(tile: Tile) -> Array:
-    return tiles.row_sums(jnp.square(tile.z.T), not tile.by_column)
+    return tiles.row_sums(xnp.square(tile.z.T), not tile.by_column)
 
 
 def _roots(tile: Tile) -> Array:
     """Square roots of the lines' weights. The tile carries them once; a weighted sum needs two."""
-    roots = jnp.ones(len(tile.z)) if tile.long.factor is None else tile.long.factor
+    roots = xnp.ones(len(tile.z)) if tile.long.factor is None else tile.long.factor
     return roots.astype(tile.z.dtype)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
+from jbiplot_kernels.portable import xnp
 from jbiplot_kernels.triadditive import Triples, fit_triples
 from jbiplot_kernels.twoway import MODELS, Fits, fit_complete, fit_incomplete
 
@@ -32,7 +34,14 @@ def fit_models(cells: np.ndarray, gaps: bool, runtime: Runtime) -> Fits:
         static: dict[str, Any] = {"gaps": gaps, "exact": exact, "wide": runtime.wide}
         most = max(tile, min(blocks.count // (4 * runtime.workers), 2**30 if not gaps else 64))
         return sweep(
-            _step, [blocks], power_of_two(tile), "fitting", lapack=exact, most=most, **static
+            _step,
+            [blocks],
+            power_of_two(tile),
+            "fitting",
+            lapack=exact,
+            most=most,
+            effort=math.inf if gaps else 4,
+            **static,
         )[1]
 
     with runtime.running():
@@ -46,7 +55,7 @@ def fit_models(cells: np.ndarray, gaps: bool, runtime: Runtime) -> Fits:
 
 
 def _step(tiles: list[Array], live: Array, *_: None, gaps: bool, exact: bool, wide: Any) -> tuple:
-    y = jax.numpy.where(live[:, None, None], tiles[0].astype(wide), 0)
+    y = xnp.where(live[:, None, None], tiles[0].astype(wide), 0)
     return None, (fit_incomplete if gaps else fit_complete)(y, exact)
 
 

@@ -7,11 +7,11 @@ The lines' own unknowns (a, r) follow from the rest by regression, so a search m
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from .elimination import eliminate, packed_products, solve, solve_packed, unpacked
 from .numerics import highest_precision, reciprocal
+from .portable import fori_loop, xnp
 from .tiles import times
 
 
@@ -62,7 +62,7 @@ def rank_of(axes: Array, has_offsets: bool) -> int:
 
 
 def stacked(*rows: Array | None) -> Array:
-    return jnp.concatenate([jnp.atleast_2d(row) for row in rows if row is not None])
+    return xnp.concatenate([xnp.atleast_2d(row) for row in rows if row is not None])
 
 
 def line_design(axes: Array, across: Across, has_offsets: bool) -> Array:
@@ -105,7 +105,7 @@ def regress_axes(normal: Array, right: Array, across: Across) -> Array:
     """The solutions (k, d) of the axes' normal equations, with their last row tied if asked."""
     if across.tie is None:
         return solve(normal, right)
-    system = eliminate(jnp.concatenate([normal, right[:, None]], axis=1), len(normal) - 1)
+    system = eliminate(xnp.concatenate([normal, right[:, None]], axis=1), len(normal) - 1)
     tie = across.tie * across.weights
     level = (tie * system[-1, -1]).sum() * reciprocal((tie * across.tie * system[-1, -2]).sum())
     return stacked(system[:-1, -1] - system[:-1, -2] * level * across.tie, level * across.tie)
@@ -127,18 +127,18 @@ def orthonormalized(axes: Array, across: Across, has_offsets: bool) -> Array:
     count = rank_of(rows, has_offsets)
 
     def step(j: Array, rows: Array) -> Array:
-        unit = rows[j] * reciprocal(jnp.linalg.norm(rows[j]))
-        index = jnp.arange(len(rows))[:, None]
+        unit = rows[j] * reciprocal(xnp.linalg.norm(rows[j]))
+        index = xnp.arange(len(rows))[:, None]
         later = (index > j) & ((index < count) | (across.tie is None))
-        rows -= jnp.where(later, (rows * unit).sum(axis=1, keepdims=True), 0) * unit
-        return jnp.where(index == j, unit, rows)
+        rows = rows - xnp.where(later, (rows * unit).sum(axis=1, keepdims=True), 0) * unit
+        return xnp.where(index == j, unit, rows)
 
-    return lax.fori_loop(0, count, step, rows)[len(rows) - len(axes) :]
+    return fori_loop(count, step, rows)[len(rows) - len(axes) :]
 
 
 def is_converged(gain: Array, loss: Array, total: Array, tolerance: Array) -> Array:
     """Whether the gradient is within `tolerance` of the residuals' size, or at rounding level."""
-    rounding = 30 * jnp.finfo(gain.dtype).eps
+    rounding = 30 * xnp.finfo(gain.dtype).eps
     return gain <= tolerance**2 * abs(loss) + rounding**2 * total
 
 
@@ -149,4 +149,4 @@ def power_steps(y: Array, vectors: Array, count: Array | int, across: Across) ->
     def step(_: Array, vectors: Array) -> Array:
         return orthonormalized(times(y.T, times(y, vectors), True), across, False)
 
-    return lax.fori_loop(0, count, step, vectors)
+    return fori_loop(count, step, vectors)

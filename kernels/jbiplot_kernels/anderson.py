@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from . import als
 from .als import Across, Lines, Sums
 from .elimination import solve
 from .numerics import highest_precision
+from .portable import while_loop, xnp
 
 DEPTH = 5
 
@@ -38,9 +38,9 @@ class WeightedFit(NamedTuple):
 
 
 def start_search(axes: Array) -> Search:
-    history = jnp.zeros((DEPTH, axes.size), axes.dtype)
-    worst, no = jnp.asarray(jnp.inf, axes.dtype), jnp.asarray(False)
-    return Search(axes, axes, worst, jnp.int32(0), no, history[0], history, history, ~no)
+    history = xnp.zeros((DEPTH, axes.size), axes.dtype)
+    worst, no = xnp.asarray(xnp.inf, axes.dtype), xnp.asarray(False)
+    return Search(axes, axes, worst, xnp.int32(0), no, history[0], history, history, ~no)
 
 
 @highest_precision
@@ -49,12 +49,12 @@ def advance(
 ) -> Search:
     """Take in the `sums` over all lines at `search.trial`, and choose the next trial."""
     loss, gain, axes = als.sweep(sums, across, search.trial, total, has_offsets)
-    accepted = search.is_plain | (loss <= search.loss + 16 * jnp.finfo(loss.dtype).eps * total)
+    accepted = search.is_plain | (loss <= search.loss + 16 * xnp.finfo(loss.dtype).eps * total)
     step = (axes - search.trial).ravel()
 
     # The first step is mostly a change of basis, and a rejected one shows the history to mislead.
     def remember(history: Array, change: Array) -> Array:
-        return jnp.where(accepted & (search.sweeps > 1), als.stacked(change, history[:-1]), 0)
+        return xnp.where(accepted & (search.sweeps > 1), als.stacked(change, history[:-1]), 0)
 
     step_changes = remember(search.step_changes, step - search.step)
     axis_changes = remember(search.axis_changes, (axes - search.axes).ravel())
@@ -62,16 +62,16 @@ def advance(
     mix = solve(normal[..., None], (step_changes * step).sum(axis=1)[:, None])
     leap = -(mix * axis_changes).sum(axis=0)
     # A leap against the plain step heads for a saddle, which plain steps would leave.
-    useful = accepted & (((leap + step) * step).sum() > 0) & jnp.isfinite(leap).all()
+    useful = accepted & (((leap + step) * step).sum() > 0) & xnp.isfinite(leap).all()
 
-    best = jnp.where(accepted, axes, search.axes)
+    best = xnp.where(accepted, axes, search.axes)
     return Search(
-        trial=best + jnp.where(useful, leap, 0).reshape(axes.shape),
+        trial=best + xnp.where(useful, leap, 0).reshape(axes.shape),
         axes=best,
-        loss=jnp.where(accepted, loss, search.loss),
+        loss=xnp.where(accepted, loss, search.loss),
         sweeps=search.sweeps + 1,
         converged=accepted & als.is_converged(gain, loss, total, tolerance),
-        step=jnp.where(accepted, step, search.step),
+        step=xnp.where(accepted, step, search.step),
         step_changes=step_changes,
         axis_changes=axis_changes,
         is_plain=~useful,
@@ -84,7 +84,7 @@ def weighted_als(
 ) -> WeightedFit:
     """Sweep one whole table from `axes` until it converges, at most `limit` times."""
     total = (lines.weights * (lines.wz * lines.z * across.weights).sum(axis=1)).sum()
-    accuracy = jnp.asarray(tolerance, axes.dtype)
+    accuracy = xnp.asarray(tolerance, axes.dtype)
 
     def once(search: Search) -> Search:
         sums = als.axis_sums(lines, across, search.trial)
@@ -93,5 +93,5 @@ def weighted_als(
     def unfinished(search: Search) -> Array:
         return ~search.converged & (search.sweeps < limit)
 
-    search = lax.while_loop(unfinished, once, start_search(axes))
+    search = while_loop(unfinished, once, start_search(axes))
     return WeightedFit(search.axes, search.loss, search.sweeps, search.converged)

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from .numerics import AnyArray, reciprocal, transposed
+from .numerics import AnyArray, namespace, reciprocal, transposed
+from .portable import barrier, xnp
 
 Center = Literal["columns", "none", "grand", "rows", "both"]
 
@@ -50,7 +50,7 @@ class ColumnTransform(NamedTuple):
 
 def keep_nonzero(squares: AnyArray, witness: AnyArray) -> AnyArray:
     """Lift squares that underflowed to 0 although `witness` is not, lest they pass as constant."""
-    xp = squares.__array_namespace__()
+    xp = namespace(squares)
     return xp.where((squares == 0) & (witness != 0), np.finfo(squares.dtype).tiny, squares)
 
 
@@ -65,12 +65,12 @@ def line_moments(x: Array, weights: Array | None = None) -> Moments:
         # Any cell would do. A plain slice would be fused into the loops below and unvectorise them.
         origin, w, total = x[..., :2].max(axis=-1), 1, x.shape[-1]
     else:
-        w = jnp.broadcast_to(weights[..., None, :], (*x.shape[:-2], 1, x.shape[-1]))
-        origin = jnp.take_along_axis(x, w.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
+        w = xnp.broadcast_to(weights[..., None, :], (*x.shape[:-2], 1, x.shape[-1]))
+        origin = xnp.take_along_axis(x, w.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
         total = w.sum(axis=-1)
     drift = (w * (x - origin[..., None])).sum(axis=-1) / total
     mean = origin + drift
-    squares = (w * jnp.square(x - mean[..., None])).sum(axis=-1)
+    squares = (w * xnp.square(x - mean[..., None])).sum(axis=-1)
     return Moments(mean, keep_nonzero(squares, drift))
 
 
@@ -106,7 +106,7 @@ def column_transform(
     broadcast against (..., p), as does `row_level`, the `typical_size` of any row offsets.
     """
     mean, squares = moments
-    xp, limits = mean.__array_namespace__(), np.finfo(mean.dtype)
+    xp, limits = namespace(mean), np.finfo(mean.dtype)
     offset = mean
     if center not in ("columns", "both"):
         offset = xp.zeros_like(mean)
@@ -156,8 +156,8 @@ def standardize(
 ) -> tuple[Array, Array | None, ColumnTransform]:
     """The transformed tables (..., n, p), their row offsets and their column transforms."""
     x, row_offset = remove_row_means(x, center)
-    every = jnp.ones(x.shape[-2], x.dtype) if weights is None else weights
-    lines = transposed(lax.optimization_barrier(x))
+    every = xnp.ones(x.shape[-2], x.dtype) if weights is None else weights
+    lines = transposed(barrier(x))
     mass, count = (w.sum(axis=-1, keepdims=True, dtype=x.dtype) for w in (every, every > 0))
     columns = column_transform(
         line_moments(lines, weights), mass, count, typical_size(row_offset, every), center, scale

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
 from .centering import Center, Scale, apply_transform, remove_row_means, standardize
 from .numerics import Status, axis_signs, highest_precision, reciprocal
+from .portable import xnp
 from .svd import TruncatedSVD, exact_svd, gram_svd
 
 
@@ -42,8 +42,8 @@ def pca(
     decomposition, which is `exact_svd` if `exact` and `gram_svd` otherwise. Check `svd.status`.
     """
     z, row_offset, columns = standardize(x, weights, center, scale)
-    norm = jnp.sqrt(columns.squares.sum(axis=-1))
-    weighted = z if weights is None else z * jnp.sqrt(weights)[..., None]
+    norm = xnp.sqrt(columns.squares.sum(axis=-1))
+    weighted = z if weights is None else z * xnp.sqrt(weights)[..., None]
     unit = (weighted * reciprocal(norm)[..., None, None]).astype(dtype or x.dtype)
     svd = (exact_svd if exact else gram_svd)(unit, rank)
 
@@ -57,10 +57,10 @@ def pca(
         next_singular_value=svd.next_singular_value.astype(x.dtype) * norm,
         loss=svd.loss.astype(x.dtype) * norm * norm,
         residual=svd.residual.astype(x.dtype),
-        status=jnp.where(columns.in_range, svd.status, Status.INVALID.value),
+        status=xnp.where(columns.in_range, svd.status, Status.INVALID.value),
     )
     rows = x if row_offset is None else x - row_offset[..., None]
-    row_squares = jnp.square(apply_transform(rows, columns.offset, columns.scale)).sum(axis=-1)
+    row_squares = xnp.square(apply_transform(rows, columns.offset, columns.scale)).sum(axis=-1)
     return Components(svd, row_offset, columns.offset, columns.scale, row_squares, columns.squares)
 
 

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .portable import fori_loop, rows_at, xnp
+
 _FLOOR = 16
 """Rounding steps of its diagonal entry, below which a pivot counts as 0."""
 
@@ -11,9 +13,9 @@ _FLOOR = 16
 def packed_products(rows: Array) -> Array:
     """(k (k + 1) / 2, n): the product of each pair of `rows` (k, n)."""
     if len(rows) <= 8:
-        return jnp.concatenate([rows[: i + 1] * rows[i] for i in range(len(rows))])
+        return xnp.concatenate([rows[: i + 1] * rows[i] for i in range(len(rows))])
     # Many slices compile slowly.
-    left, right = (rows.at[i].get(mode="promise_in_bounds") for i in np.tril_indices(len(rows)))
+    left, right = (rows_at(rows, i) for i in np.tril_indices(len(rows)))
     return left * right
 
 
@@ -22,7 +24,7 @@ def unpacked(packed: Array) -> Array:
     k = int(np.sqrt(2 * len(packed)))
     i, j = np.indices((k, k))
     high, low = np.maximum(i, j), np.minimum(i, j)
-    return packed.at[high * (high + 1) // 2 + low].get(mode="promise_in_bounds")
+    return rows_at(packed, high * (high + 1) // 2 + low)
 
 
 def eliminate(system: Array, count: int) -> Array:
@@ -32,15 +34,15 @@ def eliminate(system: Array, count: int) -> Array:
     determine is set to 0, which keeps singular systems finite.
     """
     k = len(system)
-    floors = _FLOOR * jnp.finfo(system.dtype).eps * jnp.stack([system[i, i] for i in range(k)])
+    floors = _FLOOR * xnp.finfo(system.dtype).eps * xnp.stack([system[i, i] for i in range(k)])
 
     def step(j: Array, system: Array) -> Array:
         row, column = system[j], system[:, j]
         usable = row[j] > floors[j]
-        row *= jnp.where(usable, 1 / jnp.where(usable, row[j], 1), 0)
-        return jnp.where((jnp.arange(k) == j)[:, None, None], row, system - column[:, None] * row)
+        row = row * xnp.where(usable, 1 / xnp.where(usable, row[j], 1), 0)
+        return xnp.where((xnp.arange(k) == j)[:, None, None], row, system - column[:, None] * row)
 
-    return lax.fori_loop(0, count, step, system)
+    return fori_loop(count, step, system)
 
 
 def half_solve(normal: Array, right: Array) -> tuple[Array, Array]:
@@ -59,23 +61,23 @@ def half_solve(normal: Array, right: Array) -> tuple[Array, Array]:
 
 def solve(normal: Array, right: Array) -> Array:
     """x (k, n) of normal (k, k, n) x = right (k, n)."""
-    return eliminate(jnp.concatenate([normal, right[:, None]], axis=1), len(normal))[:, -1]
+    return eliminate(xnp.concatenate([normal, right[:, None]], axis=1), len(normal))[:, -1]
 
 
 def solve_packed(packed: Array, right: Array) -> Array:
     """`solve` for packed matrices. Tiny ones are written out, which fuses into a single loop."""
-    k, eps = len(right), jnp.finfo(right.dtype).eps
+    k, eps = len(right), xnp.finfo(right.dtype).eps
     if k > 3:
         return solve(unpacked(packed[: k * (k + 1) // 2]), right)
     normal = [[packed[i * (i + 1) // 2 + j] for j in range(i + 1)] for i in range(k)]
     floors, x, inverses = [_FLOOR * eps * row[-1] for row in normal], list(right), []
     for j in range(k):
-        inverses.append(jnp.where(normal[j][j] > floors[j], 1 / normal[j][j], 0))
+        inverses.append(xnp.where(normal[j][j] > floors[j], 1 / normal[j][j], 0))
         for i in range(j + 1, k):
             multiple = normal[i][j] * inverses[j]
-            x[i] -= multiple * x[j]
+            x[i] = x[i] - multiple * x[j]
             for h in range(j + 1, i + 1):
-                normal[i][h] -= multiple * normal[h][j]
+                normal[i][h] = normal[i][h] - multiple * normal[h][j]
     for j in reversed(range(k)):
         x[j] = (x[j] - sum(normal[i][j] * x[i] for i in range(j + 1, k))) * inverses[j]
-    return jnp.stack(x)
+    return xnp.stack(x)

@@ -6,10 +6,10 @@ over a table, and hands the product to `krylov_step`. All shapes are fixed, so a
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from .numerics import highest_precision, reciprocal
+from .portable import cond, fori_loop, overwritten, xnp
 
 
 class Krylov(NamedTuple):
@@ -39,9 +39,9 @@ class Ritz(NamedTuple):
 @highest_precision
 def krylov_start(guess: Array, locked: Array, capacity: int) -> Krylov:
     """A search from the rows of `guess` (b, d) with room for `capacity` >= 3 b vectors."""
-    empty = jnp.zeros((capacity, guess.shape[1]), guess.dtype)
-    projected = jnp.zeros((capacity, capacity), guess.dtype)
-    return Krylov(empty, empty, projected, jnp.int32(0), _orthonormal(guess, [locked]), locked)
+    basis, images = (xnp.zeros((capacity, guess.shape[1]), guess.dtype) for _ in range(2))
+    projected = xnp.zeros((capacity, capacity), guess.dtype)
+    return Krylov(basis, images, projected, xnp.int32(0), _orthonormal(guess, [locked]), locked)
 
 
 @highest_precision
@@ -54,37 +54,37 @@ def krylov_step(
     `by_size`, the leading eigenvalues are those farthest from 0.
     """
     capacity, width = len(state.basis), len(state.block)
-    product -= (product @ state.locked.conj().T) @ state.locked
-    basis = lax.dynamic_update_slice_in_dim(state.basis, state.block, state.size, axis=0)
-    images = lax.dynamic_update_slice_in_dim(state.images, product, state.size, axis=0)
+    product = product - (product @ state.locked.conj().T) @ state.locked
+    basis = overwritten(state.basis, state.block, state.size)
+    images = overwritten(state.images, product, state.size)
     border = (product.conj() @ basis.T).conj()
-    projected = lax.dynamic_update_slice_in_dim(state.projected, border, state.size, axis=0)
-    projected = lax.dynamic_update_slice_in_dim(projected, border.conj().T, state.size, axis=1)
+    projected = overwritten(state.projected, border, state.size)
+    projected = overwritten(projected.T, border.conj(), state.size).T
     size = state.size + width
 
     # Unused rows get the lowest eigenvalues, so that they never pass for null vectors.
-    used = jnp.arange(capacity) < size
-    unused = jnp.where(used, 0, -2 * jnp.linalg.norm(projected) - 1e-30)
-    values, rotation = jnp.linalg.eigh(projected + jnp.diag(unused))
-    values, rotation = values[::-1], rotation.conj().T[::-1]
+    used = xnp.arange(capacity) < size
+    unused = xnp.where(used, 0, -2 * xnp.linalg.norm(projected) - 1e-30)
+    values, rotation = xnp.linalg.eigh(projected + xnp.diag(unused))
+    values, rotation = values[::-1], rotation.conj().T[::-1].copy()
     if by_size:
-        order = jnp.argsort(jnp.where(used, -abs(values), 1))
+        order = xnp.argsort(xnp.where(used, -abs(values), 1))
         values, rotation = values[order], rotation[order]
     vectors = rotation[:width] @ basis
     errors = rotation[:width] @ images - values[:width, None] * vectors
-    residuals = jnp.linalg.norm(errors, axis=1)
+    residuals = xnp.linalg.norm(errors, axis=1)
 
     def restart() -> tuple[Array, Array, Array, Array]:
         keep = capacity // 2
-        kept = jnp.arange(capacity) < keep
-        best = jnp.where(kept[:, None], rotation, 0)
-        diagonal = jnp.diag(jnp.where(kept, values, 0)).astype(basis.dtype)
-        return best @ basis, best @ images, diagonal, jnp.int32(keep)
+        kept = xnp.arange(capacity) < keep
+        best = xnp.where(kept[:, None], rotation, 0)
+        diagonal = xnp.diag(xnp.where(kept, values, 0)).astype(basis.dtype)
+        return best @ basis, best @ images, diagonal, xnp.int32(keep)
 
-    basis, images, projected, size = lax.cond(
+    basis, images, projected, size = cond(
         size + width > capacity, restart, lambda: (basis, images, projected, size)
     )
-    directions = errors * reciprocal(residuals)[:, None] + jnp.finfo(errors.dtype).eps * noise
+    directions = errors * reciprocal(residuals)[:, None] + xnp.finfo(errors.dtype).eps * noise
     block = _orthonormal(directions, [state.locked, basis])
     return (
         Krylov(basis, images, projected, size, block, state.locked),
@@ -97,16 +97,16 @@ def _orthonormal(rows: Array, others: list[Array]) -> Array:
 
     def once(_: Array, rows: Array) -> Array:
         for other in others:
-            rows -= (rows.conj() @ other.T).conj() @ other
-        return jnp.linalg.qr(rows.T)[0].T
+            rows = rows - (rows.conj() @ other.T).conj() @ other
+        return xnp.linalg.qr(rows.T)[0].T
 
-    return lax.fori_loop(0, 2, once, rows)
+    return fori_loop(2, once, rows)
 
 
 @highest_precision
 def dense_eigh(gram: Array, count: int) -> Ritz:
     """The `count` leading eigenpairs of one matrix (d, d), by the device's own solver."""
-    values, vectors = jnp.linalg.eigh(gram)
-    values, vectors = values[::-1][:count], vectors.T[::-1][:count]
-    residuals = jnp.linalg.norm(vectors @ gram - values[:, None] * vectors, axis=1)
+    values, vectors = xnp.linalg.eigh(gram)
+    values, vectors = values[::-1][:count], vectors.T[::-1][:count].copy()
+    residuals = xnp.linalg.norm(vectors @ gram - values[:, None] * vectors, axis=1)
     return Ritz(values, vectors, residuals)

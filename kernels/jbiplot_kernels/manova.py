@@ -11,6 +11,7 @@ from jax import Array, lax
 from .draws import below, draw_orders, split_mix
 from .elimination import half_solve
 from .numerics import UNCHECKED, highest_precision, transposed
+from .portable import xnp
 from .tridiagonal import leading_eigh
 
 SIDE = 32
@@ -135,6 +136,6 @@ def t_step(residuals: Array, whitening: Array, freedom: float) -> tuple[Array, A
     """Towards the scatter of a multivariate t about 0: the weighted sums of products of the
     whitened `residuals` (m, p), and their squared distances."""
     white = whitening.T @ residuals.T
-    squares = jnp.square(white).sum(axis=0)
+    squares = xnp.square(white).sum(axis=0)
     weights = (freedom + len(white)) / (freedom + squares)
     return (white * weights) @ white.T, squares

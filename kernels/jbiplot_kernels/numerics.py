@@ -6,8 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from .portable import is_on_host
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,6 +40,12 @@ class Tolerances(NamedTuple):
     """Error of a Gram matrix, relative to its norm, that no residual of it can show."""
 
 
+def namespace(x: AnyArray) -> Any:
+    """NumPy for its own arrays, and otherwise `jax.numpy`."""
+    return np if isinstance(x, np.ndarray | np.generic) else jnp
+
+
+@functools.cache
 def tolerances(dtype: Any) -> Tolerances:
     rounding = 4 * float(np.finfo(dtype).eps)
     if np.dtype(dtype) == np.float64:
@@ -49,6 +58,8 @@ def highest_precision(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def traced(*args: P.args, **kwargs: P.kwargs) -> T:
+        if is_on_host():
+            return function(*args, **kwargs)
         with jax.default_matmul_precision("highest"):
             return function(*args, **kwargs)
 
@@ -62,7 +73,7 @@ def certify(values: AnyArray, residuals: AnyArray) -> AnyArray:
     An axis passes on its backward error, residual / (s_1 s_j), or on the Davis-Kahan bound of its
     angle, residual / gap.
     """
-    xp = values.__array_namespace__()
+    xp = namespace(values)
     tolerance, k = tolerances(values.dtype), residuals.shape[-1]
     values = xp.maximum(values, 0)
     top = values[..., :1]
@@ -78,23 +89,23 @@ def axis_signs(loadings: AnyArray) -> AnyArray:
     Loadings within `SIGN_TIE` of the largest count as tied and the first of them decides, so that
     rounding cannot flip an axis whose loadings are equal by symmetry.
     """
-    xp = loadings.__array_namespace__()
+    xp = namespace(loadings)
     axes = loadings.mT.copy()
     size = abs(axes)
     tied = size >= size.max(axis=-1, keepdims=True) * (1 - SIGN_TIE)
-    leader = xp.take_along_axis(axes, xp.argmax(tied, axis=-1, keepdims=True), axis=-1)
-    return xp.where(leader < 0, -1, 1).astype(loadings.dtype).mT
+    is_first = xp.arange(axes.shape[-1]) == tied.argmax(axis=-1, keepdims=True)
+    return (1 - 2 * (is_first & (axes < 0)).any(axis=-1, keepdims=True)).astype(axes.dtype).mT
 
 
 def reciprocal(x: AnyArray) -> AnyArray:
     """1 / x, and 0 where x is 0."""
-    xp = x.__array_namespace__()
-    return xp.where(x == 0, 0, 1 / xp.where(x == 0, 1, x))
+    xp, is_zero = namespace(x), x == 0
+    return xp.where(is_zero, 0, 1 / (x + is_zero))
 
 
 def gram_schmidt(rows: AnyArray) -> AnyArray:
     """A few rows (..., k, p) made orthonormal in turn. One that adds next to nothing becomes 0."""
-    xp = rows.__array_namespace__()
+    xp = namespace(rows)
     floors = float(np.finfo(rows.dtype).eps) * (rows * rows).sum(axis=-1, keepdims=True)
     done = []
     for j in range(rows.shape[-2]):
@@ -114,4 +125,4 @@ def generic_vectors(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 def transposed(z: Array) -> Array:
     """z.mT, really stored that way: XLA's fast products want the summed axis last in memory."""
-    return lax.optimization_barrier(z.mT.reshape(-1)).reshape(z.mT.shape)
+    return z.mT if is_on_host() else lax.optimization_barrier(z.mT.reshape(-1)).reshape(z.mT.shape)

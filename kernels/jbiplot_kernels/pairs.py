@@ -1,10 +1,9 @@
 """Distances and kernels between rows, and the steps of the methods that start from them."""
 
-import jax
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from .numerics import highest_precision, reciprocal
+from .portable import fori_loop, rsqrt, scan, xnp
 
 DISTANCES = "euclidean", "clark", "sqrt-manhattan", "bray-curtis", "gower", "sqrt-gower"
 KERNELS = "rbf", "laplacian", "polynomial", "linear"
@@ -22,8 +21,8 @@ def pairwise(x: Array, columns: Array, given: Array, kind: str) -> Array:
         def add(j: Array, sums: Array) -> Array:
             return sums + term(x[:, j, None], columns[j], j)  # type: ignore[operator]
 
-        zeros = jnp.zeros((len(x), columns.shape[1]), x.dtype)
-        return lax.fori_loop(0, len(columns), add, zeros, unroll=min(len(columns), 8))
+        zeros = xnp.zeros((len(x), columns.shape[1]), x.dtype)
+        return fori_loop(len(columns), add, zeros, unroll=min(len(columns), 8))
 
     if kind in ("linear", "polynomial"):
         return (
@@ -32,30 +31,30 @@ def pairwise(x: Array, columns: Array, given: Array, kind: str) -> Array:
     if kind == "rbf":
         # The squared lengths join the product, so that it gives gamma d^2 at once.
         lengths = (x * x).sum(axis=1, keepdims=True), (columns * columns).sum(axis=0, keepdims=True)
-        left = given[0] * jnp.concatenate([-2 * x, lengths[0], jnp.ones_like(lengths[0])], axis=1)
-        return _less_one(left @ jnp.concatenate([columns, jnp.ones_like(lengths[1]), lengths[1]]))
+        left = given[0] * xnp.concatenate([-2 * x, lengths[0], xnp.ones_like(lengths[0])], axis=1)
+        return _less_one(left @ xnp.concatenate([columns, xnp.ones_like(lengths[1]), lengths[1]]))
     if kind == "euclidean":
-        return jnp.sqrt(total(lambda a, b, _: jnp.square(a - b)))
+        return xnp.sqrt(total(lambda a, b, _: xnp.square(a - b)))
     if kind == "clark":
-        return jnp.sqrt(total(lambda a, b, _: jnp.square((a - b) * reciprocal(a + b))))
+        return xnp.sqrt(total(lambda a, b, _: xnp.square((a - b) * reciprocal(a + b))))
     if kind.endswith("gower"):
         counts = (x == x).astype(x.dtype) @ (columns == columns).astype(x.dtype)
         sums = total(
-            lambda a, b, j: jnp.nan_to_num(
-                jnp.where(given[j] > 0, jnp.minimum(abs(a - b), 1), abs(a - b))
+            lambda a, b, j: xnp.nan_to_num(
+                xnp.where(given[j] > 0, xnp.minimum(abs(a - b), 1), abs(a - b))
             )
         )
-        return sums / counts if kind == "gower" else jnp.sqrt(sums / counts)
+        return sums / counts if kind == "gower" else xnp.sqrt(sums / counts)
     sums = total(lambda a, b, _: abs(a - b))
     if kind == "bray-curtis":
         return sums * reciprocal(x.sum(axis=1)[:, None] + columns.sum(axis=0))
-    return jnp.sqrt(sums) if kind == "sqrt-manhattan" else _less_one(given[0] * sums)
+    return xnp.sqrt(sums) if kind == "sqrt-manhattan" else _less_one(given[0] * sums)
 
 
 def _less_one(t: Array) -> Array:
     """exp(-t) - 1, several times quicker than `expm1`."""
     series = -t * (1 - t / 2 * (1 - t / 3 * (1 - t / 4 * (1 - t / 5))))
-    return jnp.where(t < 1e-3, series, jnp.exp(-t) - 1)
+    return xnp.where(t < 1e-3, series, xnp.exp(-t) - 1)
 
 
 def guttman(distances: Array, own: Array, every: Array) -> tuple[Array, Array]:
@@ -63,9 +62,9 @@ def guttman(distances: Array, own: Array, every: Array) -> tuple[Array, Array]:
     squared errors (m, s), and n times their Guttman transforms (m, s, k)."""
     moves = [own[:, :, k, None] - every[:, k] for k in range(every.shape[1])]
     squares = sum(x * x for x in moves)
-    inverse = jnp.where(squares > 0, lax.rsqrt(squares), 0)
-    errors = jnp.square(distances[:, None] - squares * inverse).sum(axis=2)
-    return errors, jnp.stack(
+    inverse = xnp.where(squares > 0, rsqrt(squares), 0)
+    errors = xnp.square(distances[:, None] - squares * inverse).sum(axis=2)
+    return errors, xnp.stack(
         [(distances[:, None] * inverse * x).sum(axis=2) for x in moves], axis=2
     )
 
@@ -85,8 +84,10 @@ def relational_som(
         return products - (products * weights).sum(axis=1, keepdims=True) / 2
 
     def epoch(winners: Array, radius: Array) -> tuple[Array, Array]:
-        weights = jax.nn.softmax(-apart[:, winners] / (2 * radius**2), axis=1)
+        gaps = apart[:, winners]
+        weights = xnp.exp((gaps.min(axis=1, keepdims=True) - gaps) / (2 * radius**2))
+        weights /= weights.sum(axis=1, keepdims=True)
         return distances(weights).argmin(axis=0).astype(winners.dtype), weights
 
-    history = lax.scan(epoch, winners, radii)[1]
+    history = scan(epoch, winners, radii)[1]
     return history, distances(history[-1])

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
 
-from .numerics import AnyArray, highest_precision, reciprocal
+from .numerics import AnyArray, highest_precision, namespace, reciprocal
+from .portable import xnp
 
 
 def project_responses(left: AnyArray, y: AnyArray) -> tuple[AnyArray, AnyArray]:
@@ -23,7 +23,7 @@ def project_responses(left: AnyArray, y: AnyArray) -> tuple[AnyArray, AnyArray]:
 
 def inverses(s: AnyArray, penalties: AnyArray) -> AnyArray:
     """(..., penalties, r): 1 / (s^2 + penalty), and 0 where s is."""
-    squares = s.__array_namespace__().where(s > 0, s * s, float("inf"))
+    squares = namespace(s).where(s > 0, s * s, float("inf"))
     return 1 / (squares[..., None, :] + penalties[..., None])
 
 
@@ -63,7 +63,7 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Weights":
         s = path.singular_values
-        xp = s.__array_namespace__()
+        xp = namespace(s)
         rows = xp.concatenate([inverses(s, path.penalties), xp.ones_like(s)[None]])
         of_left = (path.effects[:, None] * rows).reshape(-1, len(s))
         return cls((path.axes * reciprocal(s)).T, rows, of_left, path.penalties, path.saturated)
@@ -92,9 +92,9 @@ def leave_one_out(z: Array, y: Array, shares: Array, path: Weights) -> LeftOut:
     fitted = (path.of_left @ left).reshape(len(y), *leverages.shape)
     slack = 1 - shares - leverages[-1]
     free = slack > path.saturated
-    pull = jnp.where(free, path.penalties[:, None], 1)
-    errors = jnp.where(free, y - fitted[:, -1], 0)[:, None] + pull * fitted[:, :-1]
-    errors /= jnp.where(free, slack, 0) + (shares == 0) + pull * leverages[:-1]
+    pull = xnp.where(free, path.penalties[:, None], 1)
+    errors = xnp.where(free, y - fitted[:, -1], 0)[:, None] + pull * fitted[:, :-1]
+    errors /= xnp.where(free, slack, 0) + (shares == 0) + pull * leverages[:-1]
     return LeftOut(
         (errors * errors).sum(axis=2), (y[:, None] * left).sum(axis=2), squares.sum(axis=1)
     )

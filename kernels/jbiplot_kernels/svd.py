@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from .numerics import Status, certify, highest_precision, reciprocal, tolerances, transposed
+from .portable import cond, cummin, rsqrt, xnp
 from .tridiagonal import leading_eigh
 
 RESOLVED_LOSS = 1e-4
@@ -32,7 +32,7 @@ class TruncatedSVD(NamedTuple):
 @highest_precision
 def unexplained(z: Array, axes: Array) -> Array:
     """The sum of squares of z (..., n, p) outside the span of orthonormal `axes` (..., k, p)."""
-    return jnp.square(z - (z @ axes.mT) @ axes).sum(axis=(-2, -1))
+    return xnp.square(z - (z @ axes.mT) @ axes).sum(axis=(-2, -1))
 
 
 class Eigen(NamedTuple):
@@ -52,14 +52,14 @@ def certified_eigh(gram: Array, rank: int) -> Eigen:
     values, axes = leading_eigh(gram, rank)
 
     # One Newton-Schulz step squares the loss of orthogonality between close eigenvalues.
-    identity = jnp.eye(rank, dtype=gram.dtype)
+    identity = xnp.eye(rank, dtype=gram.dtype)
     overlap = (axes[:, None] * axes[:, :, None]).sum(axis=3) - identity
-    distinct = abs(overlap).max(axis=(1, 2)) < jnp.finfo(gram.dtype).eps ** 0.5
-    axes -= 0.5 * (overlap[..., None] * axes[:, None]).sum(axis=2)
+    distinct = abs(overlap).max(axis=(1, 2)) < xnp.finfo(gram.dtype).eps ** 0.5
+    axes = axes - 0.5 * (overlap[..., None] * axes[:, None]).sum(axis=2)
     errors = axes @ gram - values[:, :rank, None] * axes
     shares = values / total[:, None]
-    residuals = jnp.linalg.norm(errors / total[:, None, None], axis=2)
-    residual = (residuals * lax.rsqrt(shares[:, :1] * shares[:, :rank])).max(axis=1)
+    residuals = xnp.linalg.norm(errors / total[:, None, None], axis=2)
+    residual = (residuals * rsqrt(shares[:, :1] * shares[:, :rank])).max(axis=1)
     return Eigen(values, axes, residual, distinct & certify(shares, residuals).all(axis=1))
 
 
@@ -79,16 +79,16 @@ def gram_svd(z: Array, rank: int) -> TruncatedSVD:
 
     # Lengths of the projections keep the digits of small singular values that their squares lose.
     long = axes @ short
-    s = lax.cummin(jnp.linalg.norm(long, axis=2), axis=1)
+    s = cummin(xnp.linalg.norm(long, axis=2), 1)
     scores, loadings = (axes * s[..., None], long / s[..., None]) if wide else (long, axes)
     loss = total - (s * s).sum(axis=1)
     if rank == gram.shape[-1]:
-        following = loss = jnp.zeros_like(total)
+        following = loss = xnp.zeros_like(total)
     else:
-        following = jnp.sqrt(values[:, rank])
+        following = xnp.sqrt(xnp.maximum(values[:, rank], 0))
         unresolved = (loss < RESOLVED_LOSS * total).any()
-        loss = lax.cond(unresolved, lambda: unexplained(short.mT, axes), lambda: loss)
-    status = _status(jnp.isfinite(total), certified)
+        loss = cond(unresolved, lambda: unexplained(short.mT, axes), lambda: loss)
+    status = _status(xnp.isfinite(total), certified)
     parts = scores.mT, s, loadings.mT, following, loss, residual, status
     return TruncatedSVD(*(part.reshape(batch + part.shape[1:]) for part in parts))
 
@@ -101,19 +101,19 @@ def exact_svd(z: Array, rank: int) -> TruncatedSVD:
     n x n factor of a tall table.
     """
     # LAPACK's SVD can hang on an infinite entry.
-    finite = jnp.isfinite(z).all(axis=(-2, -1))
-    z = jnp.where(finite[..., None, None], z, 0)
+    finite = xnp.isfinite(z).all(axis=(-2, -1))
+    z = xnp.where(finite[..., None, None], z, 0)
     if z.shape[-2] < z.shape[-1]:
-        q, r = jnp.linalg.qr(z.mT)
-        u, s, vt = jnp.linalg.svd(r.mT)
+        q, r = xnp.linalg.qr(z.mT)
+        u, s, vt = xnp.linalg.svd(r.mT)
         loadings, core = q @ vt[..., :rank, :].mT, r.mT
     else:
-        core = jnp.linalg.qr(z, mode="r") if z.shape[-2] > z.shape[-1] else z
-        u, s, vt = jnp.linalg.svd(core)
+        core = xnp.linalg.qr(z, mode="r") if z.shape[-2] > z.shape[-1] else z
+        u, s, vt = xnp.linalg.svd(core)
         loadings = vt[..., :rank, :].mT
     u, v, kept = u[..., :rank], vt[..., :rank, :].mT, s[..., None, :rank]
-    errors = jnp.concatenate([core @ v - u * kept, core.mT @ u - v * kept], axis=-1)
-    residual = jnp.linalg.norm(errors * reciprocal(s[..., None, :1]), axis=-2).max(axis=-1)
+    errors = xnp.concatenate([core @ v - u * kept, core.mT @ u - v * kept], axis=-1)
+    residual = xnp.linalg.norm(errors * reciprocal(s[..., None, :1]), axis=-2).max(axis=-1)
     rest = s[..., rank:]
     return TruncatedSVD(
         scores=z @ loadings,
@@ -127,5 +127,5 @@ def exact_svd(z: Array, rank: int) -> TruncatedSVD:
 
 
 def _status(valid: Array, certified: Array) -> Array:
-    status = jnp.where(certified, Status.CERTIFIED.value, Status.UNCERTIFIED.value)
-    return jnp.where(valid, status, Status.INVALID.value).astype(jnp.int8)
+    status = xnp.where(certified, Status.CERTIFIED.value, Status.UNCERTIFIED.value)
+    return xnp.where(valid, status, Status.INVALID.value).astype(xnp.int8)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .numerics import highest_precision, transposed
+from .portable import barrier, is_on_host, xnp
 
 
 def gram_panels(d: int) -> list[tuple[int, int]]:
@@ -22,10 +23,10 @@ def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
     """z' and the panels of z'z on and below its diagonal, for about half the arithmetic."""
     panels = gram_panels(z.shape[1])
     if by_column:
-        rows = lax.optimization_barrier(z.T)
+        rows = barrier(z.T)
         return rows, [rows[start:] @ rows[start:stop].T for start, stop in panels]
     # Transposing straight from main memory would defeat the prefetcher, hence the copy first.
-    z = lax.optimization_barrier(z)
+    z = barrier(z)
     rows = transposed(z)
     return rows, [rows[start:] @ z[:, start:stop] for start, stop in panels]
 
@@ -34,7 +35,7 @@ def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
 def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
     """vectors z' (k, m): the coordinates of z's rows on row `vectors` (k, d)."""
     count, d = vectors.shape
-    if count >= 4:
+    if count >= 4 or is_on_host():
         return vectors @ z.T
     # A product with very few vectors leaves registers empty, while plain sums fill them.
     if not by_column:
@@ -47,7 +48,7 @@ def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
 
 
 def row_sums(z: Array, by_column: bool = False) -> Array:
-    return times(z, jnp.ones((1, z.shape[1]), z.dtype), by_column)[0]
+    return times(z, xnp.ones((1, z.shape[1]), z.dtype), by_column)[0]
 
 
 @highest_precision
@@ -64,4 +65,4 @@ def times_symmetric(block: Array, matrix: Array) -> Array:
 
 def extend_triangle(triangle: Array, z: Array) -> Array:
     """R (d, d) of the QR decomposition of the rows behind `triangle` together with z."""
-    return jnp.linalg.qr(jnp.concatenate([triangle, z]), mode="r")
+    return xnp.linalg.qr(xnp.concatenate([triangle, z]), mode="r")

@@ -7,9 +7,11 @@ factorisation gives their vectors (Parlett and Dhillon).
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from .numerics import certify, generic_vectors, highest_precision, reciprocal
+from .portable import is_on_host
 
 _UNROLLED = 32
 
@@ -128,6 +130,10 @@ def leading_eigh(gram: Array, rank: int) -> tuple[Array, Array]:
     Equal eigenvalues get equal vectors and a failed reduction gives NaN, so check the result, as
     `gram_svd` does.
     """
+    if is_on_host():
+        # The reduction's many small steps only pay once they are compiled.
+        values, vectors = np.linalg.eigh(np.where(np.isfinite(gram), gram, 0))
+        return values[:, ::-1][:, : rank + 1], vectors.mT[:, ::-1][:, :rank]  # type: ignore[return-value]
     p = gram.shape[-1]
     trace = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
     gram *= reciprocal(trace)[:, None, None]

@@ -14,6 +14,7 @@ from jax import Array, lax
 from . import als
 from .elimination import solve
 from .numerics import generic_vectors, highest_precision, reciprocal, transposed
+from .portable import replaced, while_loop, xnp
 from .tridiagonal import leading_eigh
 
 MODELS = "additive", "multiplicative", "concurrent", "rows regression", "columns regression"
@@ -47,7 +48,7 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
     if n < p:
         fits, order = fit_complete(transposed(y), exact), np.array([0, 1, 2, 4, 3])
         offset, *sides, loss, converged, second = (x[:, order] for x in fits[:-1])
-        left, right = (x.at[:, 0].set(x[:, 0, ::-1]) for x in sides[::-1])
+        left, right = (replaced(x, np.s_[:, 0], x[:, 0, ::-1]) for x in sides[::-1])
         return Fits(offset, left, right, loss, converged, second, fits.plane)
     z = y - y[:, :1, :1]
     z -= (mean := z.mean(axis=(1, 2), keepdims=True))
@@ -62,16 +63,16 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
 
     size = _dot(rows, rows)
     centred = gram + link[:, None] + link[..., None] + size[..., None]
-    grams = jnp.stack([centred + outer(mean + columns), gram + outer(columns), centred])
+    grams = xnp.stack([centred + outer(mean + columns), gram + outer(columns), centred])
     axes, following, solved = _leading(grams.reshape(-1, p, p), exact)
     axes, solved = axes.reshape(3, b, p), solved.reshape(3, b)
     w, weights, settled = _concurrent(gram, link * p**0.5, size * p, columns * n**0.5, axes[1:])
-    axes = jnp.insert(axes, 1, w, axis=0)
+    axes = xnp.insert(axes, 1, w, axis=0)
     scores = (axes[..., None] * rest).sum(axis=2)
 
     u = weights[0] * rows * p**0.5 + weights[1] * scores[1]
     u = _unit(u - u.mean(axis=1, keepdims=True))
-    one, ones, sums = jnp.ones_like(rows), jnp.ones_like(columns), axes.sum(axis=2, keepdims=True)
+    one, ones, sums = xnp.ones_like(rows), xnp.ones_like(columns), axes.sum(axis=2, keepdims=True)
     level = _dot(axes, columns)
     terms = [
         ([rows, one], [ones, columns]),
@@ -80,11 +81,11 @@ def fit_complete(y: Array, exact: bool = False) -> Fits:
         ([rows, scores[2] + level[2]], [ones, axes[2]]),
         ([one, scores[3] + rows * sums[3]], [columns, axes[3]]),
     ]
-    left, right = (jnp.stack([jnp.stack(x[i], axis=1) for x in terms], axis=1) for i in (0, 1))
+    left, right = (xnp.stack([xnp.stack(x[i], axis=1) for x in terms], axis=1) for i in (0, 1))
     offset = mean * np.array([1, 0, 1, 1, 1], y.dtype)
     errors = z[:, None] + (mean - offset)[..., None, None] - _product(left, right)
-    converged = jnp.stack([settled | True, solved[0], settled, *solved[1:]], axis=1)
-    loss = jnp.square(errors).sum(axis=(2, 3))
+    converged = xnp.stack([settled | True, solved[0], settled, *solved[1:]], axis=1)
+    loss = xnp.square(errors).sum(axis=(2, 3))
     second = _second_axes(left, right, mean)
     return Fits(
         offset, left, right, loss, converged, second, loss[:, 1:2] - following[:b].cumsum(axis=1)
@@ -96,7 +97,7 @@ def _dot(x: Array, y: Array) -> Array:
 
 
 def _unit(x: Array) -> Array:
-    return x * reciprocal(jnp.sqrt(_dot(x, x)))
+    return x * reciprocal(xnp.sqrt(_dot(x, x)))
 
 
 def _product(rows: Array, columns: Array) -> Array:
@@ -113,39 +114,39 @@ def _second_axes(rows: Array, columns: Array, mean: Array) -> Array:
     (a, b, c), (d, e, f) = (
         (_dot(x, x), _dot(x, y), _dot(y, y))
         for x, y in (
-            (z[:, :, 0], jnp.where(is_spare, fill, z[:, :, 1]))
+            (z[:, :, 0], xnp.where(is_spare, fill, z[:, :, 1]))
             for z, fill in ((rows, 1), (columns, -mean[..., None]))
         )
     )
     scale = reciprocal(trace := a * d + 2 * b * e + c * f)
-    share = jnp.clip((a * c - b * b) * scale * ((d * f - e * e) * scale), 0, 0.25)
-    return (trace * (0.5 - jnp.sqrt(0.25 - share)))[..., 0]
+    share = xnp.clip((a * c - b * b) * scale * ((d * f - e * e) * scale), 0, 0.25)
+    return (trace * (0.5 - xnp.sqrt(0.25 - share)))[..., 0]
 
 
 def _leading(grams: Array, exact: bool) -> tuple[Array, Array, Array]:
     """The leading eigenvectors, lower bounds of the next two eigenvalues, and success."""
-    trace, eps = grams.diagonal(axis1=1, axis2=2).sum(axis=1), jnp.finfo(grams.dtype).eps
+    trace, eps = grams.diagonal(axis1=1, axis2=2).sum(axis=1), xnp.finfo(grams.dtype).eps
     grams *= reciprocal(trace)[:, None, None]
     if exact:
-        values, axes = (x[..., ::-1] for x in jnp.linalg.eigh(jnp.nan_to_num(grams)))
+        values, axes = (x[..., ::-1] for x in xnp.linalg.eigh(xnp.nan_to_num(grams)))
         axes = axes.mT
     else:
         values, axes = leading_eigh(grams, 2)
-    axes = jnp.where(trace[:, None] > 0, axes[:, 0], 0)
+    axes = xnp.where(trace[:, None] > 0, axes[:, 0], 0)
     errors = _dot(grams, axes[:, None])[..., 0] - values[:, :1] * axes
-    following = jnp.pad(values, ((0, 0), (0, 1)))[:, 1:3] - 64 * eps
-    following = jnp.where(trace[:, None] > 0, following * trace[:, None], 0)
+    following = xnp.pad(values, ((0, 0), (0, 1)))[:, 1:3] - 64 * eps
+    following = xnp.where(trace[:, None] > 0, following * trace[:, None], 0)
     return axes, following, (trace == 0) | (_dot(errors, errors)[:, 0] < (1e4 * eps) ** 2)
 
 
 def _mix(xx: Array, xy: Array, yy: Array) -> tuple[Array, Array, Array]:
     """The unit vector s x + t y that is most correlated with x and y: s, t and that eigenvalue."""
     half, scale = (xx - yy) / 2, reciprocal(xx + yy)
-    root = jnp.sqrt(jnp.square(half * scale) + jnp.square(xy * scale))
-    s = jnp.where(half >= 0, half * scale + root + (root == 0), xy * scale)
-    t = jnp.where(half >= 0, xy * scale, root - half * scale)
+    root = xnp.sqrt(xnp.square(half * scale) + xnp.square(xy * scale))
+    s = xnp.where(half >= 0, half * scale + root + (root == 0), xy * scale)
+    t = xnp.where(half >= 0, xy * scale, root - half * scale)
     top = (xx + yy) * (0.5 + root)
-    length = reciprocal(jnp.sqrt((s * s + t * t) * top))
+    length = reciprocal(xnp.sqrt((s * s + t * t) * top))
     return s * length, t * length, top
 
 
@@ -155,19 +156,19 @@ def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guesses: 
     In that form the additive limit is an ordinary point. Either vector follows from the other in
     closed form. `link` is W'a and `size` a'a. Returns w, the weights of a and Ww in u, and success.
     """
-    tolerance, own = jnp.finfo(gram.dtype).eps ** 1.3, _dot(effects, effects)
+    tolerance, own = xnp.finfo(gram.dtype).eps ** 1.3, _dot(effects, effects)
 
     def given(w: Array) -> tuple[Array, Array, Array, Array]:
         image = _dot(gram, w[..., None, :])[..., 0]
-        s, t, top = _mix(size, _dot(link, w), jnp.maximum(_dot(image, w), 0))
-        return s, t, s * link + t * image, top + jnp.square(_dot(effects, w))
+        s, t, top = _mix(size, _dot(link, w), xnp.maximum(_dot(image, w), 0))
+        return s, t, s * link + t * image, top + xnp.square(_dot(effects, w))
 
     def step(state: tuple) -> tuple:
         *_, back, held = given(w := state[0])
         s, t, _ = _mix(own, _dot(effects, back), _dot(back, back))
         new = s * effects + t * back
-        new = jnp.where(_dot(new, w) < 0, -new, new)
-        moved = jnp.where(held == held.max(axis=0), _dot(new - w, new - w), 0).max(axis=0)
+        new = xnp.where(_dot(new, w) < 0, -new, new)
+        moved = xnp.where(held == held.max(axis=0), _dot(new - w, new - w), 0).max(axis=0)
         # Without a gain, as among equally good fits, it makes no difference where w moves.
         best = held.max(axis=0)[:, 0]
         return new, ~(moved[:, 0] > tolerance) | (best <= state[3]), state[2] + 1, best
@@ -175,11 +176,11 @@ def _concurrent(gram: Array, link: Array, size: Array, effects: Array, guesses: 
     def unfinished(state: tuple) -> Array:
         return (state[2] < 4) | (~state[1].all() & (state[2] < MOST_STEPS))
 
-    starts = _unit(jnp.stack([effects, *(guesses - guesses.mean(axis=2, keepdims=True))]))
-    none = jnp.zeros(len(gram), gram.dtype)
-    w, settled, *_ = lax.while_loop(unfinished, step, (starts, none > 0, 0, none))
+    starts = _unit(xnp.stack([effects, *(guesses - guesses.mean(axis=2, keepdims=True))]))
+    none = xnp.zeros(len(gram), gram.dtype)
+    w, settled, *_ = while_loop(unfinished, step, (starts, none > 0, 0, none))
     s, t, _, held = given(w)
-    w, s, t = (jnp.take_along_axis(x, held.argmax(axis=0)[None], axis=0)[0] for x in (w, s, t))
+    w, s, t = (xnp.take_along_axis(x, held.argmax(axis=0)[None], axis=0)[0] for x in (w, s, t))
     return w, (s, t), settled
 
 

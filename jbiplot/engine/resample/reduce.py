@@ -7,7 +7,7 @@ import numpy as np
 
 from jbiplot_kernels import axis_signs, dense_eigh
 
-from ..lapack import call_lapack
+from ..lapack import factorize
 from ..view import View
 
 _LEAST_SHARE = 1e-7
@@ -17,7 +17,7 @@ _LEAST_SHARE = 1e-7
 def row_space(view: View) -> tuple[np.ndarray, np.ndarray]:
     """T (n, n) and an orthonormal B (p, n) with Z = T B', for a view along its columns."""
     n, runtime = view.d, view.blocks.runtime
-    values, vectors, _ = jax.device_get(call_lapack(runtime, n, dense_eigh, view.gram(), count=n))
+    values, vectors, _ = jax.device_get(factorize(runtime, n, dense_eigh, view.gram(), count=n))
     if values[-1] > _LEAST_SHARE * values[0]:
         left, lengths = vectors.T * axis_signs(vectors.T), np.sqrt(values)
         return left * lengths, view.other_axes((left / lengths).T)[0]

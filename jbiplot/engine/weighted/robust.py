@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -115,8 +114,7 @@ def _residual_scales(residuals: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Each column's robust residual scale, held up where an axis fits just that column."""
     sigma = _spread(residuals)
     spread = np.where(spread > 0, spread, np.nan)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        typical = np.nanmedian(sigma / spread, axis=1, keepdims=True)
+    typical = _column_medians((sigma / spread)[..., None])
     floor = np.fmax(0.3 * typical, 1e-7) * spread
     return np.where(np.isnan(floor), 1, np.maximum(sigma, floor))
 

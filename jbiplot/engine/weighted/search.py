@@ -13,6 +13,7 @@ from jbiplot_kernels import Across, anderson
 from jbiplot_kernels.numerics import reciprocal
 from jbiplot_kernels.penalty import LOOSE
 
+from .. import host
 from ..runtime import Runtime
 from . import attempts, steps
 from .attempts import Found
@@ -141,14 +142,14 @@ class Problem:
         across = Across(sheet.short.weights, sheet.short.design, sheet.short.tie)
         given = found.axes, across, self.total, np.array([tolerance])
         axes, *fixed = jax.tree.map(lambda x: np.asarray(x[0], runtime.dtype), given)
-        search, has_offsets = (
-            runtime.call(anderson.start_search, axes),
-            sheet.long.design is not None,
-        )
+        has_offsets = sheet.long.design is not None
+        search = host.call(runtime, anderson.start_search, axes)
         for _ in range(limit):
             sums = sheet.run(steps.sums, "iterating", np.asarray(search.trial)[None])[0]
             sums = jax.tree.map(lambda x: x[0], sums)
-            search = runtime.call(anderson.advance, search, sums, *fixed, has_offsets=has_offsets)
+            search = host.call(
+                runtime, anderson.advance, search, sums, *fixed, has_offsets=has_offsets
+            )
             search = runtime.cluster.agreed(search)
             if search.converged:
                 break

@@ -6,20 +6,21 @@ the gaps are made tile by tile, so a table with missing cells never gets a weigh
 
 from __future__ import annotations
 
-import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jbiplot_kernels.als import Across, Lines
 from jbiplot_kernels.numerics import highest_precision
+from jbiplot_kernels.portable import side_by_side, xnp
 
 from ...tables import Table
+from .. import host
 from ..blocks import Blocks
 from ..executor import sweep
 from ..layout import power_of_two
@@ -169,6 +170,7 @@ class Sheet:
             "dtype": dtype,
         }
         options |= {"axis": self.axis, "lapack": lapack, "most": most}
+        options["effort"] = math.inf if lapack else 2 + self.is_stack * host.looping(first, 4)
         if self.is_stack:
             tile = (
                 1
@@ -198,11 +200,11 @@ def for_lines(
 ) -> tuple[Any, Any]:
     short, unit, gap, argument = shared
     x, long = sources[0].astype(unit.dtype), living(live, long)
-    present = ~jnp.isnan(x) & live[:, None]
-    given = sources[1] if len(sources) > 1 else jnp.ones_like(x)
+    present = ~xnp.isnan(x) & live[:, None]
+    given = sources[1] if len(sources) > 1 else xnp.ones_like(x)
     present &= given != 0
-    z = jnp.where(present, shifted(x, long, short, axis), 0).astype(dtype)
-    observed, w = (jnp.where(present, given * unit, fill).astype(dtype) for fill in (0, gap))
+    z = xnp.where(present, shifted(x, long, short, axis), 0).astype(dtype)
+    observed, w = (xnp.where(present, given * unit, fill).astype(dtype) for fill in (0, gap))
     long, short = jax.tree.map(lambda part: part.astype(dtype), (long, short))
     # Without cell weights `unit` is 1, and z is 0 wherever w is not.
     lines = Lines(z, w, w * z if len(sources) > 1 else z, long.weights, long.design)
@@ -218,6 +220,9 @@ def for_members(
     # Members beyond the last get zeros, which include a limit of no iterations.
     long, shared = living(live, along)
     sources = [x.mT if options["axis"] else x for x in sources]
-    every = jnp.ones(sources[0].shape[1], bool)
-    one: Callable = functools.partial(for_lines, **options)
-    return None, jax.vmap(one, (0, None, 0, 0))(sources, every, long, shared)
+    every = xnp.ones(sources[0].shape[1], bool)
+
+    def one(sources: list[Array], long: Margin, shared: tuple) -> tuple:
+        return for_lines(sources, every, long, shared, **options)
+
+    return None, side_by_side(one, sources, long, shared)

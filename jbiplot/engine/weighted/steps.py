@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jbiplot_kernels import als, variable_projection, weighted_als
 from jbiplot_kernels.numerics import generic_vectors, reciprocal
+from jbiplot_kernels.portable import replaced, xnp
 from jbiplot_kernels.tiles import row_sums, times
 
 from .sheet import Tile
@@ -54,12 +55,12 @@ def census(tile: Tile, _: None, *, weighted: bool) -> tuple[Any, Any]:
     counts = effective = mass = _each_line(tile, present, across)
     if weighted:
         # A weight that is negative or NaN, also at a gap, spoils the mass and so is noticed.
-        checked = jnp.where(tile.given >= 0, tile.observed + 0 * tile.given, jnp.nan)
+        checked = xnp.where(tile.given >= 0, tile.observed + 0 * tile.given, xnp.nan)
         mass = _each_line(tile, checked, across)
         shares = tile.observed * reciprocal(mass)[:, None]
         effective = reciprocal(_each_line(tile, shares * shares, across))
-    mix = jnp.asarray(generic_vectors(tile.x.shape[1:], tile.x.dtype))
-    fingerprint = _each_line(tile, jnp.where(jnp.isfinite(tile.x), tile.x, 0), mix)
+    mix = xnp.asarray(generic_vectors(tile.x.shape[1:], tile.x.dtype))
+    fingerprint = _each_line(tile, xnp.where(xnp.isfinite(tile.x), tile.x, 0), mix)
     outputs = counts, mass, effective, fingerprint
     return _each_across(tile, present, lines), outputs
 
@@ -71,16 +72,17 @@ def sums(tile: Tile, axes: Array) -> tuple[als.Sums, None]:
 def search(tile: Tile, attempt: Attempt, *, newton: bool) -> tuple[tuple, None]:
     """Fit a whole table. Also returns a probe: roughly the leading axis of what the fit leaves."""
     lines, across, axes = tile.lines, tile.across, attempt.axes
-    roots = jnp.sqrt(lines.weights[:, None] * across.weights)
+    roots = xnp.sqrt(lines.weights[:, None] * across.weights)
     if not newton:
         rank = als.rank_of(axes, lines.v is not None)
         # Capped weights keep both weightless cells and a few heavy ones from deciding the start.
-        capped = roots * lines.z * jnp.minimum(tile.observed, 1)
-        axes = axes.at[:rank].set(als.power_steps(capped, axes[:rank], attempt.warm_up, across))
+        capped = roots * lines.z * xnp.minimum(tile.observed, 1)
+        warm = als.power_steps(capped, axes[:rank], attempt.warm_up, across)
+        axes = replaced(axes, np.s_[:rank], warm)
     solver = variable_projection if newton else weighted_als
     fit = solver(lines, across, axes, attempt.tolerance, attempt.limit)
     left = als.residuals(lines, across, fit.axes, als.regress_lines(lines, across, fit.axes))
-    probe = jnp.asarray(generic_vectors((1, axes.shape[1]), axes.dtype))
+    probe = xnp.asarray(generic_vectors((1, axes.shape[1]), axes.dtype))
     return (
         fit,
         als.power_steps(roots * tile.observed * left, probe, _PROBE_STEPS, across)[0],
@@ -93,7 +95,7 @@ def measure(tile: Tile, argument: tuple[Array, Array], *, unbounded: bool) -> tu
     own = als.regress_lines(lines, across, axes, tile.by_column)
     left = als.residuals(lines, across, axes, own)
     squares = w * left * left, w * lines.z * lines.z
-    beyond = _each_line(tile, w * left, probe * jnp.sqrt(across.weights))
+    beyond = _each_line(tile, w * left, probe * xnp.sqrt(across.weights))
     # Only plain least squares can run off to infinity, which shows in the gaps' fitted values.
     sizes = [row_sums(x * x, tile.by_column) @ lines.weights for x in (left, lines.z) * unbounded]
     totals = Measures(*(_each_across(tile, x, lines.weights) for x in squares))
@@ -105,4 +107,4 @@ def residual_cells(tile: Tile, axes: Array) -> tuple[None, Array]:
     """The residuals themselves, NaN at the gaps."""
     own = als.regress_lines(tile.lines, tile.across, axes, tile.by_column)
     left = als.residuals(tile.lines, tile.across, axes, own)
-    return None, jnp.where(tile.present, left, jnp.nan).astype(jnp.float32)
+    return None, xnp.where(tile.present, left, xnp.nan).astype(xnp.float32)

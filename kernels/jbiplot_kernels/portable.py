@@ -1,0 +1,127 @@
+"""What lets one kernel be either compiled by JAX or run at once by NumPy.
+
+Compiling takes some tenths of a second, and a small table's arithmetic a thousandth of that. Inside
+`on_host`, a kernel that is written with `xnp` and these loops runs op by op on NumPy arrays. It
+must then change none of its arguments in place.
+"""
+
+import contextvars
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+T = TypeVar("T")
+
+_ON_HOST = contextvars.ContextVar("on_host", default=False)
+is_on_host = _ON_HOST.get
+
+
+def on_host(kernel: Callable[..., T], /, *args: Any, **options: Any) -> T:
+    """The result of a portable `kernel`, from NumPy."""
+    token = _ON_HOST.set(True)
+    try:
+        return kernel(*args, **options)
+    finally:
+        _ON_HOST.reset(token)
+
+
+class _Library:
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(np if is_on_host() else jnp, name)
+
+
+if TYPE_CHECKING:
+    xnp = jnp
+else:
+    xnp = _Library()
+
+
+def barrier(x: Array) -> Array:
+    """x, with no fusion across it."""
+    return x if is_on_host() else lax.optimization_barrier(x)
+
+
+def rsqrt(x: Array) -> Array:
+    return 1 / xnp.sqrt(x) if is_on_host() else lax.rsqrt(x)
+
+
+def cummin(x: Array, axis: int) -> Any:
+    return np.minimum.accumulate(x, axis) if is_on_host() else lax.cummin(x, axis % x.ndim)
+
+
+def replaced(x: Array, index: Any, values: Any) -> Array:
+    """A copy of x with `values` at a constant `index`."""
+    if not is_on_host():
+        return x.at[index].set(values)
+    x = x.copy()
+    x[index] = values
+    return x
+
+
+def overwritten(x: Array, rows: Array, start: Any) -> Array:
+    """x with `rows` from `start` on. The old x may not be used again."""
+    if not is_on_host():
+        return lax.dynamic_update_slice_in_dim(x, rows, start, axis=0)
+    x[start : start + len(rows)] = rows
+    return x
+
+
+def rows_at(x: Array, index: np.ndarray) -> Array:
+    """x[index], for constant indices that are known to be in range."""
+    return x[index] if is_on_host() else x.at[index].get(mode="promise_in_bounds")
+
+
+def segment_sum(rows: Array, codes: Array, count: int) -> Any:
+    """(count, d): the sums of the `rows` (m, d) that have each code."""
+    if not is_on_host():
+        return jax.ops.segment_sum(rows, codes, count)
+    places = codes[:, None] + count * np.arange(d := rows.shape[1])
+    sums = np.bincount(places.T.ravel(), rows.T.ravel(), count * d)
+    return sums.reshape(d, count).T.astype(rows.dtype)
+
+
+def cond(test: Any, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+    if not is_on_host():
+        return lax.cond(test, then, otherwise)
+    return then() if test else otherwise()
+
+
+def while_loop(goes_on: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
+    if not is_on_host():
+        return lax.while_loop(goes_on, step, state)
+    while goes_on(state):
+        state = step(state)
+    return state
+
+
+def fori_loop(count: Any, step: Callable[[Any, T], T], state: T, unroll: int = 1) -> T:
+    if not is_on_host():
+        return lax.fori_loop(0, count, step, state, unroll=unroll)
+    for i in range(count):
+        state = step(i, state)
+    return state
+
+
+def scan(step: Callable[[T, Any], tuple[T, Any]], state: T, items: Any) -> tuple[T, Any]:
+    if not is_on_host():
+        return lax.scan(step, state, items)
+    leaves, structure = jax.tree.flatten(items)
+    outputs = []
+    for parts in zip(*leaves, strict=True):
+        state, output = step(state, structure.unflatten(parts))
+        outputs.append(output)
+    return state, jax.tree.map(lambda *parts: np.array(parts), *outputs)
+
+
+def in_turn(function: Callable, *stacks: Any) -> Any:
+    """`function` of each item of the `stacks`, one after another."""
+    return scan(lambda _, items: (None, function(*items)), None, stacks)[1]
+
+
+def side_by_side(function: Callable, *stacks: Any) -> Any:
+    """`in_turn`, but vectorised where it is compiled."""
+    return in_turn(function, *stacks) if is_on_host() else jax.vmap(function)(*stacks)
