@@ -1,21 +1,24 @@
-"""Figures: geometry as plain arrays, then matplotlib's drawing of it."""
+"""Figures: geometry as plain arrays, then matplotlib's drawing of it, and pages of that."""
 
+from .bimodels import BimodelDisplay, bimodel
 from .clouds import cloud, cloud_pairs, row_distances, smallest_components
 from .diagnostics import rank_errors, weight_map
 from .homogeneity import covariance_ellipses, covariance_pairs
 from .hypotheses import he_pairs, he_plot, row_weights
+from .interactive import Page
 from .lines import diagnostic_biplot, reexpressions
 from .markers import asymmetry_plane, comparison_values, marker_plane, symmetric_markers
 from .multiples import GridDisplay, grid
 from .networks import dendrograms, graph_views, prototype_paths, unit_polygons
-from .page import Display
-from .pursuit import TourDisplay, line_up, pursuit_diagnostics
+from .page import Display, as_page
+from .pursuit import line_up, pursuit_diagnostics
+from .ridges import ridge_biplot, ridge_ellipses, ridge_pairs
 from .shapes import ellipsoids
 from .shares import ScreeDisplay, scree, scree_intervals, scree_thresholds
 from .single import BiplotDisplay, biplot
-from .solid import BimodelDisplay, bimodel
 from .threeway import crossings, flat_triplot, lattice, triplot
-from .traces import ridge_biplot, ridge_ellipses, ridge_pairs, ridge_precision, ridge_trace
+from .tours import TourDisplay
+from .traces import ridge_precision, ridge_trace
 from .trajectories import nonlinear_biplot
 from .variability import stability
 from .variates import canonical_he, canonical_scores, correlation_circle, paired_variates
@@ -25,8 +28,10 @@ __all__ = [
     "BiplotDisplay",
     "Display",
     "GridDisplay",
+    "Page",
     "ScreeDisplay",
     "TourDisplay",
+    "as_page",
     "asymmetry_plane",
     "bimodel",
     "biplot",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..tables import InputError
 from ..tables.arguments import probability
 from ..tables.table import pick
 from . import shapes, style
+from .interactive import Page
+from .interactive.clouds import cloud_page
 from .labels import Labels
 from .page import Display
 from .shapes import ShapeDisplay
@@ -34,7 +37,7 @@ class _Cloud:
             probability(x, "levels")
             for x in np.ravel(found.level if levels is None else levels).tolist()
         ]
-        marked = found.outliers() & (found.robust if outliers is None else outliers)
+        self.outliers = marked = found.outliers() & (found.robust if outliers is None else outliers)
         farthest = np.flatnonzero(marked)
         self.farthest = farthest[
             np.argsort(-found.distances[farthest], kind="stable")[:MOST_POINTS]
@@ -46,14 +49,19 @@ class _Cloud:
             np.zeros(len(self.rows), int) if found.codes is None else found.codes[self.rows]
         )
         self.keys: dict[str, Any] = {}
+        self.dots: list[Any] = []
 
-    @property
-    def caption(self) -> str:
-        found, n = self.found, self.found.rows.shape[0]
+    def summary(self, noun: str = "ellipse") -> str:
+        found = self.found
         levels = ", ".join(f"{100 * level:g}%" for level in self.levels)
-        sample = f"; {len(self.rows):,} of {n:,} rows drawn" * (len(self.rows) < n)
         plural = "s" * (len(self.levels) > 1 or len(found.group_names) > 1)
-        return f"{levels} {'robust (MCD) ' * found.robust}data ellipse{plural}{sample}"
+        return f"{levels} {'robust (MCD) ' * found.robust}data {noun}{plural}"
+
+    def caption(self, noun: str = "ellipse") -> str:
+        n = self.found.rows.shape[0]
+        return self.summary(noun) + f"; {len(self.rows):,} of {n:,} rows drawn" * (
+            len(self.rows) < n
+        )
 
     def draw(self, ax: Any, linear: np.ndarray, origin: Any = 0, small: bool = False) -> list[Any]:
         """In the coordinates linear @ (x - origin), with the radius for that many dimensions."""
@@ -65,16 +73,22 @@ class _Cloud:
         for code, name in enumerate(found.group_names or [""]):
             color, marker = style.group_style(code)
             own, odd = (points[(self.codes == code) & x] for x in (~self.marked, self.marked))
-            ax.scatter(*own.T, s=area, color=color, marker=marker, alpha=alpha, **look)
+            self.dots.append(
+                ax.scatter(*own.T, s=area, color=color, marker=marker, alpha=alpha, **look)
+            )
             if len(odd):
                 ink = color if name else _OUTLIER
-                ax.scatter(*odd.T, s=1.3 * area, color=ink, marker="x", linewidths=0.8)
+                self.dots.append(
+                    ax.scatter(*odd.T, s=1.3 * area, color=ink, marker="x", linewidths=0.8)
+                )
             count = found.counts[code] if name else found.counts
             for level in self.levels:
                 shape = (image[code] if name else image).resized(
                     f_radius(level, len(linear), count - 1)
                 )
                 drawn.append(shapes.draw(ax, shape, color, 0.07))
+                if name and drawn[-1] is not None:
+                    drawn[-1].set_label(style.of_group(code))
             if name:
                 self.keys[name] = Line2D(
                     [], [], color=color, marker=marker, markersize=4, linewidth=0.9
@@ -103,6 +117,28 @@ def _name_rows(
         )
 
 
+class CloudDisplay(ShapeDisplay):
+    """The rows and their ellipsoids in some of the table's columns, the `dims`."""
+
+    def __init__(
+        self, found: DataEllipsoid, ax: Any, dims: Any, levels: Any, outliers: bool | None
+    ) -> None:
+        rows = _Cloud(found, levels, outliers)
+        self.found, self.marked, self.dots = found, rows.outliers, rows.dots
+        self.dims = tuple(shapes.shown_dims(found, dims).tolist())
+        self._redraw = partial(CloudDisplay, found, None, levels=levels, outliers=outliers)
+        noun = "ellipsoid" if len(self.dims) == 3 else "ellipse"
+        self.summary = rows.summary(noun)
+        ax = shapes.frame(ax, shapes.titles_of(found.names, self.dims))
+        drawn = rows.draw(ax, np.eye(found.dimension)[list(self.dims)])
+        shapes.note(ax, rows.caption(noun))
+        shapes.legend_beside(ax, rows.keys)
+        super().__init__(ax, drawn)
+
+    def _page(self, axes: Any) -> Page:
+        return cloud_page(self, self._redraw, axes)
+
+
 def cloud(
     found: DataEllipsoid,
     ax: Any = None,
@@ -118,27 +154,20 @@ def cloud(
         outliers: Whether to mark and name the rows that are outliers in all dimensions together.
             By default, they are if the ellipsoid is robust.
     """
-    rows, chosen = _Cloud(found, levels, outliers), shapes.shown_dims(found, dims)
-    ax = shapes.frame(ax, shapes.titles_of(found.names, chosen.tolist()))
-    drawn = rows.draw(ax, np.eye(found.dimension)[chosen])
-    shapes.note(ax, rows.caption.replace("ellipse", "ellipsoid" if len(chosen) == 3 else "ellipse"))
-    shapes.legend_beside(ax, rows.keys)
-    return ShapeDisplay(ax, drawn)
+    return CloudDisplay(found, ax, dims, levels, outliers)
 
 
 def cloud_pairs(
     found: DataEllipsoid, dims: Any = None, *, levels: Any = None, outliers: bool | None = None
 ) -> ShapeDisplay:
     """`cloud` for every pair of `dims`."""
-    rows, chosen = (
-        _Cloud(found, levels, outliers),
-        found.positions(dims),
-    )
+    rows = _Cloud(found, levels, outliers)
+    chosen = found.positions(dims)
 
     def panel(ax: Any, pair: list[int]) -> list[Any]:
         return rows.draw(ax, np.eye(found.dimension)[chosen[pair]], small=True)
 
-    display = shapes.pairs_of(shapes.titles_of(found.names, chosen.tolist()), panel, rows.caption)
+    display = shapes.pairs_of(shapes.titles_of(found.names, chosen.tolist()), panel, rows.caption())
     shapes.legend_in_corner(display, rows.keys)
     return display
 
@@ -156,7 +185,7 @@ def smallest_components(
     shares = np.square(lengths) / np.square(lengths).sum()
     ax = shapes.frame(ax, [f"PC{i + 1} ({100 * shares[i]:.2g}%)" for i in (p - 2, p - 1)])
     drawn = rows.draw(ax, directions[-2:] @ units, found.center)
-    shapes.note(ax, f"The smallest components of the standardised columns\n{rows.caption}")
+    shapes.note(ax, f"The smallest components of the standardised columns\n{rows.caption()}")
     shapes.legend_beside(ax, rows.keys)
     return ShapeDisplay(ax, drawn)
 

@@ -18,6 +18,7 @@ from ..tables.align import is_unnamed, positions_of
 from ..tables.arguments import choice, is_number, whole_number
 from ..tables.errors import counted
 from ..tables.table import pick
+from . import choices
 
 DENSITY_BINS = 256
 MOST_ARROWS, MOST_COLUMN_POINTS = 25, 50
@@ -25,7 +26,7 @@ MOST_ARROWS, MOST_COLUMN_POINTS = 25, 50
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The markers of one table in one plane, before they are balanced."""
+    """The markers of one table in one plane, before they are balanced. A bimodel's have 3 rows."""
 
     dims: tuple[int, ...]
     scaling: Scaling
@@ -70,9 +71,10 @@ class Turn(NamedTuple):
 
 
 def make_scene(
-    fit: Biplot, dims: Any, scaling: Any, arrows: Any, turn: Turn | None = None
+    fit: Biplot, dims: Any, scaling: Any, arrows: Any, turn: Turn | None = None, width: int = 2
 ) -> Scene:
-    dims, turn = checked_dims(dims, fit.rank, 2), turn or Turn()
+    dims = checked_dims(dims, fit.rank, width)
+    turn = turn or Turn()
     scaling = parse_scaling(fit.default_scaling if scaling is None else scaling)
     if len(dims) == 1 and (turn.rotate or turn.area):
         raise InputError("A single axis can be reflected, but has no rotation and no areas.")
@@ -80,19 +82,20 @@ def make_scene(
         raise InputError("Areas give the fit only if alpha + beta = 1. Use scaling='sqrt'.")
 
     def in_plane(to_markers: np.ndarray) -> np.ndarray:
-        plane = np.zeros((2, fit.rank))
+        plane = np.zeros((width, fit.rank))
         plane[: len(dims)] = to_markers.T[list(dims)]
         return plane
 
     def placed(side: Any, plane: np.ndarray, masses: Any = 1) -> np.ndarray:
         if side is None:
-            return np.zeros((2, 0))
+            return np.zeros((width, 0))
         found = plane @ side.coordinates.T
         return found * masses.T if np.ndim(masses) else found
 
     row_map, column_map = map(in_plane, fit.marker_maps(scaling))
     predictor = in_plane(fit.marker_maps(scaling._replace(beta=1 - scaling.alpha))[1])
-    matrix, angle = turn.matrix(fit, placed(fit.columns, column_map))
+    matrix = np.eye(width)
+    matrix[:2, :2], angle = turn.matrix(fit, placed(fit.columns, column_map)[:2])
     turns = matrix, np.array([[0, -1], [1, 0]]) @ matrix if turn.area else matrix
     row_map, column_map, predictor = matrix @ row_map, turns[1] @ column_map, matrix @ predictor
     extra = fit.supplementary_rows is not None or fit.supplementary_columns is not None
@@ -102,7 +105,7 @@ def make_scene(
     points = placed(fit.rows, row_map, masses[0])
     if fit.robust_row_weights is not None:
         notes += _draw_in(points, fit.robust_row_weights < DISTRUSTED)
-    labels = [*axis_labels(fit, dims), ""][:2]
+    labels = [*axis_labels(fit, dims), ""][:width]
     if angle:
         labels = [f"{labels[0]} and {labels[1]}, turned by {angle:.3g}°", ""]
     return Scene(
@@ -125,7 +128,8 @@ def make_scene(
 
 
 def axis_labels(fit: Biplot, dims: tuple[int, ...]) -> list[str]:
-    return [f"{axis_names(fit)[i]} ({fit.axis_note(i)})" for i in dims]
+    names = axis_names(fit)
+    return [f"{names[i]} ({note})" if (note := fit.axis_note(i)) else names[i] for i in dims]
 
 
 def column_labels(fit: Biplot, chosen: np.ndarray) -> Names:
@@ -133,9 +137,35 @@ def column_labels(fit: Biplot, chosen: np.ndarray) -> Names:
     return [f"x{j}" for j in chosen] if is_unnamed(names) else pick(names, chosen)
 
 
+def has_place(fit: Biplot) -> np.ndarray:
+    """(n,): an empty row has no profile, and so none."""
+    masses = None if fit.column_weights is None else fit.row_weights
+    return np.ones(len(fit.row_names), bool) if masses is None else masses > 0
+
+
+def supplementary_arrows(fit: Biplot, scene: Scene) -> tuple[np.ndarray, Names, list[str]]:
+    """The positions and names of the longest, and a note if there are more."""
+    assert fit.supplementary_columns is not None
+    names = fit.supplementary_columns.names
+    longest = choices.longest(scene.extra_arrows, MOST_ARROWS)
+    note = f"Supplementary arrows: the longest {len(longest)} of {len(names):,}."
+    shown = [f"new {j}" for j in longest] if is_unnamed(names) else pick(names, longest)
+    return longest, shown, [note] * (len(longest) < len(names))
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Of columns, without the overflow of their squares."""
+    return np.hypot.reduce(vectors, axis=0)
+
+
+def tour_reach(cells: np.ndarray, bases: np.ndarray) -> float:
+    """Half the side of a square that holds every frame."""
+    return 1.05 * float(max(abs(cells @ basis).max() for basis in bases))
+
+
 def _draw_in(points: np.ndarray, distrusted: np.ndarray) -> list[str]:
     """Bring far rows that a robust fit set aside to the rim, lest they squash all the others."""
-    radii = np.hypot(*points)
+    radii = lengths(points)
     rim = 1.25 * radii[~distrusted].max(initial=0)
     far = distrusted & (radii > rim) & (rim > 0)
     points[:, far] *= rim / radii[far]
@@ -169,11 +199,19 @@ def chosen_columns(
     usable = np.arange(p) if fit.column_weights is None else np.flatnonzero(fit.column_weights)
     if count >= len(usable):
         return usable, []
-    merit, words = fit.quality.column_cos2[:, list(dims)].sum(axis=1), "best-represented"
-    if as_points:
-        merit, words = merit * fit.columns.squares, "most influential"
+    if not fit.words.has_shares:
+        merit, words = lengths(fit.markers()[1][:, list(dims)].T) ** 2, "longest"
+    elif as_points:
+        merit, words = predictivity(fit, dims) * fit.columns.squares, "most influential"
+    else:
+        merit, words = predictivity(fit, dims), "best-represented"
     chosen = np.sort(np.argsort(-merit, kind="stable")[:count])
     return chosen, [f"{noun}: the {words} {count:,} of {p:,}."] * (count > 0)
+
+
+def predictivity(fit: Biplot, dims: tuple[int, ...]) -> np.ndarray:
+    """(p,): the share of each column that these axes hold."""
+    return fit.quality.column_cos2[:, list(dims)].sum(axis=1)
 
 
 def balancing_factor(scenes: list[Scene], balance: Any) -> float:
@@ -195,11 +233,9 @@ def balancing_factor(scenes: list[Scene], balance: Any) -> float:
     if balance == "gower":
         points = np.concatenate([scene.points for scene in scenes], axis=1)
         return float(f"{float(gower_lambda(points.T, arrows.T)):.3g}")
-    radii = np.concatenate(
-        [np.hypot(*s.points[:, :: s.points.shape[1] // 5000 + 1]) for s in scenes]
-    )
+    radii = np.concatenate([lengths(s.points[:, :: s.points.shape[1] // 5000 + 1]) for s in scenes])
     reach = max(np.quantile(radii, 0.98), 0.5 * radii.max())
-    ratio = float(divide(np.sqrt(np.hypot(*arrows).max()), np.sqrt(reach)))
+    ratio = float(divide(np.sqrt(lengths(arrows).max()), np.sqrt(reach)))
     return float(f"{ratio:.2g}") or 1.0
 
 

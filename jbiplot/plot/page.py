@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import io
 import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -19,16 +21,43 @@ from ..tables import InputError
 from ..tables.files import replacing
 from .caption import DROP, Caption
 
+if TYPE_CHECKING:
+    from .interactive import Page
+
 PANEL = 340.0
 """Points: the width of a lone biplot's frame, and the length of its cartouche."""
 
+PAGE_FORMATS = "html", "htm"
+
 _EDGE = 6.0
+_UNREGISTERED = ContextVar("unregistered", default=False)
+
+
+@contextlib.contextmanager
+def unregistered() -> Iterator[None]:
+    """Keep new figures from pyplot, which would show them and never free them."""
+    token = _UNREGISTERED.set(True)
+    try:
+        yield
+    finally:
+        _UNREGISTERED.reset(token)
+
+
+def as_page(draw: Callable[..., Display], *, axes: Any = None, **options: Any) -> Page:
+    """The page of the figure that `draw(**options)` makes, which itself is not shown."""
+    with unregistered():
+        return draw(**options).interactive(axes)
+
+
+def format_of(path: Any, options: dict[str, Any]) -> str:
+    """That of the path's suffix, unless the `options` of a save name one, which they then lose."""
+    return options.pop("format", "png" if hasattr(path, "write") else Path(path).suffix[1:].lower())
 
 
 def new_figure(size: Any, layout: Any = "none") -> Figure:
     """A figure that pyplot knows if the user has imported it. Otherwise none is kept anywhere."""
     pyplot = sys.modules.get("matplotlib.pyplot")
-    if pyplot is not None:
+    if pyplot is not None and not _UNREGISTERED.get():
         return pyplot.figure(figsize=size, layout=layout)
     figure = Figure(size, layout=layout)
     FigureCanvasAgg(figure)
@@ -89,15 +118,38 @@ class Display:
         self.ax = ax
         self.figure: Figure = (ax[0] if isinstance(ax, list) else ax).get_figure(root=True)
 
+    def interactive(self, axes: Any = None) -> Page:
+        """This figure as a page for a browser or a notebook.
+
+        Args:
+            axes: Those to choose among on the page: a list, or so many of the first. A biplot
+                offers the first 5 by default.
+        """
+        from .interactive import require_plotly
+
+        require_plotly()
+        return self._page(axes)
+
+    def _page(self, axes: Any) -> Page:
+        from .interactive.views import plain_page, refuse_axes
+
+        refuse_axes(axes)
+        return plain_page(self.ax)
+
     def save(self, path: Any, dpi: float = 300, **options: Any) -> Any:
-        """Write the figure in the format of the path's suffix. Text stays text in PDF and SVG."""
-        is_file = hasattr(path, "write")
-        kind = options.pop("format", "png" if is_file else Path(path).suffix[1:].lower())
-        known = self.figure.canvas.get_supported_filetypes()
+        """Write the figure in the format of the path's suffix: .html for its interactive page.
+
+        Text stays text in PDF and SVG.
+        """
+        kind = format_of(path, options)
+        if kind in PAGE_FORMATS:
+            self.interactive(**options).save(path)
+            return self
+        known = [*self.figure.canvas.get_supported_filetypes(), "html"]
         if kind not in known:
             raise InputError(f"Cannot tell the format of {path}. End it in .{', .'.join(known)}.")
         fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
-        target = contextlib.nullcontext(path) if is_file else replacing(path)
+        target = contextlib.nullcontext(path) if hasattr(path, "write") else replacing(path)
         with target as file, matplotlib.rc_context(fonts):
             self.figure.savefig(file, format=kind, dpi=dpi, **options)
         return self

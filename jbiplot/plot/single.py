@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from functools import partial, wraps
+from operator import methodcaller
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,12 +20,18 @@ from . import geometry, layers, scales, style
 from .calibration import Axis
 from .caption import Caption
 from .cartouche import cartouche
+from .choices import known_options
 from .geometry import Turn
+from .interactive import Page
+from .interactive.biplots import Drawing, biplot_page
 from .legend import draw_legend, move_to_emptiest_corner
 from .page import PANEL, Display, Margins, checked_axes, new_figure
 from .panel import Panel, drawable_groups, frame_size
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
+
+@known_options
 def biplot(
     fit: Biplot,
     ax: Any = None,
@@ -57,13 +65,14 @@ def biplot(
         rotate: Turn the display anticlockwise by so many degrees, or until a column points right.
         reflect: Reverse "x", "y" or "both" first.
         area: Turn the columns by a right angle, so that cells are read as areas.
-        layer: Draws more on the panel before it is laid out.
+        layer: Draws more on the panel before it is laid out. A page then offers no other axes.
     """
     scene = geometry.make_scene(
         fit, dims, scaling, arrows, Turn(rotate, reflect, flag(area, "area"))
     )
     groups = getattr(fit, "groups", None) if groups is None else groups
-    found, factor = drawable_groups(groups, fit), geometry.balancing_factor([scene], balance)
+    found = drawable_groups(groups, fit)
+    factor = geometry.balancing_factor([scene], balance)
     level = ellipse_level(ellipses)
     own = ax is None
     ax = new_figure((6, 5)).add_subplot() if own else checked_axes(ax)
@@ -76,7 +85,12 @@ def biplot(
         panel.draw_ellipses(level, "data")
     if layer:
         layer(panel)
-    return BiplotDisplay(panel, factor, own)
+    display = BiplotDisplay(panel, factor, own)
+    options = {"ellipses": ellipses, "labels": labels, "arrows": arrows, "balance": balance}
+    options |= {"rotate": rotate, "reflect": reflect, "area": area}
+    if layer is None:
+        display.redraw = partial(biplot, fit, scaling=scaling, groups=found, **options)
+    return display
 
 
 def ellipse_level(ellipses: Any) -> float | None:
@@ -85,7 +99,42 @@ def ellipse_level(ellipses: Any) -> float | None:
     return probability(ellipses, "ellipses")
 
 
-class BiplotDisplay(Display):
+def layer_method(method: Method) -> Method:
+    """Remember the call, so that a page can repeat it on other axes."""
+
+    @wraps(method)
+    def remembered(self: LayeredDisplay, *arguments: Any, **options: Any) -> Any:
+        # One layer may add another, which must not be repeated twice.
+        earlier = self._layers
+        method(self, *arguments, **options)
+        self._layers = (*earlier, methodcaller(method.__name__, *arguments, **options))
+        return self
+
+    return remembered  # type: ignore[return-value]
+
+
+class LayeredDisplay(Display):
+    """A biplot that can be drawn again on other axes, with its layers."""
+
+    redraw: Callable[..., LayeredDisplay] | None = None
+    """Takes `dims`, and draws it without the layers."""
+    _layers: tuple[Callable, ...] = ()
+
+    def _drawing(self) -> Drawing:
+        raise NotImplementedError
+
+    def _drawing_on(self, dims: tuple[int, ...]) -> Drawing:
+        assert self.redraw is not None
+        display = self.redraw(dims=dims)
+        for add_layer in self._layers:
+            add_layer(display)
+        return display._drawing()
+
+    def _page(self, axes: Any) -> Page:
+        return biplot_page(self._drawing(), self._drawing_on if self.redraw else None, axes)
+
+
+class BiplotDisplay(LayeredDisplay):
     """A drawn biplot, to which layers can be added.
 
     Attributes:
@@ -132,6 +181,7 @@ class BiplotDisplay(Display):
             "caption": self._caption,
         }
 
+    @layer_method
     def ellipses(self, level: float | None = None, kind: str = "data") -> Self:
         """Add each group's "data" ellipse (68%) or its mean's "confidence" ellipse (95%)."""
         self._panel.draw_ellipses(*ellipse_options(level, kind))
@@ -141,6 +191,7 @@ class BiplotDisplay(Display):
     def axes(self) -> dict[str, Axis]:
         return {axis.name: axis for axis in self._panel.calibrated}
 
+    @layer_method
     def calibrated_axes(
         self,
         columns: Any = None,
@@ -181,6 +232,7 @@ class BiplotDisplay(Display):
         self._kind = kind
         return self._arrange()
 
+    @layer_method
     def projections(self, row: Any) -> Self:
         """Draw lines to the calibrated axes from a row, given by name, or from a point (x, y)."""
         panel = self._panel
@@ -195,6 +247,7 @@ class BiplotDisplay(Display):
         self.readings = scales.draw_projections(panel, point)
         return self._arrange()
 
+    @layer_method
     def target(self, values: Any, label: str = "Target", projections: bool = False) -> Self:
         """Mark where a row with these `values` would lie."""
         panel = self._panel
@@ -214,46 +267,70 @@ class BiplotDisplay(Display):
         panel.hold(point)
         return self.projections(point[:, 0]) if projections else self._arrange()
 
+    @layer_method
     def prediction_regions(self, variable: Any = None) -> Self:
         """Shade the convex region of each class, or of each of a variable's categories."""
         self.accuracy = layers.draw_prediction_regions(self._panel, variable)
         return self._arrange()
 
+    @layer_method
     def confidence_circles(self, level: float = 0.95) -> Self:
         """Add a region for each of a CVA's class means."""
         layers.draw_class_circles(self._panel, probability(level, "level"))
         return self._arrange()
 
+    @layer_method
     def hulls(self) -> Self:
         """Add each group's convex hull."""
         layers.draw_hulls(self._panel, None)
         return self._arrange()
 
+    @layer_method
     def bags(self, alpha: float = 0.9) -> Self:
         """Add the hull of the deepest share `alpha` of each group's points."""
         layers.draw_hulls(self._panel, probability(alpha, "alpha"))
         return self._arrange()
 
+    @layer_method
     def adequacy_circle(self) -> Self:
         """Add the circle that the arrow of a perfectly represented column would reach."""
         layers.draw_adequacy_circle(self._panel)
         return self._arrange()
 
+    @layer_method
     def areas(self, column: Any, rows: Any = None) -> Self:
         """Shade a column's triangles with `rows`, by default its extremes, in an area biplot."""
         layers.draw_areas(self._panel, column, rows)
         return self._arrange()
 
+    @layer_method
     def densities(self) -> Self:
         """Add each group's density along a single axis."""
         layers.draw_densities(self._panel)
         return self._arrange()
 
-    def _arrange(self) -> Self:
+    def _drawing(self) -> Drawing:
+        panel = self._panel
+        return Drawing(
+            self.ax,
+            panel.fit,
+            panel.scene,
+            self.factor,
+            panel.groups,
+            self._paragraphs([note for note in panel.notes if note != panel.density_note]),
+            panel.row_artists,
+            [axis.column for axis in panel.calibrated],
+        )
+
+    def _paragraphs(self, notes: list[str]) -> list[str]:
         panel, fit, scene = self._panel, self._panel.fit, self._panel.scene
-        notes = " ".join(cautions(fit, scene.dims, panel.tied) + data_notes(fit) + panel.notes)
+        notes = cautions(fit, scene.dims, panel.tied) + data_notes(fit) + notes
         line = panel.reading or cartouche(fit, scene.scaling, self.factor, scene.area)
-        self._caption.paragraphs = [line, notes] if notes else [line]
+        return [line, " ".join(notes)] if notes else [line]
+
+    def _arrange(self) -> Self:
+        panel, scene = self._panel, self._panel.scene
+        self._caption.paragraphs = self._paragraphs(panel.notes)
         self._caption.set_text("\n".join(self._caption.paragraphs))
         if self._margins is None:
             size = frame_size(self.ax)

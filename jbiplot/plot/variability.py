@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def stability(
         clouds: Also draw the aligned replicates of each arrow's tip.
         options: As for `biplot`.
     """
-    level, clouds = None if level is None else probability(level, "level"), flag(clouds, "clouds")
+    level = None if level is None else probability(level, "level")
+    clouds = flag(clouds, "clouds")
     own = boot.grouping
     if groups is None and own is not None and not own.by_row:
         groups = Groups(own.codes, list(own.labels), own.title, own.has_missing)
@@ -71,7 +73,10 @@ def stability(
         if failed := boot.degenerate["failed"]:
             panel.notes.append(f"Of those, {failed:,} could not be fitted.")
 
-    return biplot(boot.fit, ax, dims, scaling, groups, layer=layer, **options)
+    display = biplot(boot.fit, ax, dims, scaling, groups, layer=layer, **options)
+    options |= {"scaling": scaling, "groups": groups, "level": level, "clouds": clouds}
+    display.redraw = partial(stability, boot, **options)
+    return display
 
 
 def _is_widened(boot: Bootstrap, dims: tuple[int, ...]) -> bool:
@@ -119,10 +124,8 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     names = scene.arrow_names
     if scene.as_points:
         regions, names = _legible(panel, regions, names)
-    widened, color = (
-        _is_widened(boot, scene.dims),
-        style.COLUMN if scene.as_points else style.REGION,
-    )
+    widened = _is_widened(boot, scene.dims)
+    color = style.COLUMN if scene.as_points else style.REGION
     look: dict[str, Any] = {
         "facecolor": to_rgba(color, 0.04 if widened else 0.13),
         "edgecolor": to_rgba(color, 0.9),
@@ -181,7 +184,9 @@ def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
         }
 
     if len(drawn):
-        looks = [look(style.group_style(i)[0]) for i in drawn.tolist()]
+        looks = [
+            look(style.group_style(i)[0]) | {"label": style.of_group(i)} for i in drawn.tolist()
+        ]
         _draw_regions(
             panel,
             regions[drawn],
@@ -205,10 +210,8 @@ def _draw_clouds(panel: Panel, boot: Bootstrap) -> None:
     statistic = boot.statistic("column_markers", scene.scaling, scene.dims)
     some = boot.draws.kept[:count]
     markers = statistic._replace(columns=scene.chosen).of(boot, some)[~some.failed]
-    xy = markers @ scene.turns[1].T[: len(scene.dims)] / panel.factor + _rungs(
-        panel, len(scene.chosen), -1
-    )
-    xy = xy.reshape(-1, 2).T
+    tips = markers @ scene.turns[1].T[: len(scene.dims)] / panel.factor
+    xy = (tips + _rungs(panel, len(scene.chosen), -1)).reshape(-1, 2).T
     look: dict[str, Any] = {"color": style.REGION, "linewidths": 0, "rasterized": True}
     panel.clouds = panel.ax.scatter(xy[0], xy[1], 1.2, alpha=0.3, zorder=1.7, **look)
     panel.hold(xy)
