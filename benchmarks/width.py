@@ -8,7 +8,6 @@ Each call has a process of its own and no compilation cache. The result is print
 import argparse
 import io
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -97,8 +96,7 @@ def on_command_line(call, most):
     with tempfile.TemporaryDirectory() as folder:
         table, figure = Path(folder, "table.csv"), Path(folder, "figure.png")
         command = [sys.executable, "-m", "jbiplot", name, table, *options, "-o", figure]
-        environment = ENVIRONMENT | {"XDG_CACHE_HOME": folder}
-        environment.setdefault("MPLCONFIGDIR", os.path.expanduser("~/.cache/matplotlib"))
+        environment = ENVIRONMENT | {"JBIPLOT_CACHE": str(Path(folder, "cache"))}
         run = partial(subprocess.run, command, env=environment, check=True, stdout=subprocess.PIPE)
         for size, shape in list(zip(("small", "large"), call.shapes, strict=False))[:most]:
             as_frame(*inputs_of(call, shape)).to_csv(table, index=False)

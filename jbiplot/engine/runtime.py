@@ -72,7 +72,7 @@ class Runtime:
         has_float64 = device.platform != "tpu"
         try:
             dtype = np.dtype(("float64" if has_float64 else "float32") if dtype is None else dtype)
-        except TypeError:
+        except (TypeError, ValueError):
             dtype = repr(dtype)
         if dtype not in (np.float32, np.float64):
             raise InputError(f"dtype must be 'float64' or 'float32', not {dtype}.")
