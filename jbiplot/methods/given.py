@@ -17,6 +17,7 @@ from ..tables.arguments import choice
 from ..tables.convert import as_numbers, check_columns, index_names
 from ..tables.errors import counted
 from ..transforms import Standardization
+from ..transforms.bases import triangle_of
 
 _LARGEST = 1e70
 """The product's squares stay finite below this."""
@@ -70,8 +71,9 @@ def _factor(data: Any, what: str, names: Any) -> Table:
     """A checked copy, since the result keeps it."""
     if hasattr(data, "to_frame"):
         data = data.to_frame()
-    elif isinstance(data, list | tuple | np.ndarray) and (data := as_numbers(data, what)).ndim == 1:
-        data = data[:, None]
+    elif isinstance(data, list | tuple | np.ndarray):
+        cells = as_numbers(data, what)
+        data = cells[:, None] if cells.ndim == 1 else cells
     table = as_table(data)
     if table.is_stack:
         raise InputError(f"{what} must be one matrix, but its shape is {table.shape}.")
@@ -113,13 +115,13 @@ def _principal(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """U S and V of a @ b.T, which is never formed."""
     basis, triangle = np.linalg.qr(b)
     scores = a @ triangle.T
-    turn = np.linalg.svd(np.linalg.qr(scores, mode="r"), full_matrices=False)[2].T
+    turn = np.linalg.svd(triangle_of(scores), full_matrices=False)[2].T
     turn = turn * axis_signs(basis @ turn)
     return scores @ turn, basis @ turn
 
 
 def _points(names: Names, own: np.ndarray, other: np.ndarray) -> Points:
-    squares = np.square(own @ np.linalg.qr(other, mode="r").T).sum(axis=1)
+    squares = np.square(own @ triangle_of(other).T).sum(axis=1)
     return Points(names, frozen(own), frozen(squares))
 
 
@@ -134,7 +136,7 @@ def _units(center: Any, scale: Any, names: Names) -> Standardization:
 
     offset, divisors = each(center, "center", 0.0), each(scale, "scale", 1.0)
     if (divisors <= 0).any():
-        raise InputError(f"The scale of column {names[divisors.argmin()]!r} is not positive.")
+        raise InputError(f"The scale of column {names[int(divisors.argmin())]!r} is not positive.")
     return Standardization(
         "none" if center is None else "columns", scale is not None, offset, divisors
     )

@@ -74,7 +74,7 @@ class BiplotTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _fit(self, X: Any, y: Any, **more: Any) -> None:
         # A fit that fails must not leave the old axes under the new feature names.
-        vars(self).pop("biplot_", None)
+        self.__dict__.pop("biplot_", None)
         rank = whole_number(self.n_components, "n_components")
         fit = self._analyse(self._read(X, reset=True), y, rank, **more)
         self.n_components_ = self._n_features_out = fit.rank

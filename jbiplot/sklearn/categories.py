@@ -160,20 +160,23 @@ class MCA(_MeetsUnknowns):
     def _project(self, frame: Frame) -> np.ndarray:  # type: ignore[override]
         """An unknown label stands in as its variable's first category, whose point is taken off."""
         fit, coding = self.biplot_, self.biplot_.categories
-        data = frame.data.iloc[:, list(coding.positions)].set_axis(list(coding.variables), axis=1)
+        data = frame.data.set_axis(range(len(coding.positions)), axis=1)
         unknown, found = np.zeros(data.shape, bool), []
-        for j in range(coding.numbers, len(coding.variables)):
-            codes, unseen = _codes_in(coding.levels[j], data.iloc[:, j])
+        for j, place in list(enumerate(coding.positions))[coding.numbers :]:
+            codes, unseen = _codes_in(coding.levels[j], data[place])
             unknown[:, j] = codes < 0
-            data.isetitem(j, pd.Categorical.from_codes(codes.clip(0), coding.levels[j]))
+            data[place] = pd.Categorical.from_codes(codes.clip(0), coding.levels[j])
             found += [f"{listing(unseen)} in column {coding.variables[j]!r}"] * bool(unseen)
         if not found:
             return fit.project(data, **self._how)
         self._report(f"The fit has not seen the categories {'; '.join(found)}")
         # Only the scores of a row without gaps are the sum of its points.
-        for j in range(coding.numbers):
-            column = data.iloc[:, j].astype(float)
-            data.isetitem(j, column.mask(column.isna() & unknown.any(axis=1), self.mean_[j]))
+        for j, place in enumerate(coding.positions[: coding.numbers]):
+            if data[place].dtype.kind in "fiu":
+                column = data[place].to_numpy(np.float64, na_value=np.nan)
+                data[place] = np.where(
+                    np.isnan(column) & unknown.any(axis=1), self.mean_[j], column
+                )
         return fit.project(data, **self._how) - unknown @ fit.category_points[coding.places == 0]
 
     def _rows_at(self, scores: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -83,15 +82,18 @@ class PCA(BiplotTransformer):
 
     def _analyse(self, table: Table, y: Any, rank: int, weights: Any = None) -> Any:
         center = flag(self.center, "center")
-        options = {"row_weights": weights, "penalty": self.penalty, "robust": self.robust}
-        analyse = partial(methods.pca, rank=rank, center=center, scale=self.scale, **options)
+
+        def analyse(table: Table) -> Any:
+            options: Any = {"penalty": self.penalty, "robust": self.robust, **self._how}
+            return methods.pca(table, rank, center, self.scale, row_weights=weights, **options)
+
         try:
-            return analyse(table, **self._how)
+            return analyse(table)
         except InputError:
             thin = gaps.rows_with_fewer(table, min(rank, table.shape[0] - center))
             if not len(thin):
                 raise
-        fit = analyse(gaps.with_means(table, thin), **self._how)
+        fit = analyse(gaps.with_means(table, thin))
         warn(
             f"{counted(len(thin), 'row has', 'rows have')} fewer observed cells than there are "
             "components: the gaps there were filled with the columns' means."
