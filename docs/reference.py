@@ -57,9 +57,10 @@ TOPICS = {
 
 HEAD = """# Reference
 
-Every public name, after `import jbiplot as jb`. Each links to its page, and `help(jb.pca)` describes the arguments.
-`...` stands for [`device`, `dtype` and, except in transformers, `progress`](engine.md#devices-and-precision).
-Classes without a signature are results or errors. `python docs/reference.py` writes this page.
+Every public name, after `import jbiplot as jb`. Each links to its page, and `help(jb.pca)`
+describes the arguments. Classes without a signature are results or errors. `...` stands for
+[`device`, `dtype` and, except in transformers, `progress`](engine.md#devices-and-precision).
+`python docs/reference.py` writes this page.
 """
 VARYING = {
     "load": "What was saved",

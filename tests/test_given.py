@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jbiplot as jb
+from oracle import DATA
 
 IRIS = jb.datasets.iris().rename(index="r{}".format)
 SPECIES = IRIS.pop("Species")
@@ -167,3 +168,9 @@ def test_a_sparse_table_is_projected():
     fit = jb.from_sklearn(model, table)
     assert_allclose(fit.scores, model.transform(table), atol=1e-10)
     assert_allclose(fit.explained, model.singular_values_**2 / table.power(2).sum())
+
+
+def test_stored_files_open():
+    factors, model = (jb.load(DATA / f"format-2-{x}.jbiplot") for x in ("factors", "sklearn"))
+    assert_allclose(factors.reconstruct(), ROWS @ COLUMNS.T)
+    assert_allclose(model.markers()[0], PCA(2, whiten=True).fit_transform(X), atol=1e-10)

@@ -41,9 +41,9 @@ def data_for(kind):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_check_of_scikit_learn_passes(kind):
-    results = estimator_checks.check_estimator(kind())
+@pytest.mark.parametrize("model", [*(x() for x in KINDS), PCA(scale=True, whiten=True)], ids=repr)
+def test_every_check_of_scikit_learn_passes(model):
+    results = estimator_checks.check_estimator(model)
     # That one is skipped unless SciPy was started with its array API.
     assert {x["check_name"] for x in results if x["status"] != "passed"} <= {
         "check_array_api_input"
@@ -54,7 +54,7 @@ def test_every_check_of_scikit_learn_passes(kind):
         estimator_checks.check_set_output_transform_polars,
         estimator_checks.check_transformer_get_feature_names_out_pandas,
     ):
-        check(kind.__name__, kind())
+        check(type(model).__name__, model)
 
 
 @pytest.mark.parametrize("whiten", [False, True])

@@ -54,7 +54,7 @@ def from_factors(
         a, b = _principal(a, b)
     s = np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
     if not s.any():
-        raise InputError("The factors' product is zero, so there is nothing to draw.")
+        raise InputError("The factors are zero or too small to square: there is nothing to draw.")
     null = s <= is_principal * 8 * np.finfo(float).eps * s.max()
     return Factors(
         method="factors",

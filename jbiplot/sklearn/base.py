@@ -86,7 +86,7 @@ class BiplotTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _read(self, X: Any, reset: bool) -> Any:
         """X as a table. A frame keeps its names, and its text is never read as numbers."""
-        if hasattr(X, "columns"):
+        if hasattr(type(X), "columns"):
             self._check_features(X, reset)
             table = as_table(X.infer_objects() if is_pandas(X, "DataFrame") else X)
         else:

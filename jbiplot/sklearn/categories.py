@@ -78,7 +78,7 @@ class CA(_MeetsUnknowns):
         return methods.ca(table, rank, **self._how)
 
     def _fitted_scores(self, X: Any) -> np.ndarray:
-        if hasattr(X, "columns") and len(X) > len(self.biplot_.row_names):
+        if hasattr(type(X), "columns") and len(X) > len(self.biplot_.row_names):
             return self._project(self._read(X, reset=False))  # The fit left out a row of totals.
         return super()._fitted_scores(X)
 
@@ -140,7 +140,7 @@ class MCA(_MeetsUnknowns):
         return tags
 
     def _read(self, X: Any, reset: bool) -> Frame:
-        if hasattr(X, "columns"):
+        if hasattr(type(X), "columns"):
             self._check_features(X, reset)
             return as_frame(X)
         # NumPy would turn the numbers in a list that also holds text into text.

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..results import Biplot
 from ..results.records import divide
 from ..tables import Table
+from ..tables.align import as_row_weights
 
 
 def rows_with_fewer(table: Table, cells: int) -> np.ndarray:
@@ -21,11 +23,12 @@ def rows_with_fewer(table: Table, cells: int) -> np.ndarray:
     return np.flatnonzero(np.concatenate(observed) < min(cells, table.shape[1]))
 
 
-def with_means(table: Table, rows: np.ndarray) -> Table:
+def with_means(table: Table, rows: np.ndarray, weights: Any) -> Table:
     """A column without observed cells keeps its gaps, for the method to name."""
     cells = np.array(table.cells, np.float64)
-    counts = np.count_nonzero(cells == cells, axis=0)
-    means = np.nansum(cells, axis=0) / np.where(counts, counts, np.nan)
+    w = np.ones(len(cells)) if weights is None else as_row_weights(weights, table)
+    masses = w @ (cells == cells)
+    means = w @ np.nan_to_num(cells) / np.where(masses, masses, np.nan)
     cells[rows] = np.where(np.isnan(cells[rows]), means, cells[rows])
     return replace(table, cells=cells)
 

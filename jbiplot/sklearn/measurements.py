@@ -93,7 +93,7 @@ class PCA(BiplotTransformer):
             thin = gaps.rows_with_fewer(table, min(rank, table.shape[0] - center))
             if not len(thin):
                 raise
-        fit = analyse(gaps.with_means(table, thin))
+        fit = analyse(gaps.with_means(table, thin, weights))
         warn(
             f"{counted(len(thin), 'row has', 'rows have')} fewer observed cells than there are "
             "components: the gaps there were filled with the columns' means."
