@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class Axis(NamedTuple):
     labels: list[str]
     shift: float = 0.0
     """Its distance from the origin, to the left as one looks towards higher values."""
+    has_categories: bool = False
 
     @property
     def direction(self) -> np.ndarray:
@@ -97,23 +99,20 @@ def calibrate(
         raise InputError(
             f"Column {name!r} reaches {max(-low, high):.3g}, so it holds no logarithms."
         )
-    if isinstance(coding, Quantified) and (levels := coding.categories.levels[j]):
+    levels = coding.categories.levels[j] if isinstance(coding, Quantified) else ()
+    if isinstance(coding, Quantified) and levels:
         readings, labels = _category_ticks(levels, coding.values[j, : len(levels)])
         margin = (high - low) / 3
         shown = (low - margin < readings) & (readings < high + margin)
-        readings, labels = (
-            readings[shown],
-            [x for x, kept in zip(labels, shown, strict=True) if kept],
-        )
-        low, high = (
-            (readings - margin / 6).min(initial=low),
-            (readings + margin / 6).max(initial=high),
-        )
+        readings, labels = readings[shown], list(itertools.compress(labels, shown))
+        low = (readings - margin / 6).min(initial=low)
+        high = (readings + margin / 6).max(initial=high)
     else:
         values = _round(low, high) if base is None else _round_on_logs(base**low, base**high)
         readings = values if base is None else np.log(values) / np.log(base)
         labels = [number(x, 12) for x in values]
-    return Axis(name, j, gradient, float(level), base, (low, high), readings, labels)
+    axis = Axis(name, j, gradient, float(level), base, (low, high), readings, labels)
+    return axis._replace(has_categories=bool(levels))
 
 
 def number(value: float, digits: int) -> str:

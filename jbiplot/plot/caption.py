@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,6 +9,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox, offset_copy
 
 from . import style
+from .wrapping import width_of, wrap
 
 DROP = 30
 """Points from the frame down to the caption, past the tick labels and the axis label."""
@@ -19,37 +19,45 @@ class Caption(Text):
     """Wraps itself to the width of its axes, and moves above or into them if there is no room."""
 
     def __init__(self, ax: Axes, paragraphs: list[str]) -> None:
-        super().__init__(
-            fontsize=style.SMALL_SIZE, color=style.SOFT_INK, linespacing=1.35, **style.LITERAL
-        )
+        super().__init__(linespacing=1.35, **style.NOTE)
         self.ax, self.paragraphs = ax, paragraphs
+        self._reserved = 0.0
         self.set_clip_on(False)
         ax.add_artist(self)
         self._move("below")
         self.set_text("\n".join(paragraphs))
 
     def wrap_to(self, width: float, renderer: Any) -> float:
-        """Break lines at `width` pixels, and return the height in pixels."""
+        """For a page that makes room for it: its height at that `width`, both in pixels."""
+        self._reserved = width
+        return self._break_lines(width, renderer)
+
+    def _break_lines(self, width: float, renderer: Any) -> float:
         lines = []
-        for paragraph in self.paragraphs:
+        for paragraph in filter(None, self.paragraphs):
             self.set_text(paragraph)
-            ratio = width / max(self.get_window_extent(renderer).width, 1)
-            fits = len(paragraph) if ratio >= 1 else max(12, int(0.93 * ratio * len(paragraph)))
-            lines += textwrap.wrap(paragraph, fits, break_on_hyphens=False)
+            drawn = max(self.get_window_extent(renderer).width, 1)
+            room = max(0.99 * width_of(paragraph) * width / drawn, 6)
+            lines.append(paragraph if drawn <= width else wrap(paragraph, room))
         self.set_text("\n".join(lines))
         return self.get_window_extent(renderer).height if lines else 0
+
+    def _width(self) -> float:
+        """Equal units can narrow a frame, but the caption must keep to the lines set aside."""
+        frame = self.ax.bbox
+        return max(frame.width, min(self._reserved, self.ax.figure.bbox.x1 - frame.x0 - 2))
 
     def get_tightbbox(self, renderer: Any = None) -> Any:
         # Whoever asks is making room, so the caption takes its proper place.
         self._move("below")
-        self.wrap_to(self.ax.bbox.width, renderer)
+        self._break_lines(self._width(), renderer)
         return super().get_tightbbox(renderer)
 
     def arrange(self, renderer: Any) -> None:
         ax, pixels = self.ax, self.ax.figure.dpi / 72
-        height = self.wrap_to(ax.bbox.width, renderer)
+        height = self._break_lines(self._width(), renderer)
         x0, y0, x1, y1 = ax.bbox.extents
-        rise = (4 + 20 * bool(ax.get_title())) * pixels
+        rise = self._rise() * pixels
         strips = {
             "below": (y0 - DROP * pixels - height, y0 - 1),
             "above": (y1 + 1, y1 + rise + height),
@@ -70,11 +78,12 @@ class Caption(Text):
         self.arrange(renderer)
         super().draw(renderer)
 
+    def _rise(self) -> float:
+        return 24 if self.ax.get_title() else 4
+
     def _move(self, side: str) -> None:
         ax = self.ax
-        x, y = {"below": (0, -DROP), "above": (0, 4 + 20 * bool(ax.get_title())), "inside": (2, 2)}[
-            side
-        ]
+        x, y = {"below": (0, -DROP), "above": (0, self._rise()), "inside": (2, 2)}[side]
         root: Any = ax.get_figure(root=True)
         backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0}
         self.set(

@@ -7,7 +7,7 @@ from ..results.scaling import Scaling
 
 
 def cartouche(fit: Biplot, scaling: Scaling, factor: float, area: bool = False) -> str:
-    if fit.is_terminal and not area and (scaling.alpha, scaling.beta) == (1, 0):
+    if fit.method in _TERMINAL and not area and (scaling.alpha, scaling.beta) == (1, 0):
         reading = _TERMINAL[fit.method]
         if stress := getattr(fit, "stress", None):
             reading += f" Stress {stress:.3f}."
@@ -25,7 +25,7 @@ def cartouche(fit: Biplot, scaling: Scaling, factor: float, area: bool = False) 
 
 def distances(fit: Biplot, scaling: Scaling) -> str:
     """What the points alone show."""
-    if scaling.alpha != 1:
+    if scaling.alpha != 1 or not fit.words.has_shares:
         return ""
     kinds = {"cva": "Mahalanobis", "log_ratio": "log-ratio", "rda": "fitted"}
     kind = "chi-square" if fit.transform.chi_square else kinds.get(fit.method, "row")
@@ -61,12 +61,16 @@ def _of_points(fit: Biplot, scaling: Scaling) -> str:
         )
     if not scaling.keeps_inner_products:
         return f"{scaling.name} scaling: inner products do not give the data."
-    own = {1: "Distances among rows ≈ chi-square; i", 0: f"Distances among {noun} ≈ chi-square; i"}
-    return f"{own.get(scaling.alpha, 'I')}nner products ≈ observed / expected − 1."  # type: ignore[call-overload]
+    products = "nner products ≈ observed / expected − 1."
+    if scaling.alpha in (0, 1):
+        return f"Distances among {'rows' if scaling.alpha else noun} ≈ chi-square; i{products}"
+    return f"I{products}"
 
 
 def _of_arrows(fit: Biplot, scaling: Scaling) -> str:
     shares = scaling.alpha, scaling.beta
+    if not fit.words.has_shares and scaling.keeps_inner_products:
+        return "Given factors: point–arrow inner products are these axes' part of their product."
     if fit.method == "cva" and shares == (1, 0):
         return "Distances ≈ Mahalanobis distances; arrows are correlations within the classes."
     if fit.method == "log_ratio" and shares == (0, 1):

@@ -13,12 +13,14 @@ from ..results.cloud import chi_squared
 from ..tables import InputError
 from ..tables.arguments import flag, probability
 from . import shapes, style
+from .choices import known_options
 from .shapes import ShapeDisplay
 
-_DASHES = "-", (0, (5, 1.5)), (0, (1, 1))
+_DASHES = style.DASHES[:3]
 
 
 class _Ellipses:
+    @known_options
     def __init__(self, found: BoxM, level: float = 0.68, centered: bool = True) -> None:
         if len(found.group_names) > (most := len(style.COLORS) * len(_DASHES)):
             raise InputError(f"At most {most} groups can be told apart in this figure.")
@@ -27,20 +29,15 @@ class _Ellipses:
         self.groups = Ellipsoid(means, found.covariances, names=found.names)
         self.pooled = Ellipsoid(np.average(means, axis=0, weights=found.counts), found.pooled)
         about = " about the groups' means" * centered
-        self.caption = f"{100 * level:g}% covariance ellipses{about}.\nBox's M: {found.verdict}."
+        self.caption = f"{100 * level:g}% covariance ellipses{about}. Box's M: {found.verdict}."
         self.keys: dict[str, Any] = {}
 
     def draw(self, ax: Any, dims: np.ndarray) -> list[Any]:
         # One radius for all, so that sizes differ only as the covariances do.
-        view, radius = (
-            np.eye(self.pooled.dimension)[dims],
-            np.sqrt(chi_squared(self.level, len(dims))),
-        )
-        drawn = [
-            shapes.draw(
-                ax, self.pooled.image(view).resized(radius), style.SOFT_INK, 0.16, linewidth=0
-            )
-        ]
+        radius = np.sqrt(chi_squared(self.level, len(dims)))
+        view = np.eye(self.pooled.dimension)[dims]
+        pooled = self.pooled.image(view).resized(radius)
+        drawn = [shapes.draw(ax, pooled, style.SOFT_INK, 0.16, linewidth=0)]
         for i, (name, shape) in enumerate(zip(self.names, self.groups.image(view), strict=True)):
             color = style.group_style(i)[0]
             line: dict[str, Any] = {"linestyle": _DASHES[i % len(_DASHES)], "linewidth": 1.1}
@@ -70,7 +67,7 @@ def covariance_pairs(found: BoxM, dims: Any = None, **options: Any) -> ShapeDisp
     display = shapes.pairs_of(
         shapes.titles_of(found.names, chosen.tolist()),
         lambda ax, pair: ellipses.draw(ax, chosen[pair]),
-        ellipses.caption.replace("\n", " "),
+        ellipses.caption,
     )
     shapes.legend_in_corner(display, ellipses.keys, handlelength=2.4)
     return display

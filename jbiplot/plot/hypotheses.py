@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..results import Ellipsoid, Hypothesis, LinearModel
 from ..results.radii import f_radius
+from ..results.records import divide
 from ..tables import InputError
 from ..tables.arguments import flag
 from ..tables.table import pick
 from ..transforms.design import INTERCEPT
 from . import shapes, style
+from .choices import even_sample, known_options
 from .labels import Labels
 from .page import Display
 from .shapes import ShapeDisplay
 
 MOST_MEANS = 24
 MOST_POINTS = 20_000
-_DASHES = "-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1, 1)), (0, (8, 1.5, 2, 1.5))
-_MARKERS = "o", "s", "^", "D", "v"
+FARTHEST = 6
+"""An H that reaches over so many times as far as E and the means would shrink them to a dot."""
 
 
 class Tests:
@@ -34,8 +38,10 @@ class Tests:
         size, level, alpha: As for `LinearModel.ellipsoid`.
         means: Whether to mark the means of each factor that is drawn as a term.
         compare: Another fit of the same responses, such as the robust one, to lay over this.
+        crop: Whether an H that dwarfs E and the means may run off a two-dimensional frame.
     """
 
+    @known_options
     def __init__(
         self,
         model: LinearModel,
@@ -47,13 +53,8 @@ class Tests:
         alpha: float = 0.05,
         means: bool = True,
         compare: LinearModel | None = None,
-        **unknown: Any,
+        crop: bool = True,
     ) -> None:
-        if unknown:
-            raise InputError(
-                f"An HE plot has no option {min(unknown)!r}. It takes terms, hypotheses, size, "
-                "level, alpha, means and compare."
-            )
         if terms is None:
             terms = [x for x in model.tested if x != INTERCEPT and model[x].df] or model.terms
         chosen = _by_name(model, terms) | _by_name(model, hypotheses)
@@ -62,7 +63,8 @@ class Tests:
                 f"{len(chosen)} hypotheses cannot be told apart. Choose up to {len(style.COLORS)} "
                 "with terms=."
             )
-        self.fits, self.level, self.show_means = [(model, chosen)], level, flag(means, "means")
+        self.fits, self.level = [(model, chosen)], level
+        self.show_means, self.crop = flag(means, "means"), flag(crop, "crop")
         self.sizes: dict[str, Any] = {"size": size, "level": level, "alpha": alpha}
         if compare is not None:
             if getattr(compare, "response_names", None) != model.response_names:
@@ -70,68 +72,123 @@ class Tests:
             self.fits.append((compare, {k: compare[x.name] for k, x in chosen.items()}))
         model.ellipsoid(**self.sizes)
         self.keys: dict[str, Any] = {}
+        self._cropped: dict[str, np.ndarray] = {}
+        """By name: how many times as far as E an H reaches, and as the frame."""
 
     def caption(self, hidden: bool = False) -> str:
-        """`hidden` says that the view leaves out dimensions."""
-        holds = f"E holds {100 * self.level:g}% of the residuals"
+        """Of what has been drawn. `hidden` says that the view leaves out dimensions."""
+        holds = f"E holds {100 * self.level:g}% of the residuals."
         if not self.fits[0][1]:
-            return f"{holds}."
-        if self.sizes["size"] == "effect":
-            return f"Effect size: H is the data ellipse of a term's fit; {holds}."
+            return holds
         where = ", here or in a direction not shown," * hidden
-        test = f"Roy's test rejects at {self.sizes['alpha']:g}"
-        return f"H protrudes from E{where} if {test}.\n{holds}."
+        reading = f"H protrudes from E{where} if Roy's test rejects at {self.sizes['alpha']:g}."
+        if self.sizes["size"] == "effect":
+            reading = "Effect size: H is the data ellipse of a term's fit."
+        far = [
+            f"{style.shorten(x, 20)} reaches {k:,.0f} × E" for x, (k, _) in self._cropped.items()
+        ]
+        return f"{reading} {holds}" + f" Beyond the frame: {'; '.join(far)}." * bool(far)
+
+    def view(self, model: LinearModel, term: Any, linear: np.ndarray, origin: Any) -> Ellipsoid:
+        """A term's H, or E for None, in the coordinates linear @ (y - origin)."""
+        whole = model.ellipsoid(term, **self.sizes)
+        shape = whole.image(linear, -linear @ (origin + 0 * model.center))
+        return shape.resized(f_radius(self.level, len(linear), model.error_df))
+
+    def reach(self, linear: np.ndarray) -> np.ndarray:
+        """How far from the centre the frame must go on each axis. Notes each H that it crops."""
+        model, chosen = self.fits[0]
+        core = error = _half_widths(self.view(model, None, linear, 0))
+        for _, _, means in self.factor_means():
+            core = np.maximum(core, abs((means - model.center) @ linear.T).max(axis=0))
+        reach = core
+        for name, own in chosen.items():
+            halves = _half_widths(self.view(model, own, linear, 0))
+            is_far = (halves > FARTHEST * core) & (core > 0) & (self.crop and len(linear) < 3)
+            reach = np.maximum(reach, np.where(is_far, 2 * core, halves))
+            if is_far.any():
+                times = divide(halves, error).max(), divide(halves, 2 * core).max()
+                self._cropped[name] = np.maximum(self._cropped.get(name, 0), times)
+        return reach
 
     def draw(
         self, ax: Any, linear: np.ndarray, origin: Any = 0, small: bool = False
     ) -> tuple[list[Any], Labels | None]:
         """In the coordinates linear @ (y - origin)."""
-        drawn, width, k = [], 0.9 if small else 1.3, len(linear)
-        labels = Labels(ax) if k == 2 and not small else None
-        for number, (model, chosen) in enumerate(self.fits):
-            radius, suffix = f_radius(self.level, k, model.error_df), self._suffix(number)
-
-            def view(term: Any, model: Any = model, radius: float = radius) -> Ellipsoid:
-                whole = model.ellipsoid(term, **self.sizes)
-                return whole.image(linear, -linear @ (origin + 0 * model.center)).resized(radius)
-
-            is_under = number + 1 < len(self.fits)
-            line: dict[str, Any] = {"linewidth": 0.8, "linestyle": _DASHES[1] if is_under else "-"}
-            fill = 0 if is_under else 0.16
-            drawn.append(shapes.draw(ax, view(None), style.SOFT_INK, fill, **line))
-            self.keys[f"Error{suffix}"] = Patch(
-                facecolor=(0.3, 0.3, 0.3, fill), edgecolor=style.SOFT_INK, **line
-            )
-            for i, (name, own) in enumerate(chosen.items()):
-                dashes = _DASHES[is_under if suffix else i % len(_DASHES)]
-                line = {"linewidth": width * (0.7 if is_under else 1), "linestyle": dashes}
-                color, shape = style.COLORS[i], view(own)
-                if own.df == 1:
-                    outline = shape.center + np.outer(np.linspace(-1, 1, 40), _half_line(shape))
-                    drawn += ax.plot(*outline[[0, -1]].T, color=color, zorder=2.6, **line)
-                else:
-                    drawn.append(shapes.draw(ax, shape, color, 0.05 * (not is_under), **line))
-                    outline = shape.boundary(120)
-                if labels:
-                    labels.outlines += [outline, view(None).boundary(40)]
-                self.keys[style.shorten(name, 36 - len(suffix)) + suffix] = Line2D(
-                    [], [], color=color, **line
-                )
+        labels = Labels(ax) if len(linear) == 2 and not small else None
+        held, drawn = ax.dataLim.frozen(), []
+        for number in range(len(self.fits)):
+            drawn += self._draw_fit(ax, number, linear, origin, labels, small)
         if self.show_means:
             self._draw_means(ax, linear, origin, labels, small)
+        reach = self.reach(linear)
+        if self._cropped:
+            self._draw_miniatures(ax, linear, origin)
+            center = linear @ (self.fits[0][0].center - origin)
+            ax.dataLim.set_points(held.get_points())
+            ax.update_datalim([center - reach, center + reach])
+            ax.autoscale_view()
         return drawn, labels
+
+    def _draw_miniatures(self, ax: Any, linear: np.ndarray, origin: Any) -> None:
+        """The shape of a cropped H, whose outline may lie wholly beyond the frame."""
+        model, chosen = self.fits[0]
+        for color, (name, own) in zip(style.COLORS, chosen.items(), strict=False):
+            if name in self._cropped and own.df > 1:
+                least = self._cropped[name][1]
+                unit = 10 ** np.floor(np.log10(least))
+                divisor = np.ceil(least / unit) * unit
+                shape = self.view(model, own, linear, origin)
+                line: dict[str, Any] = {"linewidth": 0.7, "linestyle": style.DASHES[2]}
+                shapes.draw(ax, shape.resized(shape.radius / divisor), color, 0, **line)
+                label = f"{style.shorten(name, 24)} ÷ {divisor:,.0f}"
+                self.keys[label] = Line2D([], [], color=color, **line)
+
+    def _draw_fit(
+        self,
+        ax: Any,
+        number: int,
+        linear: np.ndarray,
+        origin: Any,
+        labels: Labels | None,
+        small: bool,
+    ) -> list[Any]:
+        (model, chosen), suffix = self.fits[number], self._suffix(number)
+        is_under = number + 1 < len(self.fits)
+        error, fill = self.view(model, None, linear, origin), 0 if is_under else 0.16
+        line: dict[str, Any] = {"linewidth": 0.8, "linestyle": style.DASHES[is_under]}
+        drawn, outlines = [shapes.draw(ax, error, style.SOFT_INK, fill, **line)], [error.boundary()]
+        self.keys[f"Error{suffix}"] = Patch(
+            facecolor=to_rgba(style.SOFT_INK, fill), edgecolor=style.SOFT_INK, **line
+        )
+        line["linewidth"] = (0.9 if small else 1.3) * (0.7 if is_under else 1)
+        for i, (name, own) in enumerate(chosen.items()):
+            line["linestyle"] = style.DASHES[is_under if suffix else i % len(style.DASHES)]
+            color, shape = style.COLORS[i], self.view(model, own, linear, origin)
+            if own.df == 1:
+                outlines.append(shape.center + np.outer([-1, 1], _half_line(shape)))
+                drawn += ax.plot(*outlines[-1].T, color=color, zorder=2.6, **line)
+            else:
+                outlines.append(shape.boundary())
+                drawn.append(shapes.draw(ax, shape, color, 0.05 * (not is_under), **line))
+            key = Line2D([], [], color=color, **line)
+            self.keys[style.shorten(name, 36 - len(suffix)) + suffix] = key
+        if labels:
+            labels.outlines += outlines
+        return drawn
 
     def factor_means(self) -> list[tuple[int, list[str], np.ndarray]]:
         """The place among the hypotheses, the levels and their means, of each factor alone."""
-        (model, chosen), found = self.fits[-1], []
+        model, chosen = self.fits[-1]
+        found, factors = [], set(model.design.factors)
         for i, own in enumerate(chosen.values()):
-            crossed = own.name in model.terms and set(own.name.split(":")) <= set(
-                model.design.factors
-            )
-            if own.name in model.design.factors or (crossed and len(chosen) == 1):
+            crossed = own.name in model.terms and set(own.name.split(":")) <= factors
+            if own.name in factors or (crossed and len(chosen) == 1):
                 names, means, _ = model.cells.grouped(model.design, own.name)
                 known = np.flatnonzero(np.isfinite(means[:, 0]))
-                found += [(i, list(pick(names, known)), means[known])] * (len(known) <= MOST_MEANS)
+                found += [(i, list(pick(names, known)), means[known])] * (
+                    0 < len(known) <= MOST_MEANS
+                )
         return found
 
     def _draw_means(
@@ -145,11 +202,11 @@ class Tests:
             text = {"fontsize": style.SMALL_SIZE, "color": style.INK, "bbox": style.BACKING}
             if small and len(each) == 1 and len(names) <= len(style.MARKERS):
                 for name, point, marker in zip(names, points.T, style.MARKERS, strict=False):
-                    self.keys[name + " "] = ax.scatter(
+                    self.keys[f"mean of {name}"] = ax.scatter(
                         *point, color=style.INK, marker=marker, **look | {"s": 18}
                     )
                 continue
-            ax.scatter(*points, color=color, marker=_MARKERS[number % len(_MARKERS)], **look)
+            ax.scatter(*points, color=color, marker=style.group_style(number)[1], **look)
             if labels:
                 labels.points.append(points)
                 labels.add(points, names, False, **text)
@@ -162,15 +219,20 @@ class Tests:
         return f", {kinds[number]}" * (len(self.fits) > 1)
 
 
+def _half_widths(shape: Ellipsoid) -> np.ndarray:
+    return shape.bounds().high - shape.center
+
+
 def _half_line(shape: Ellipsoid) -> np.ndarray:
-    spreads = np.sqrt(shape.matrix.diagonal())
-    return shape.radius * spreads * np.sign(shape.matrix[spreads.argmax()])
+    halves = _half_widths(shape)
+    return halves * np.sign(shape.matrix[halves.argmax()])
 
 
 def _by_name(model: LinearModel, given: Any) -> dict[str, Hypothesis]:
     if isinstance(given, dict):
         return {str(name): model.test(own).hypothesis for name, own in given.items()}
-    each = [given] if isinstance(given, str | Hypothesis) else given or []
+    each = [] if given is None else given if np.iterable(given) else [given]
+    each = [each] if isinstance(each, str) else each
     return {own.name: own for own in (model.test(x).hypothesis for x in each)}
 
 
@@ -191,11 +253,14 @@ def he_pairs(model: LinearModel, dims: Any = None, **options: Any) -> ShapeDispl
     """`he_plot` for every pair of `dims`."""
     tests, chosen = Tests(model, **options), model.ellipsoid().positions(dims)
     views = np.eye(len(model.response_names))[chosen]
+    # All panels must shrink a cropped H alike, so each pair is measured before any is drawn.
+    for pair in itertools.combinations(views[: shapes.MOST_PAIRED], 2):
+        tests.reach(np.array(pair))
     display = shapes.pairs_of(
         shapes.titles_of(model.response_names, chosen.tolist()),
         lambda ax, pair: tests.draw(ax, views[pair], small=True)[0],
-        tests.caption(views.shape[1] > 2),
     )
+    style.footnote(display.figure, tests.caption(views.shape[1] > 2))
     shapes.legend_in_corner(display, tests.keys, handlelength=2.4)
     return display
 
@@ -206,7 +271,7 @@ def row_weights(model: LinearModel, ax: Any = None) -> Display:
         raise InputError("Only a fit with robust=True has such weights.")
     n, lowest = len(weights), np.argsort(weights, kind="stable")[:MOST_POINTS]
     lowest = lowest[weights[lowest] < 0.5]
-    rows = np.union1d(np.arange(0, n, -(-n // MOST_POINTS)), lowest)
+    rows = np.union1d(even_sample(n, MOST_POINTS), lowest)
     names, codes = [""], np.zeros(n, int)
     if model.source and 1 < len(model.cells.mass) <= len(style.COLORS):
         names, _, cells = model.cells.grouped(model.design, None)
@@ -216,14 +281,13 @@ def row_weights(model: LinearModel, ax: Any = None) -> Display:
         own, (color, marker) = rows[codes[rows] == code], style.group_style(code)
         if n <= 300:
             ax.vlines(own, weights[own], 1, color, linewidth=0.5, alpha=0.6)
-        look = {"marker": marker, "linewidths": 0, "rasterized": n > 5000, "zorder": 3}
-        keys[name] = ax.scatter(own, weights[own], np.clip(130 / np.sqrt(n), 2, 22), color, **look)
+        look = style.dots(len(rows), marker)
+        keys[name] = ax.scatter(own, weights[own], color=color, zorder=3, **look)
     ax.set_ylim(-0.1, 1.06)
     labels, named = Labels(ax), lowest[:10]
     labels.points.append(np.array([rows, weights[rows]]))
-    labels.outlines += [np.linspace((i, weights[i]), (i, 1), 60) for i in named]
-    look = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK}
-    labels.add(np.array([named, weights[named]]), pick(model.row_names, named), False, **look)
-    shapes.note(ax, f"{len(rows):,} of {n:,} rows drawn" * (len(rows) < n))
+    labels.outlines += [np.array([(i, weights[i]), (i, 1)]) for i in named]
+    labels.add(np.array([named, weights[named]]), pick(model.row_names, named), False, **style.NOTE)
+    shapes.note(ax, f"{len(rows):,} of {n:,} rows are drawn." * (len(rows) < n))
     shapes.legend_beside(ax, keys if len(names) > 1 else {})
     return Display(ax)

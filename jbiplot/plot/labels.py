@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from ..tables import InputError
 from ..tables.errors import counted
 from . import placement, style
+from .wrapping import fold
 
 MOST_LABELS = 500
 
@@ -22,9 +23,10 @@ class Labels(Artist):
 
     zorder = -100
 
-    def __init__(self, ax: Axes) -> None:
+    def __init__(self, ax: Axes, small: bool = False) -> None:
         super().__init__()
         self.ax = ax
+        self._longest = 22 if small else 40
         self.texts: list[Text] = []
         self.anchors = np.zeros((0, 2))
         self.directions: list[float | None] = []
@@ -32,8 +34,10 @@ class Labels(Artist):
         self.points: list[np.ndarray] = []
         """Clouds (2, n) for labels to keep clear of."""
         self.outlines: list[np.ndarray] = []
-        """Curves (m, 2) that labels would rather not cross."""
-        self.leaders = LineCollection([], colors=style.SOFT_INK, linewidths=0.35, zorder=3.5)
+        """Paths (m, 2) that labels would rather not cross."""
+        self.lines: list[np.ndarray] = []
+        """Paths that they avoid as they do arrows."""
+        self.leaders = LineCollection([], colors=style.SOFT_INK, linewidths=0.4, zorder=3.5)
         self.omitted = ax.text(
             0.99, 0.01, "", transform=ax.transAxes, ha="right", va="bottom", visible=False
         )
@@ -56,18 +60,15 @@ class Labels(Artist):
                 f"{len(self.texts) + len(names):,} labels cannot be read on one figure; the limit "
                 f"is {MOST_LABELS}. Name the rows or columns to show."
             )
-        look |= {"ha": "center", "va": "center", "zorder": 5, "in_layout": False, **style.LITERAL}
+        look |= {"ha": "center", "va": "center", "linespacing": 1.1, **style.LITERAL}
         texts = [
-            self.ax.text(x, y, style.shorten(name), **look)
+            self.ax.text(x, y, fold(name, self._longest), zorder=5, in_layout=False, **look)
             for x, y, name in zip(*xy, names, strict=True)
         ]
         self.texts += texts
         self.anchors = np.concatenate([self.anchors, xy.T])
-        self.directions += (
-            list(np.arctan2(*(xy if toward is None else toward)[::-1]))
-            if arrows
-            else [None] * len(texts)
-        )
+        x, y = xy if toward is None else toward
+        self.directions += list(np.arctan2(y, x)) if arrows else [None] * len(texts)
         self._shafts += [arrows and toward is None] * len(texts)
         return texts
 
@@ -75,11 +76,10 @@ class Labels(Artist):
         kept = [i for i, text in enumerate(self.texts) if text not in texts]
         for text in texts:
             text.remove()
-        self.anchors, self.texts = self.anchors[kept], [self.texts[i] for i in kept]
-        self.directions, self._shafts = (
-            [self.directions[i] for i in kept],
-            [self._shafts[i] for i in kept],
-        )
+        self.anchors = self.anchors[kept]
+        self.texts = [self.texts[i] for i in kept]
+        self.directions = [self.directions[i] for i in kept]
+        self._shafts = [self._shafts[i] for i in kept]
 
     def arrow_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The tips (2, m) of labelled arrows, and their labels' sizes (2, m) in points."""
@@ -89,62 +89,64 @@ class Labels(Artist):
 
     def draw(self, renderer: Any) -> None:
         ax = self.ax
-        pixels = ax.figure.dpi / 72
-        panel = np.divide(ax.bbox.size, pixels)
-
-        def to_panel(xy: np.ndarray) -> np.ndarray:
-            return (ax.transData.transform(xy) - ax.bbox.p0) / pixels
-
-        def to_data(xy: Any) -> np.ndarray:
-            return ax.transData.inverted().transform(np.reshape(xy, (-1, 2)) * pixels + ax.bbox.p0)
-
-        def box_of(artist: Artist) -> np.ndarray:
-            return (artist.get_window_extent(renderer).get_points() - ax.bbox.p0) / pixels
-
-        anchors, origin = to_panel(self.anchors), to_panel(np.zeros(2))
+        panel = np.multiply(ax.bbox.size, 72 / ax.figure.dpi)
+        anchors = self._to_panel(self.anchors)
         sizes = np.reshape([self._size(text, renderer) for text in self.texts], (-1, 2))
-        legend = ax.get_legend()
         if self.caption is not None:
             self.caption.arrange(renderer)
-        taken = [box_of(artist) for artist in (legend, self.caption) if artist is not None]
-        key = (
-            np.concatenate([panel, anchors, sizes, *taken, len(self.outlines)], axis=None)
-            .round(3)
-            .tobytes()
-        )
-        if key == self._placed_for:
+        taken = [self._box(x, renderer) for x in (ax.get_legend(), self.caption) if x is not None]
+        state = np.concatenate([panel, anchors, sizes, *taken, len(self.outlines)], axis=None)
+        if np.array_equal(state := state.round(3), self._placed_for):
             return
-        self._placed_for = key
+        self._placed_for = state
 
-        clutter = placement.Clutter(panel)
-        for cloud in self.points:
-            clutter.add(to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
-        for outline in self.outlines:
-            clutter.add(to_panel(outline), 1)
-        for anchor, shaft in zip(anchors, self._shafts, strict=True):
-            if shaft:
-                clutter.add_line(origin, anchor, 5)
         # Arrows go first, the shortest of them last; points keep their own order.
-        reach = np.hypot(*(anchors - origin).T)
+        reach = np.hypot(*(anchors - self._to_panel(np.zeros(2))).T)
         order = sorted(
             range(len(anchors)), key=lambda i: 1 if self.directions[i] is None else -reach[i]
         )
         wanted = [placement.Label(anchors[i], sizes[i], self.directions[i]) for i in order]
-
+        clutter = self._clutter(panel, anchors)
         spots = placement.place(wanted, panel, clutter, taken)
         self.omitted.set(visible=None in spots, text="")
         if None in spots:
             self.omitted.set_text(f"{len(spots)} labels omitted")
-            spots = placement.place(wanted, panel, clutter, [*taken, box_of(self.omitted)])
+            taken.append(self._box(self.omitted, renderer))
+            spots = placement.place(wanted, panel, clutter, taken)
             self.omitted.set_text(f"{counted(spots.count(None), 'label')} omitted")
         lines = []
         for i, spot in zip(order, spots, strict=True):
             self.texts[i].set_visible(spot is not None)
             if spot is not None:
-                self.texts[i].set_position(to_data(spot.center)[0])
+                self.texts[i].set_position(self._to_data(spot.center)[0])
                 if spot.leader_end is not None:
-                    lines.append(to_data([anchors[i], spot.leader_end]))
+                    lines.append(self._to_data([anchors[i], spot.leader_end]))
         self.leaders.set_segments(lines)
+
+    def _clutter(self, panel: np.ndarray, anchors: np.ndarray) -> placement.Clutter:
+        clutter, origin = placement.Clutter(panel), self._to_panel(np.zeros(2))
+        for cloud in self.points:
+            clutter.add(self._to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
+        for outline in self.outlines:
+            clutter.add_path(self._to_panel(outline), 0.7)
+        for line in self.lines:
+            clutter.add_path(self._to_panel(line), 5)
+        for anchor in anchors[np.array(self._shafts, bool)]:
+            clutter.add_path(np.array([origin, anchor]), 5)
+        clutter.add(anchors, 25)
+        return clutter
+
+    def _to_panel(self, xy: np.ndarray) -> np.ndarray:
+        """From data to points, counted from the frame's corner."""
+        return (self.ax.transData.transform(xy) - self.ax.bbox.p0) * 72 / self.ax.figure.dpi
+
+    def _to_data(self, xy: Any) -> np.ndarray:
+        pixels = np.reshape(xy, (-1, 2)) * self.ax.figure.dpi / 72 + self.ax.bbox.p0
+        return self.ax.transData.inverted().transform(pixels)
+
+    def _box(self, artist: Artist, renderer: Any) -> np.ndarray:
+        pixels = artist.get_window_extent(renderer).get_points() - self.ax.bbox.p0
+        return pixels * 72 / self.ax.figure.dpi
 
     def _size(self, text: Text, renderer: Any) -> np.ndarray:
         shown = text.get_visible()

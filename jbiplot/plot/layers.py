@@ -13,9 +13,10 @@ from ..results.canonical import CanonicalVariates
 from ..results.constrained import Constrained
 from ..tables import InputError
 from ..tables.align import positions_of
-from ..tables.errors import listing
 from ..tables.table import pick
-from . import geometry, polygons, style
+from . import columns, geometry, polygons, style
+from .choices import longest
+from .labels import MOST_LABELS
 from .panel import Panel
 
 _CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 181)).view(float).reshape(-1, 2)
@@ -25,40 +26,40 @@ def draw_method(panel: Panel) -> None:
     """What a method always shows beside its rows and columns."""
     fit = panel.fit
     if isinstance(fit, CanonicalVariates):
-        means = panel.to_plane @ (fit.classes.means @ fit.turn).T
-        for i in np.flatnonzero(fit.classes.sizes).tolist():
-            color, marker = style.group_style(i) if _shows_classes(panel) else ("white", "o")
-            look: dict[str, Any] = {"marker": marker, "edgecolors": style.INK, "linewidths": 0.8}
-            panel.points.append(
-                panel.ax.scatter(means[0, i], means[1, i], 42, color, zorder=3.6, **look)
-            )
-        panel.key(
-            "extra",
-            "class mean",
-            "white",
-            "o",
-            markeredgecolor=style.INK,
-            markeredgewidth=0.8,
-            markersize=6,
-        )
+        _draw_class_means(panel, fit)
     elif isinstance(fit, Constrained):
-        tips, names, stretch = constraint_arrows(
-            fit, panel.to_plane, np.hstack([panel.rows, panel.columns])
-        )
-        panel.draw_arrows(tips, names, style.SUPPLEMENTARY, fontweight="bold")
+        markers = np.hstack([panel.rows, panel.columns])
+        tips, names, stretch = constraint_arrows(fit, panel.to_plane, markers)
+        columns.draw_arrows(panel, tips, names, style.SUPPLEMENTARY, fontweight="bold")
         panel.key("extra", "constraint", style.SUPPLEMENTARY, "", linestyle="-", linewidth=0.8)
-        panel.notes.append(
-            f"Rows are combinations of the constraints, whose arrows are × {stretch:g}."
-        )
+        panel.note(f"Rows are combinations of the constraints, whose arrows are × {stretch:g}.")
+        if len(names) < len(fit.constraint_names):
+            panel.note(f"Constraints: the longest {len(names)} of {len(fit.constraint_names):,}.")
+
+
+def _draw_class_means(panel: Panel, fit: CanonicalVariates) -> None:
+    x, y = means = panel.to_plane @ (fit.classes.means @ fit.turn).T
+    look: dict[str, Any] = {"edgecolors": style.INK, "linewidths": 0.8, "zorder": 3.6}
+    present = np.flatnonzero(fit.classes.sizes)
+    if _shows_classes(panel):
+        for i in present.tolist():
+            color, marker = style.group_style(i)
+            own = {"marker": marker, "label": style.of_group(i)}
+            panel.points.append(panel.ax.scatter(x[i], y[i], 34, color, **look | own))
+    else:
+        panel.points.append(panel.ax.scatter(x[present], y[present], 34, "white", **look))
+    panel.labels.points.append(means[:, present])
+    edge = {"markeredgecolor": style.INK, "markeredgewidth": 0.8, "markersize": 6}
+    panel.key("extra", "class mean", "white", "o", **edge)
 
 
 def constraint_arrows(fit: Constrained, to_display: np.ndarray, markers: np.ndarray) -> tuple:
     """The longest (dims, m), their names, and the factor that makes them match the `markers`."""
     tips = to_display @ fit.constraint_tips.T
-    lengths = np.linalg.norm(tips, axis=0)
-    longest = np.sort(np.argsort(-lengths, kind="stable")[: geometry.MOST_ARROWS])
-    stretch = float(f"{0.8 * np.linalg.norm(markers, axis=0).max() / (lengths.max() or 1):.2g}")
-    return tips[:, longest] * stretch, pick(fit.constraint_names, longest), stretch
+    chosen = longest(tips, geometry.MOST_ARROWS)
+    reach, length = (np.linalg.norm(x, axis=0).max() for x in (markers, tips))
+    stretch = float(f"{0.8 * reach / (length or 1):.2g}")
+    return tips[:, chosen] * stretch, pick(fit.constraint_names, chosen), stretch
 
 
 def _shows_classes(panel: Panel) -> bool:
@@ -75,12 +76,14 @@ def draw_class_circles(panel: Panel, level: float) -> None:
     dims = panel.scene.dims
     regions = fit.class_regions(level, dims)
     shown = regions.image(panel.to_plane @ fit.turned(np.eye(fit.rank))[:, dims])
+    by_class = _shows_classes(panel)
     for i, outline in enumerate(shown.boundary()):
-        color = style.group_style(i)[0] if _shows_classes(panel) else style.SOFT_INK
+        color = style.group_style(i)[0] if by_class else style.SOFT_INK
         look = {
             "facecolor": to_rgba(color, 0.2),
-            "edgecolor": color,
+            "edgecolor": style.darker(color, 0.55),
             "linewidth": 0.9 if dims[1:] else 3,
+            "label": style.of_group(i) if by_class else None,
         }
         panel.regions.append(panel.outline(outline, zorder=2.5, **look))
     key = Patch(facecolor=to_rgba(style.SOFT_INK, 0.2), edgecolor=style.SOFT_INK, linewidth=0.9)
@@ -96,16 +99,14 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
             "Only mca, nonlinear_pca and cva have prediction regions, in scalings without masses."
         )
     rule = fit.rule(variable)
-    if len(rule.labels) > style.MOST_GROUPS:
-        raise InputError(
-            f"{len(rule.labels):,} regions look alike; the limit is {style.MOST_GROUPS}."
-        )
+    style.check_groups(rule.labels, "regions")
     slopes, levels = rule.slopes @ scene.predictor.T / panel.factor, rule.levels
     if isinstance(fit, CanonicalVariates):
         # The nearest mean within this plane, and not in all fitted axes.
         near = np.square(fit.class_means[:, list(scene.dims)]).sum(axis=1)
         levels = np.where(np.isfinite(levels), -near / 2, levels)
-    regions = polygons.winning_regions(slopes, levels, 50 * abs(panel.content).max())
+    far = 50 * abs(panel.content).max() * np.array([[-1, -1], [1, 1]])
+    regions = polygons.winning_regions(slopes, levels, far)
     known = fit.source is not None or isinstance(fit, CanonicalVariates)
     codes = fit.observed(variable) if known else None
     if codes is not None and panel.groups is None:
@@ -113,8 +114,8 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
     for i, (label, region) in enumerate(zip(rule.labels, regions, strict=True)):
         look: dict[str, Any] = {
             "facecolor": to_rgba(style.group_style(i)[0], 0.13),
-            "edgecolor": "white",
-            "linewidth": 1,
+            "edgecolor": style.MISSING,
+            "linewidth": 0.6,
         }
         panel.prediction_regions[label] = patch = Polygon(
             region if len(region) else [[0, 0]], zorder=0.4, **look
@@ -123,18 +124,15 @@ def draw_prediction_regions(panel: Panel, variable: Any) -> float | None:
         if codes is None or not (panel.groups and np.array_equal(codes, panel.groups.codes)):
             panel.keys["group", f"region of {label}"] = Patch(**look)
     of = f" of {style.shorten(rule.title)}" * bool(rule.title)
-    if never := [
-        label for label, region in zip(rule.labels, regions, strict=True) if not len(region)
-    ]:
-        panel.notes.append(f"Never predicted: {listing(never)}.")
+    in_view = polygons.winning_regions(slopes, levels, panel.content + 1e-6 * far)
+    if unseen := [label for label, x in zip(rule.labels, in_view, strict=True) if not len(x)]:
+        panel.note(f"Never predicted: {style.quoted(unseen)}.")
     if codes is None:
-        panel.notes.append(f"Shading: prediction regions{of}.")
+        panel.note(f"Shading: prediction regions{of}.")
         return None
     found = rule._replace(slopes=slopes, levels=levels).predict(panel.rows.T)
     share = float(np.mean(found == codes, where=codes < len(rule.labels)))
-    panel.notes.append(
-        f"Shading: prediction regions{of}; {share:.0%} of the rows lie in their own."
-    )
+    panel.note(f"Shading: prediction regions{of}; {share:.0%} of the rows lie in their own.")
     return share
 
 
@@ -142,22 +140,25 @@ def draw_hulls(panel: Panel, share: float | None) -> None:
     """Each group's convex hull, or its bag with that `share` of its rows."""
     if len(panel.scene.dims) == 1:
         raise InputError("Hulls and bags need two axes. Along one, use .densities().")
-    groups, weights, looks = panel.groups, panel.fit.row_weights, panel.looks()
-    line: dict[str, Any] = {"linewidth": 0.8, "linestyle": "-" if share else (0, (1, 1.2))}
-    for i, (_, color, _) in enumerate(looks[: len(looks) - bool(groups and groups.has_missing)]):
+    groups, weights = panel.groups, panel.fit.row_weights
+    fill = 0 if panel.image else 0.14 if share else 0.06
+    line: dict[str, Any] = {"linewidth": 0.8, "linestyle": "-" if share else (0, (4, 1.5))}
+    for i, (_, color, _) in enumerate(panel.known_looks()):
         own = np.ones(panel.rows.shape[1], bool) if groups is None else groups.codes == i
         if len(points := panel.rows.T[own if weights is None else own & (weights > 0)]):
             outline = polygons.hull(points) if share is None else polygons.bag(points, share)
-            fill = to_rgba(color, 0.05 if share is None else 0.14)
+            look = {"facecolor": to_rgba(color, fill), "edgecolor": color}
             panel.hulls.append(
-                panel.outline(outline, facecolor=fill, edgecolor=color, zorder=1.4, **line)
+                panel.outline(outline, zorder=1.4, label=style.of_group(i), **look, **line)
             )
-    name = "convex hull" if share is None else f"{100 * share:g}% bag"
-    panel.keys["layer", name] = Line2D([], [], color=style.SOFT_INK, **line)
+    key = Patch(facecolor=to_rgba(style.SOFT_INK, fill), edgecolor=style.SOFT_INK, **line)
+    panel.keys["layer", "convex hull" if share is None else f"{100 * share:g}% bag"] = key
 
 
 def draw_adequacy_circle(panel: Panel) -> None:
     fit, scaling = panel.fit, panel.scene.scaling
+    if not fit.words.has_shares:
+        raise InputError("Given factors have no table to be measured against, and so no circle.")
     plain = fit.projector is None and not panel.scene.area
     if plain and scaling.beta == 0 and (fit.column_weights is None or scaling.masses[1]):
         note = "An arrow's squared length, in radii of the circle, is its adequacy."
@@ -170,7 +171,7 @@ def draw_adequacy_circle(panel: Panel) -> None:
         )
     look = {"fill": False, "edgecolor": style.SOFT_INK, "linewidth": 0.6, "zorder": 1}
     panel.circle = panel.outline(_CIRCLE / panel.factor, **look)
-    panel.notes.append(note)
+    panel.note(note)
 
 
 def draw_areas(panel: Panel, column: Any, rows: Any) -> None:
@@ -187,41 +188,42 @@ def draw_areas(panel: Panel, column: Any, rows: Any) -> None:
         if rows is None
         else positions_of(rows, fit.row_names, "row")
     )
-    panel.ax.axline((0, 0), tuple(tip), color=style.SOFT_INK, linewidth=0.5, linestyle=(0, (4, 2)))
+    if len(chosen) > MOST_LABELS:
+        raise InputError(f"{len(chosen):,} triangles are too many; the limit is {MOST_LABELS}.")
+    line: dict[str, Any] = {"color": style.SOFT_INK, "linewidth": 0.5, "linestyle": (0, (4, 2))}
+    if tip.any():
+        panel.ax.axline((0, 0), tuple(tip), **line)
+        panel.labels.outlines.append(
+            np.outer([-1, 1], tip / abs(tip).max() * np.ptp(panel.content))
+        )
     for i in chosen:
         sign, color = ("above", style.COLORS[2]) if areas[i] >= 0 else ("below", style.COLORS[3])
-        look: dict[str, Any] = {
-            "facecolor": to_rgba(color, 0.22),
-            "edgecolor": color,
-            "linewidth": 0.6,
-        }
+        # In grey, the two differ by their depth.
+        fill = to_rgba(color, 0.38 if areas[i] >= 0 else 0.14)
+        look: dict[str, Any] = {"facecolor": fill, "edgecolor": color, "linewidth": 0.6}
         triangle = np.array([[0, 0], panel.rows[:, i], tip])
         panel.triangles.append(panel.outline(triangle, zorder=1.2, **look))
         panel.keys["layer", f"{sign} expected"] = Patch(**look)
+    panel.keys["layer", "as expected"] = Line2D([], [], **line)
 
 
 def draw_densities(panel: Panel) -> None:
     """Each group's kernel density along a single axis."""
     if len(panel.scene.dims) > 1:
         raise InputError("Densities are drawn along a single axis: use dims=0.")
-    x, groups, curves = panel.rows[0], panel.groups, []
-    grid = np.linspace(x.min() - np.ptp(x) / 12, x.max() + np.ptp(x) / 12, 256)
-    for i, (_, color, _) in enumerate(panel.looks()):
+    x, groups, looks = panel.rows[0], panel.groups, panel.looks()
+    span = np.ptp(x)
+    grid, step = np.linspace(x.min() - span / 12, x.max() + span / 12, 256, retstep=True)
+    curves = {}
+    for i in range(len(looks)):
         own = x if groups is None else x[groups.codes == i]
-        if len(own) > 1 and (width := max(own.std() * len(own) ** -0.2, np.ptp(x) / 150)):
-            counts = np.bincount(
-                np.abs(np.rint((own - grid[0]) / (grid[1] - grid[0]))).astype(int), minlength=256
-            )
-            curves.append(
-                (np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2) @ counts / width, color)
-            )
-    for heights, color in curves:
-        heights = heights * np.ptp(x) / 4 / max(y.max() for y, _ in curves)
-        outline = np.column_stack([[grid[0], *grid, grid[-1]], [0, *heights, 0]])
-        look = {
-            "facecolor": to_rgba(color, 0.18),
-            "edgecolor": color,
-            "linewidth": 0.7,
-            "zorder": 1.2,
-        }
-        panel.hulls.append(panel.outline(outline, **look))
+        if len(own) > 1 and (width := max(own.std() * len(own) ** -0.2, span / 150)):
+            counts = np.bincount(np.rint((own - grid[0]) / step).astype(int), minlength=len(grid))
+            curves[i] = np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2) @ counts / width
+    for i, heights in curves.items():
+        first, last = np.flatnonzero(heights > heights.max() / 500)[[0, -1]]
+        heights = heights * span / 4 / max(map(np.max, curves.values()))
+        top = np.column_stack([grid, heights])[first : last + 1]
+        outline, color = np.vstack([[grid[first], 0], top, [grid[last], 0]]), looks[i][1]
+        look = {"facecolor": to_rgba(color, 0.18), "edgecolor": color, "linewidth": 0.7}
+        panel.hulls.append(panel.outline(outline, zorder=1.2, label=style.of_group(i), **look))

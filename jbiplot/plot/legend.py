@@ -1,4 +1,4 @@
-"""The legend of a biplot."""
+"""Legends, and where they go."""
 
 from __future__ import annotations
 
@@ -9,34 +9,59 @@ import numpy as np
 from ..tables.groups import Groups
 from . import style
 from .panel import Panel
+from .wrapping import width_of
+
+Keys = dict[tuple[str, str], Any]
+"""Handles by kind and label. The labels of the kind "group" are users' text."""
 
 
-def draw_legend(
-    owner: Any, keys: dict[tuple[str, str], Any], groups: Groups | None, **where: Any
-) -> Any:
+def draw_legend(owner: Any, keys: Keys, title: Groups | str | None, **where: Any) -> Any:
     """The legend of an Axes or a Figure, if there is anything to explain."""
     if not keys:
         return None
-    options = {
-        "frameon": False,
-        "handlelength": 1.4,
-        "handletextpad": 0.5,
-        "columnspacing": 1.2,
-    } | where
+    title = title.title if isinstance(title, Groups) else title
+    options = {"frameon": False, "handlelength": 1.4, "handletextpad": 0.5, "columnspacing": 1.2}
     # Labels are set afterwards, because matplotlib hides those that start with an underscore.
     legend = owner.legend(
         list(keys.values()),
         ["key"] * len(keys),
-        title=style.shorten(groups.title, 24) if groups and groups.title else None,
+        title=style.shorten(title, 28) if title else None,
         fontsize=style.TICK_SIZE,
         title_fontsize=style.TICK_SIZE,
         alignment="left",
-        **options,
+        **options | where,
     )
-    for text, (kind, label) in zip(legend.get_texts(), keys, strict=True):
-        text.set(text=style.shorten(label) if kind == "group" else label, **style.LITERAL)
+    for text, label in zip(legend.get_texts(), _labels(keys), strict=True):
+        text.set(text=label, **style.LITERAL)
     legend.get_title().set(fontweight="bold", **style.LITERAL)
     return legend
+
+
+def _labels(keys: Keys) -> list[str]:
+    return [style.shorten(label) if kind == "group" else label for kind, label in keys]
+
+
+def as_keys(handles: dict[str, Any]) -> Keys:
+    return {("group", label): handle for label, handle in handles.items()}
+
+
+def columns_in_height(count: int, height: float) -> int:
+    """How many columns a legend needs to be no taller than `height` points."""
+    return -(-count // max(1, int(height / 12.5 - 1)))
+
+
+def columns_in_width(keys: Keys, width: float) -> int:
+    """The most columns with which a legend is no wider than `width` points."""
+    lines = [line for label in _labels(keys) for line in label.split("\n")]
+    each = style.TICK_SIZE * (1.08 * max(map(width_of, lines), default=0) + 3.2)
+    return max(1, min(len(keys), int(width / each)))
+
+
+def inches(legend: Any) -> np.ndarray:
+    """Its width and height."""
+    if legend is None:
+        return np.zeros(2)
+    return np.divide(legend.get_window_extent().size, legend.figure.dpi)
 
 
 def move_to_emptiest_corner(legend: Any, panel: Panel) -> None:

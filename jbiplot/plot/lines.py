@@ -20,6 +20,7 @@ from .single import BiplotDisplay, biplot
 MOST_PROJECTIONS = 60
 _ROW, _COLUMN = style.COLORS[0], style.COLUMN
 _DASHES = (0, (5, 2))
+_READING = "Inner products ≈ cells about their mean."
 
 
 def diagnostic_biplot(
@@ -44,14 +45,7 @@ def diagnostic_biplot(
         if kind:
             _project(panel, markers, int(found.model == "columns regression"), kind)
 
-    return _drawn(found, ax, layer, options)
-
-
-_READING = "Inner products ≈ cells about their mean."
-
-
-def _drawn(found: Diagnosis, ax: Any, layer: Any, options: dict[str, Any]) -> BiplotDisplay:
-    if fixed := {"dims", "scaling", "balance", "rotate", "reflect", "area"} & set(options):
+    if fixed := {"dims", "scaling", "balance", "rotate", "reflect", "area", "layer"} & set(options):
         raise InputError(f"This figure takes no {min(fixed)}. Use .biplot.plot() for that.")
     options = {"arrows": 12, **options}
     return biplot(found.biplot, ax, balance=1, layer=layer, **options)
@@ -59,8 +53,6 @@ def _drawn(found: Diagnosis, ax: Any, layer: Any, options: dict[str, Any]) -> Bi
 
 def draw_lines(panel: Panel, found: Diagnosis) -> list[np.ndarray]:
     """Returns all the row markers (n, 2) and column markers."""
-    ax: Any = panel.ax
-    model, gaps = found.model, int(found.evidence.gaps)
     markers = [x[:, :2] for x in panel.fit.markers("sqrt")]
     lines = found.lines
     reach = max(np.ptp(np.vstack([*markers, [0, 0]]), axis=0))
@@ -69,30 +61,13 @@ def draw_lines(panel: Panel, found: Diagnosis) -> list[np.ndarray]:
         n @ x.center for n, x in zip(normals, lines, strict=True)
     ]
     meet = found.angle > 5 and all(np.hypot(*(corner - x.center)) < 1.2 * reach for x in lines)
-    straight = model not in ("none", "rows regression"), model not in ("none", "columns regression")
-    for noun, color, own, line, holds in zip(
-        ("row", "column"), (_ROW, _COLUMN), markers, lines, straight, strict=True
+    for noun, color, own, line in zip(
+        ("row", "column"), (_ROW, _COLUMN), markers, lines, strict=True
     ):
         along = (np.vstack([own, *[corner] * int(meet)]) - line.center) @ line.direction
-        ends = line.center + np.outer(
-            np.linspace(along.min() - 0.04 * reach, along.max() + 0.04 * reach, 80), line.direction
-        )
-        look: dict[str, Any] = {"color": color, "linewidth": 0.9 if holds else 0.6}
-        look["linestyle"] = "-" if holds else _DASHES
-        ax.plot(*ends[[0, -1]].T, zorder=1.5, **look)
-        panel.labels.outlines.append(ends)
-        panel.hold(ends.T)
-        panel.keys["layer", f"{noun}s' line" + ", rejected" * (not holds)] = Line2D([], [], **look)
-        ax.scatter(
-            *line.center,
-            20 if panel.small else 42,
-            color,
-            marker="X",
-            edgecolors="white",
-            linewidths=0.5,
-            zorder=4.2,
-        )
-        panel.key("extra", f"mean {noun}", color, "X", markersize=6)
+        span = along.min() - 0.04 * reach, along.max() + 0.04 * reach
+        holds = found.model not in ("none", f"{noun}s regression")
+        _draw_line(panel, line, span, noun, color, holds)
     angle = found.angle
     if meet:
         _mark_angle(panel, corner, lines, 0.07 * reach, angle)
@@ -101,10 +76,26 @@ def draw_lines(panel: Panel, found: Diagnosis) -> list[np.ndarray]:
     panel.notes.insert(
         0, f"The lines hold {shares} of the rows' and columns' spread, and meet at {angle:.1f}°."
     )
-    panel.notes += [f"{gaps:,} missing, filled by the model."] * bool(gaps)
+    if gaps := int(found.evidence.gaps):
+        panel.note(f"{gaps:,} missing, filled by the model.")
     # With a model that holds, the second axis need not stand out from the third.
     panel.tied = np.zeros(panel.fit.rank, bool)
     return markers
+
+
+def _draw_line(panel: Panel, line: Line, span: Any, noun: str, color: str, holds: bool) -> None:
+    ends = line.center + np.outer(span, line.direction)
+    look: dict[str, Any] = {"color": color, "linewidth": 0.9 if holds else 0.6}
+    look["linestyle"] = "-" if holds else _DASHES
+    panel.ax.plot(*ends.T, zorder=1.5, **look)
+    panel.labels.lines.append(ends)
+    panel.hold(ends.T)
+    panel.keys["layer", f"{noun}s' line" + ", rejected" * (not holds)] = Line2D([], [], **look)
+    (x, y), marker = line.center, "X" if noun == "row" else "P"
+    edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 4.2}
+    panel.ax.scatter(x, y, 20 if panel.small else 42, color, marker=marker, **edge)
+    panel.labels.points.append(line.center[:, None])
+    panel.key("extra", f"mean {noun}", color, marker, markersize=6)
 
 
 def _mark_angle(
@@ -160,10 +151,6 @@ def small_biplot(ax: Any, found: Diagnosis, title: str, groups: Any = None) -> P
     scene = geometry.make_scene(found.biplot, (0, 1), "sqrt", 8)
     panel = Panel(ax, found.biplot, scene, groups, 1, True)
     ax.set_title(title, fontsize=style.LABEL_SIZE, **style.LITERAL)
-    for label in ax.xaxis.label, ax.yaxis.label:
-        label.set_fontsize(style.SMALL_SIZE)
-    ax.tick_params(labelsize=style.SMALL_SIZE - 1)
-    ax.locator_params(nbins=4)
     return panel
 
 
@@ -175,10 +162,8 @@ def finish(panels: list[Panel], caption: str) -> Display:
 
 
 def reexpressions(found: Reexpressions) -> Display:
-    panels = []
-    for i, ax in enumerate(
-        small_panels(len(found.powers), 3 if len(found.powers) < 10 else 5, 2.4)
-    ):
+    count, panels = len(found.powers), []
+    for i, ax in enumerate(small_panels(count, 3 if count < 10 else 5, 2.4)):
         own = found.diagnoses[i]
         panels.append(small_biplot(ax, own, f"{found.names[i]}: {own.model}, {own.angle:.0f}°"))
         ax.title.set_fontweight("bold" if i == found.chosen else "normal")

@@ -17,9 +17,10 @@ from ..tables.groups import as_groups
 from ..tables.table import pick
 from . import geometry, shapes, style
 from .caption import Caption
+from .choices import known_options, longest, named_markers
 from .labels import Labels
 from .page import PANEL, Display, Margins, checked_axes, new_figure
-from .panel import MOST_NAMED_ROWS, frame_size
+from .panel import frame_size
 
 MOST_POINTS = 50_000
 
@@ -35,61 +36,54 @@ class MarkerDisplay(Display):
         titles: list[str],
         labels: Any = None,
         groups: Any = None,
+        color: str = style.COLORS[0],
     ) -> None:
-        self._is_own = ax is None
-        super().__init__(new_figure((6, 5)).add_subplot() if ax is None else checked_axes(ax))
-        ax, n, self.markers = self.ax, len(markers), markers
-        self.keys: dict[str, Any] = {}
-        self.readings: dict[str, float] = {}
-        style.dress(ax, *titles)
-        for guide in ax.axhline, ax.axvline:
-            guide(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
         found = None if groups is None else as_groups(groups, names)
         style.check_groups(found.labels if found else ())
-        for code, name in enumerate(found.labels if found else [""]):
-            color, marker = style.group_style(code)
-            own = markers[found.codes == code] if found else markers
-            look = {"marker": marker, "linewidths": 0, "rasterized": n > 5000, "zorder": 3}
-            drawn = ax.scatter(
-                *own.T,
-                np.clip(200 / np.sqrt(n), 2, 22),
-                color,
-                alpha=np.clip(20 / np.sqrt(n), 0.35, 1),
-                **look,
-            )
-            self.keys |= {name: drawn} if found else {}
-        labels = n <= MOST_NAMED_ROWS if labels is None else labels
-        chosen = (
-            np.arange(n * labels)
-            if isinstance(labels, bool)
-            else positions_of(labels, names, "object")
-        )
-        self.labels, self._title = Labels(ax), found.title if found else ""
+        named, self._note = named_markers(labels, names, markers.T, "object")
+        self._is_own = ax is None
+        super().__init__(new_figure((6, 5)).add_subplot() if ax is None else checked_axes(ax))
+        self.markers = markers
+        self.readings: dict[str, float] = {}
+        self.keys: dict[str, Any] = {}
+        self._title = found.title if found else ""
+        style.dress(self.ax, titles[0], titles[1])
+        style.guides(self.ax)
+        if found is None:
+            self.ax.scatter(*markers.T, color=color, zorder=3, **style.dots(len(markers)))
+        else:
+            for code, name in enumerate(found.labels):
+                color, marker = style.group_style(code)
+                own, look = markers[found.codes == code], style.dots(len(markers), marker)
+                self.keys[name] = self.ax.scatter(*own.T, color=color, zorder=3, **look)
+        self.labels = Labels(self.ax)
         self.labels.points.append(markers.T)
-        size = style.LABEL_SIZE if n <= 20 else style.SMALL_SIZE - 0.5
-        self.labels.add(
-            markers[chosen].T, pick(names, chosen), False, fontsize=size, color=style.INK
-        )
+        size = style.point_label_size(len(named))
+        self.labels.add(markers[named].T, pick(names, named), False, fontsize=size, color=style.INK)
 
-    def finished(self, paragraphs: list[str], *held: np.ndarray) -> MarkerDisplay:
-        """The limits hold the origin, the markers and further points (m, 2)."""
-        box = geometry.bounds(np.vstack([self.markers, *held, [0, 0]]).T)
-        box = box + 0.07 * np.ptp(box, axis=0).max() * np.array([[-1], [1]])
+    def finished(
+        self, paragraphs: list[str], *held: np.ndarray, side: float = 0.9 * PANEL
+    ) -> MarkerDisplay:
+        """The limits hold the origin, the markers and further points (m, 2).
+
+        Our own frame is `side` points wide.
+        """
+        box = geometry.bounds(self.markers.T, *(x.T for x in held))
+        box = box + 0.07 * (np.ptp(box, axis=0).max() or 1) * np.array([[-1], [1]])
         width, height = np.ptp(box, axis=0)
-        size = (
-            0.9 * PANEL * np.array([1, np.clip(height / width, 0.5, 1)])
-            if self._is_own
-            else frame_size(self.ax)
-        )
+        shape = np.array([1, np.clip(height / width, 0.5, 1)])
+        size = side * shape if self._is_own else frame_size(self.ax)
         box = geometry.widened(box, size)
         self.ax.set(xlim=box[:, 0], ylim=box[:, 1], aspect="equal")
-        self.labels.caption = caption = Caption(self.ax, list(filter(None, paragraphs)))
-        shapes.legend_beside(self.ax, self.keys, self._title)
+        caption = Caption(self.ax, list(filter(None, [*paragraphs, self._note])))
+        self.labels.caption = caption
+        shapes.legend_beside(self.ax, self.keys, self._title, size[1])
         if self._is_own:
             Margins(self.ax, caption).fit_figure(size)
         return self
 
 
+@known_options
 def symmetric_markers(
     found: Symmetric, ax: Any = None, dims: Any = None, *, labels: Any = None, groups: Any = None
 ) -> MarkerDisplay:
@@ -127,6 +121,7 @@ def symmetric_markers(
     return display.finished([reading, " ".join(found.cautions(chosen))])
 
 
+@known_options
 def asymmetry_plane(
     found: Planes,
     ax: Any = None,
@@ -157,7 +152,7 @@ def asymmetry_plane(
     shaded = ""
     if pair is not None and pair is not False:
         if isinstance(pair, str) and pair == "auto":
-            far = np.argsort(-np.hypot(*markers.T), kind="stable")[:500]
+            far = longest(markers.T, 500)
             areas = np.outer(markers[far, 0], markers[far, 1])
             ends = far[list(np.unravel_index((areas - areas.T).argmax(), areas.shape))]
         elif len(ends := positions_of(pair, names, "object")) != 2:
@@ -168,7 +163,8 @@ def asymmetry_plane(
             "edgecolor": style.COLORS[1],
             "linewidth": 0.7,
         }
-        display.ax.add_patch(Polygon([[0, 0], [x, y], [s, t]], zorder=1, **look))
+        display.ax.add_patch(triangle := Polygon([[0, 0], [x, y], [s, t]], zorder=1, **look))
+        display.labels.outlines.append(triangle.get_xy())
         j, k = (style.shorten(name) for name in pick(names, ends))
         shaded = f"Shaded: j = {j} and k = {k}, for which that is {x * t - y * s:z.3g}."
     return display.finished([reading, shaded])
@@ -213,18 +209,9 @@ def comparison_values(found: MedianPolish, ax: Any = None) -> Display:
         ax, ["Comparison value: row effect × column effect / overall", "Residual"], (4.6, 3.5)
     )
     ax.axhline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
-    ax.scatter(
-        x,
-        y,
-        np.clip(130 / np.sqrt(len(x)), 2, 18),
-        style.COLORS[0],
-        linewidths=0,
-        rasterized=len(x) > 5000,
-    )
+    ax.scatter(x, y, color=style.COLORS[0], **style.dots(len(x)))
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, found.slope * ends, color=style.COLUMN, linewidth=0.9)
-    shapes.note(
-        ax,
-        f"Median polish: the slope {found.slope:z.2f} suggests the power {found.power:z.2f}",
-    )
+    note = f"Median polish: the slope {found.slope:z.2f} suggests the power {found.power:z.2f}."
+    shapes.note(ax, note + f" One cell in {step:,} is drawn." * (step > 1))
     return Display(ax)

@@ -10,9 +10,11 @@ from ..results import Biplot
 from ..results.summary import cautions
 from ..tables import InputError
 from ..tables.align import positions_of
+from ..tables.table import pick
 from . import geometry, style
 from .cartouche import cartouche
-from .legend import draw_legend
+from .choices import has_length, known_options
+from .legend import columns_in_width, draw_legend, inches
 from .page import Display, checked_axes, new_figure
 from .panel import Panel, drawable_groups, frame_size
 from .single import ellipse_level, ellipse_options
@@ -21,6 +23,7 @@ MOST_PANELS = 64
 _DEFAULT_PANELS = 12
 
 
+@known_options
 def grid(
     fits: Biplot,
     ax: Any = None,
@@ -29,6 +32,7 @@ def grid(
     groups: Any = None,
     *,
     members: Any = None,
+    titles: Any = None,
     ellipses: float | None = None,
     labels: Any = False,
     arrows: Any = 6,
@@ -37,56 +41,51 @@ def grid(
     """Draw members of a stack side by side, with the same limits and the same balancing factor.
 
     `members` are their positions, by default the first 12, and `ax` may hold an Axes for each.
-    The other options are those of `biplot`.
+    `titles` has a name for each table of the stack. The other options are those of `biplot`.
     """
-    axes = None if ax is None else [checked_axes(one) for one in np.ravel(ax)]
+    axes = None if ax is None else [checked_axes(one) for one in np.asarray(ax, object).flat]
     first = range(min(len(fits), _DEFAULT_PANELS if axes is None else len(axes)))
     chosen = positions_of(first if members is None else members, range(len(fits)), "table")
     most = MOST_PANELS if axes is None else len(axes)
     if not 0 < len(chosen) <= most:
         raise InputError(f"Choose from 1 to {most} members to draw, not {len(chosen):,}.")
+    if titles is not None and not has_length(titles, len(fits)):
+        raise InputError(f"titles must be a list with a name for each of {len(fits):,} tables.")
+    names = [f"Table {i}" for i in chosen] if titles is None else pick(list(titles), chosen)
     shown = [fits[i] for i in chosen]
     scenes = [geometry.make_scene(fit, dims, scaling, arrows) for fit in shown]
     found, factor = drawable_groups(groups, fits), geometry.balancing_factor(scenes, balance)
     level = ellipse_level(ellipses)
 
-    if axes is None:
-        columns = len(chosen) if len(chosen) < 4 else max(2, int(np.ceil(np.sqrt(len(chosen)))))
-        rows = -(-len(chosen) // columns)
-        size = max(5.5, 2.1 * columns), 2.1 * rows + 0.5 + 0.35 * (groups is not None)
-        figure = new_figure(size, "constrained")
-        axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(chosen))]
     panels = []
-    for one, i, fit, scene in zip(axes, chosen, shown, scenes, strict=False):
-        panels.append(
-            Panel(
-                one,
-                fit,
-                scene,
-                found or drawable_groups(getattr(fit, "groups", None), fit),
-                factor,
-                small=True,
-            )
-        )
+    for one, name, fit, scene in zip(
+        axes or _new_axes(len(chosen)), names, shown, scenes, strict=False
+    ):
+        own = found or drawable_groups(getattr(fit, "groups", None), fit)
+        panels.append(Panel(one, fit, scene, own, factor, small=True))
         panels[-1].label_rows(labels)
-        one.set_title(
-            f"Table {i}" + " †" * bool(cautions(fit, scene.dims)), fontsize=style.AXIS_SIZE, pad=3
-        )
-        for label in (one.xaxis.label, one.yaxis.label):
-            label.set_fontsize(style.SMALL_SIZE)
-        one.tick_params(labelsize=style.SMALL_SIZE)
-    display = GridDisplay(panels, factor, len(fits))
+        title = style.shorten(name, 24) + " †" * bool(cautions(fit, scene.dims))
+        one.set_title(title, fontsize=style.AXIS_SIZE, pad=3, **style.LITERAL)
+    display = GridDisplay(panels, factor, len(fits), axes is None)
     return display.ellipses(level) if level else display
+
+
+def _new_axes(count: int) -> list[Any]:
+    columns = count if count < 4 else int(np.ceil(np.sqrt(count)))
+    rows, side = -(-count // columns), 2.4 if count < 10 else 2.1
+    figure = new_figure((max(5.5, side * columns), side * rows + 0.4), "constrained")
+    return [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 class GridDisplay(Display):
     """Drawn small multiples. `.ax` lists their Axes."""
 
-    def __init__(self, panels: list[Panel], factor: float, total: int) -> None:
+    def __init__(self, panels: list[Panel], factor: float, total: int, is_own: bool) -> None:
         super().__init__([panel.ax for panel in panels])
         self.factor = factor
         self._panels, self._total = panels, total
         self._legend: Any = None
+        self._own_height = self.figure.get_figheight() if is_own else None
         self._arrange()
 
     def ellipses(self, level: float | None = None, kind: str = "data") -> Self:
@@ -113,6 +112,8 @@ class GridDisplay(Display):
         if self._legend is not None:
             self._legend.remove()
         keys = {key: handle for panel in panels for key, handle in panel.keys.items()}
-        constrained = self.figure.get_constrained_layout()
-        where = {"loc": "outside " * constrained + "upper center", "ncols": min(len(keys), 6)}
-        self._legend = draw_legend(self.figure, keys, first.groups, **where)
+        place = "outside upper center" if self.figure.get_constrained_layout() else "upper center"
+        columns = columns_in_width(keys, 72 * self.figure.get_figwidth())
+        self._legend = draw_legend(self.figure, keys, first.groups, loc=place, ncols=columns)
+        if self._own_height:
+            self.figure.set_figheight(self._own_height + inches(self._legend)[1])

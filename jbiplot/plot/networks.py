@@ -12,14 +12,28 @@ from ..results.networks import Graph, SelfOrganisingMap
 from ..tables.align import positions_of
 from ..tables.arguments import choice
 from . import shapes, style
+from .choices import even_sample
 from .lines import small_panels
 from .page import Display, new_figure
 
+MOST_EDGES = 20_000
 _AROUND = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 
 
+def _draw_paths(ax: Any, paths: Any, color: str, width: float, zorder: float) -> Any:
+    lines = LineCollection(list(paths), colors=color, linewidths=width, zorder=zorder)
+    return ax.add_collection(lines)
+
+
+def _edges_note(edges: np.ndarray) -> str:
+    count = len(even_sample(len(edges), MOST_EDGES))
+    return f" {count:,} of {len(edges):,} edges are drawn." if count < len(edges) else ""
+
+
 def _draw_graph(ax: Any, xy: np.ndarray, edges: np.ndarray, title: str, **look: Any) -> Any:
-    ax.add_collection(LineCollection(list(xy[edges]), colors=style.GUIDE, linewidths=0.4, zorder=1))
+    drawn = xy[edges[even_sample(len(edges), MOST_EDGES)]]
+    color = style.MISSING if len(drawn) < 1000 else style.GUIDE
+    _draw_paths(ax, drawn, color, 0.35, 1).set_rasterized(len(drawn) > 5000)
     ax.set_title(title, fontsize=style.LABEL_SIZE, **style.LITERAL)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
@@ -39,30 +53,18 @@ def graph_views(found: Graph, node: Any = None) -> Display:
     for axes, kind, matrix, fit in zip(
         grid.T, found.kinds, found.matrices, found.fits, strict=True
     ):
-        views = {
-            f"{kind}: layout": found.layout,
-            f"{kind}: MDS ({fit.explained.sum():.0%})": np.pad(
-                fit.scores, ((0, 0), (0, 2 - fit.rank))
-            ),
-        }
+        plane = np.pad(fit.scores, ((0, 0), (0, 2 - fit.rank)))
+        views = {f"{kind}: layout": found.layout, f"{kind}: MDS ({fit.explained.sum():.0%})": plane}
         for ax, (title, xy) in zip(axes, views.items(), strict=True):
             look = {"c": matrix[at], "cmap": "viridis", "edgecolors": "white", "linewidths": 0.3}
             dots = _draw_graph(ax, xy, found.edges, title, **look)
-            ax.scatter(
-                *xy[at],
-                s=70,
-                marker="*",
-                color=style.COLORS[5],
-                edgecolors="white",
-                linewidths=0.4,
-                zorder=3,
-            )
+            star = {"marker": "*", "edgecolors": style.INK, "linewidths": 0.4, "zorder": 3}
+            ax.scatter(*xy[at], s=80, color=style.COLORS[5], **star)
         bar = figure.colorbar(dots, ax=axes, location="bottom", aspect=24, pad=0.02, shrink=0.9)
         bar.ax.tick_params(labelsize=style.SMALL_SIZE, length=2)
         bar.outline.set_visible(False)
-    style.footnote(
-        figure, f"Shading: the dissimilarity from {style.shorten(found.names[at])} (star)."
-    )
+    note = f"Shading: the dissimilarity from {style.shorten(found.names[at])} (star)."
+    style.footnote(figure, note + _edges_note(found.edges))
     return Display(list(grid.ravel()))
 
 
@@ -72,19 +74,13 @@ def dendrograms(found: Graph, method: str = "complete") -> Display:
 
     choice(method, "method", ("single", "complete", "average", "weighted", "ward"))
     n = len(found.names)
-    figure = new_figure((2.6 * len(found.kinds), np.clip(0.09 * n + 0.8, 3, 9)), "constrained")
+    figure = new_figure((2.6 * len(found.kinds), np.clip(0.1 * n + 0.9, 3, 10.5)), "constrained")
     axes = list(figure.subplots(1, len(found.kinds), squeeze=False)[0])
     for ax, kind, matrix in zip(axes, found.kinds, found.matrices, strict=True):
         links = linkage(squareform(matrix, checks=False), method)
         tree = dendrogram(links, 100, "lastp", no_plot=True)
-        ax.add_collection(
-            LineCollection(
-                list(np.stack([tree["dcoord"], tree["icoord"]], axis=2)),
-                colors=style.COLORS[0],
-                linewidths=0.6,
-            )
-        )
-        style.dress(ax, f"{kind}, {method} linkage", "")
+        _draw_paths(ax, np.stack([tree["dcoord"], tree["icoord"]], axis=2), style.COLORS[0], 0.6, 1)
+        style.dress(ax, f"{kind},\n{method} linkage", "")
         names = [
             style.shorten(found.names[i], 20) if i < n else f"({links[i - n, 3]:.0f})"
             for i in tree["leaves"]
@@ -92,7 +88,7 @@ def dendrograms(found: Graph, method: str = "complete") -> Display:
         ax.set_yticks(
             10 * np.arange(len(names)) + 5,
             names,
-            fontsize=5.5 if n > 30 else style.SMALL_SIZE,
+            fontsize=6 if n > 30 else style.SMALL_SIZE,
             **style.LITERAL,
         )
         ax.tick_params(axis="y", length=0)
@@ -120,16 +116,14 @@ def unit_polygons(found: SelfOrganisingMap, ax: Any = None) -> Display:
     ax.add_collection(drawn)
     for (i, j), count in zip(grid, counts, strict=True) if len(grid) <= 225 else ():
         color = "white" if count > 0.6 * counts.max() else style.INK
-        ax.text(
-            j, i, str(count or ""), fontsize=style.SMALL_SIZE, ha="center", va="center", color=color
-        )
+        ax.text(j, i, str(count), fontsize=style.SMALL_SIZE, ha="center", va="center", color=color)
     ax.set(xlim=(-0.5, found.shape[1] - 0.5), ylim=(found.shape[0] - 0.5, -0.5), aspect="equal")
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator(integer=True))
     bar = ax.figure.colorbar(drawn, ax=ax, shrink=0.6, ticks=MaxNLocator(5, integer=True))
     bar.set_label("Objects", fontsize=style.LABEL_SIZE)
     bar.ax.tick_params(labelsize=style.SMALL_SIZE)
-    shapes.note(ax, "The wider the gap, the more two neighbouring prototypes differ")
+    shapes.note(ax, "The wider the gap, the more two neighbouring prototypes differ.")
     return shapes.ShapeDisplay(ax, [drawn])
 
 
@@ -140,22 +134,9 @@ def prototype_paths(found: SelfOrganisingMap) -> Display:
             ax, found.layout, found.edges, f"Epoch {epoch}", color=style.MISSING, linewidths=0, s=7
         )
         net = places[stage].reshape(*found.shape, 2)
-        ax.add_collection(
-            LineCollection(
-                list(places[: stage + 1].swapaxes(0, 1)),
-                colors=style.COLORS[1],
-                linewidths=0.5,
-                zorder=2.5,
-            )
-        )
-        ax.add_collection(
-            LineCollection(
-                [*net, *net.swapaxes(0, 1)], colors=style.COLORS[0], linewidths=0.6, zorder=3
-            )
-        )
+        _draw_paths(ax, places[: stage + 1].swapaxes(0, 1), style.COLORS[1], 0.5, 2.5)
+        _draw_paths(ax, [*net, *net.swapaxes(0, 1)], style.COLORS[0], 0.6, 3)
         ax.scatter(*places[stage].T, s=9, color=style.COLORS[0], linewidths=0, zorder=4)
-    style.footnote(
-        axes[0].figure,
-        "Blue: the grid of prototypes, among the objects. Orange: their paths so far.",
-    )
+    note = "Dark: the grid of prototypes, among the objects. Light orange: their paths so far."
+    style.footnote(axes[0].figure, note + _edges_note(found.edges))
     return Display(axes)

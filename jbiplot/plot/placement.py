@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-NEAR = 5.0
+NEAR = 5.5
 """A label further than this from its marker gets a leader line."""
 
 _CELL = 2.0
-_GAPS = np.array([3, 5, 9, 14, 21, 30, 42, 60])
+_LEADING = np.array([0, 1])
+_GAPS = np.array([4, 5.5, 10, 15, 21, 30, 42, 60])
 _TURNS = np.radians([0, *(side * turn for turn in range(15, 180, 15) for side in (1, -1)), 180])
 
 
@@ -38,9 +39,12 @@ class Clutter:
         i, j = cells[((cells >= 0) & (cells < self.ink.shape)).all(axis=1)].T
         self.ink[i, j] = np.maximum(self.ink[i, j], weight)
 
-    def add_line(self, start: np.ndarray, end: np.ndarray, weight: float) -> None:
-        count = min(int(np.hypot(*(end - start)) / _CELL) + 2, 2000)
-        self.add(np.linspace(start, end, count), weight)
+    def add_path(self, corners: np.ndarray, weight: float) -> None:
+        """Ink along straight lines through `corners` (m, 2)."""
+        along = np.r_[0, np.hypot(*np.diff(corners, axis=0).T).cumsum()]
+        if len(corners) and np.isfinite(along[-1]):
+            at = np.linspace(0, along[-1], int(min(along[-1] / _CELL, 2000)) + 2)
+            self.add(np.column_stack([np.interp(at, along, x) for x in corners.T]), weight)
 
     def freeze(self) -> None:
         self.sums = np.pad(self.ink.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
@@ -73,6 +77,7 @@ def place(
         outward = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         ends = anchor + gaps[:, None] * outward
         centers = ends + size / 2 * outward / abs(outward).max(axis=1, keepdims=True)
+        reach = np.array([size[0] / 3, size[1] / 2 + 3])
         low, high = centers - size / 2 - (1.5, 0.3), centers + size / 2 + (1.5, 0.3)
 
         free = (low >= 1).all(axis=1) & (high <= panel - 1).all(axis=1)
@@ -83,13 +88,17 @@ def place(
         gaps, turns, ends, centers, low, high = (
             x[free] for x in (gaps, turns, ends, centers, low, high)
         )
-        cost = gaps + 4.0 * (gaps > NEAR) + clutter.under(low - 1, high + 1)
+        cost = gaps + 4.0 * (gaps > NEAR) + clutter.under(low - _LEADING, high + _LEADING)
         cost += (0.3 if direction is None else 5) * abs(turns)
         cost += 25 * _overlaps(low, high, leaders, leaders)
-        # Without a leader, a label is read as that of the nearest marker.
-        nearby = anchors[(abs(anchors - anchor) < size + 2 * NEAR).all(axis=1)][:, None]
-        away = np.maximum(np.maximum(low - nearby, nearby - high), 0)
-        cost += 8 * (gaps <= NEAR) * ((np.hypot(*away.T) < gaps[:, None] + 1).sum(axis=1) > 1)
+        # A label is read as that of the nearest marker, above all if it has no leader.
+        nearby = anchors[(abs(anchors - anchor) < size + 4 * NEAR).all(axis=1)]
+        nearby = nearby[(nearby != anchor).any(axis=1), None]
+        away = np.hypot(*np.maximum(np.maximum(low - nearby, nearby - high), 0).T)
+        is_ambiguous = (away < np.minimum(gaps, NEAR)[:, None] + 1).any(axis=1)
+        cost += np.where(gaps <= NEAR, 14, 8) * is_ambiguous
+        # Right above or below another, it is read as a second line of that.
+        cost += 14 * _overlaps(centers - reach, centers + reach, boxes[:, 0], boxes[:, 1])
         steps = anchor + (ends - anchor)[:, None] * np.linspace(0.15, 0.9, 6)[:, None]
         crossing = _overlaps(steps.reshape(-1, 2), steps.reshape(-1, 2), boxes[:, 0], boxes[:, 1])
         cost += 25 * crossing.reshape(len(ends), -1).any(axis=1)

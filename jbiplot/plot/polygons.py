@@ -8,9 +8,10 @@ _DIRECTIONS = 90
 _MOST_RANKED = 20_000
 
 
-def winning_regions(slopes: np.ndarray, levels: np.ndarray, reach: float) -> list[np.ndarray]:
-    """Where within `reach` of the origin each of `slopes` (l, 2) @ y + `levels` is the largest."""
-    square = reach * np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
+def winning_regions(slopes: np.ndarray, levels: np.ndarray, box: np.ndarray) -> list[np.ndarray]:
+    """Where between the corners `box` each of `slopes` (l, 2) @ y + `levels` is the largest."""
+    (x0, y0), (x1, y1) = box
+    square = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], float)
     usable, regions = np.flatnonzero(np.isfinite(levels)), []
     for i in range(len(levels)):
         region = square if i in usable else square[:0]

@@ -10,14 +10,16 @@ from matplotlib.collections import LineCollection
 from ..tables import InputError
 from ..tables.align import positions_of
 from ..tables.arguments import is_number
-from ..tables.errors import listing
 from . import geometry, style
 from .calibration import Axis, calibrate, number, out_of_the_cloud
 from .cartouche import distances
+from .labels import MOST_LABELS
 from .page import PANEL
 from .panel import Panel
+from .wrapping import width_of
 
-_TICK, _TYPE = 2.2, style.SMALL_SIZE - 1
+_TICK, _TYPE = 2.4, style.CROWDED_SIZE
+"""In points: the length of a tick, and the size of its label."""
 
 
 def make_axes(
@@ -27,18 +29,24 @@ def make_axes(
     if scene.area or scene.scaling.masses[0]:
         raise InputError("This display is not read by projection, so it has no calibrated axes.")
     chosen = scene.chosen if columns is None else positions_of(columns, fit.column_names, "column")
-    logged = chosen if log is True else positions_of(log or [], fit.column_names, "column")
-    fitted = plane_predictivity(panel)[chosen]
+    if len(chosen) > MOST_LABELS:
+        raise InputError(f"{len(chosen):,} axes are too many; the limit is {MOST_LABELS}.")
+    if kind == "interpolation" and not fit.words.has_shares:
+        raise InputError("Given factors have no rule for new rows, and so no interpolation axes.")
+    log = [] if log is None or log is False else log
+    logged = chosen if log is True else positions_of(log, fit.column_names, "column")
     if kind == "prediction":
         vectors = scene.predictor @ fit.columns.coordinates[chosen].T / panel.factor
     else:
         vectors = scene.to_plane @ fit.projection[chosen].T * panel.factor
     lengths = np.hypot(*vectors) * (fit.transform.scale[chosen] > 0)
-    shown = (fitted >= least) & (lengths > 1e-10 * lengths.max(initial=0))
+    shown = lengths > 1e-10 * lengths.max(initial=0)
+    if least:
+        shown &= plane_predictivity(panel)[chosen] >= least
     names = geometry.column_labels(fit, chosen)
     if hidden := [name for name, kept in zip(names, shown, strict=True) if not kept]:
         why = f"predictivity under {least:g}" if least else "no direction in this plane"
-        panel.notes.append(f"No axis for {listing(hidden)}: {why}.")
+        panel.note(f"No axis for {style.quoted(hidden)}: {why}.")
     points = panel.rows if kind == "prediction" else None
     return [
         calibrate(fit, int(j), str(name), vector, points, base if j in logged else None)
@@ -69,79 +77,80 @@ def shifted(panel: Panel, axes: list[Axis], shift: Any) -> list[Axis]:
 
 
 def draw_axes(panel: Panel, axes: list[Axis], kind: str, predictivity: bool) -> None:
+    names = [style.shorten(axis.name, 32) for axis in axes]
+    if predictivity:
+        fitted = plane_predictivity(panel)
+        names = [f"{name} ({fitted[x.column]:.2f})" for name, x in zip(names, axes, strict=True)]
     panel.remove_columns()
-    panel.calibrated, ax = axes, panel.ax
-    ax.set(xticks=[], yticks=[])
+    panel.calibrated = axes
+    panel.ax.set(xticks=[], yticks=[])
     for guide in panel.guides:
         guide.set_visible(False)
     for axis in axes:
         panel.hold(axis.ends.T)
+        panel.labels.lines.append(axis.ends)
+    # About the length of a typographic point in the data's units, as the limits are not yet set.
     point = 1.25 * np.ptp(panel.content, axis=0).max() / PANEL
-    look: dict[str, Any] = {
-        "fontsize": _TYPE,
-        "color": style.SOFT_INK,
-        "zorder": 4.5,
-        "clip_on": True,
-    }
-    look |= {
-        "ha": "center",
-        "va": "center",
-        "in_layout": False,
-        "bbox": style.BACKING,
-        **style.LITERAL,
-    }
-    segments, marks = [], []
-    for axis in axes:
-        angle = (np.degrees(np.arctan2(*axis.direction[::-1])) + 90) % 180 - 90
-        outward = axis.normal * (np.sign(axis.shift) or -np.sign(axis.normal[1]) or 1)
-        segments += [axis.ends, *(np.array([x, x + _TICK * point * outward]) for x in axis.ticks)]
-        for tick, label in zip(axis.ticks, axis.labels, strict=True):
-            label = style.shorten(label, 24)
-            spots = [tick + side * (_TICK + 0.7 * _TYPE) * point * outward for side in (1, -1)]
-            run = 0.3 * _TYPE * len(label) * np.linspace(-1, 1, len(label) + 1)[:, None]
-            marks.append((spots, run * point * axis.direction, label, angle))
-    panel.scale_lines = ax.add_collection(
-        LineCollection(segments, colors=style.SOFT_INK, linewidths=0.5, zorder=1.9), autolim=False
-    )
-    # Where axes cross, the tick labels that lie further out are placed first.
-    taken = np.zeros((0, 2))
-    for spots, run, label, angle in sorted(marks, key=lambda mark: -np.hypot(*mark[0][0])):
-        for spot in spots:
-            if np.hypot(*((spot + run)[:, None] - taken).T).min(initial=np.inf) > _TYPE * point:
-                turned = {"rotation": angle, "rotation_mode": "anchor"}
-                panel.tick_labels.append(ax.text(spot[0], spot[1], label, **turned, **look))
+    _draw_lines(panel, point)
+    _label_ticks(panel, point)
+    _name_axes(panel, names, point)
+    panel.reading = " ".join(filter(None, _reading(panel, kind, predictivity)))
+
+
+def _outward(axis: Axis) -> np.ndarray:
+    """The side that ticks are on: away from the origin, or else below."""
+    return axis.normal * (np.sign(axis.shift) or -np.sign(axis.normal[1]) or 1)
+
+
+def _draw_lines(panel: Panel, point: float) -> None:
+    segments = []
+    for axis in panel.calibrated:
+        tick = _TICK * point * _outward(axis)
+        segments += [axis.ends, *(np.array([x, x + tick]) for x in axis.ticks)]
+    lines = LineCollection(segments, colors=style.SOFT_INK, linewidths=0.6, zorder=1.9)
+    panel.scale_lines = panel.ax.add_collection(lines, autolim=False)
+
+
+def _label_ticks(panel: Panel, point: float) -> None:
+    """Where axes cross, the labels that lie further out are placed first."""
+    ticks = [
+        (axis, *x) for axis in panel.calibrated for x in zip(axis.ticks, axis.labels, strict=True)
+    ]
+    look: dict[str, Any] = {"fontsize": _TYPE, "color": style.SOFT_INK, "bbox": style.BACKING}
+    look |= {"ha": "center", "va": "center", "rotation_mode": "anchor", **style.LITERAL}
+    look |= {"zorder": 4.5, "clip_on": True, "in_layout": False}
+    size, taken = _TYPE * point, np.zeros((0, 2))
+    for axis, tick, label in sorted(ticks, key=lambda x: -np.hypot(*x[1])):
+        label = style.shorten(label, 24)
+        run = 0.3 * size * len(label) * np.linspace(-1, 1, len(label) + 1)[:, None] * axis.direction
+        near = _TICK * point + 0.7 * size
+        # A number can be told from its neighbours, but a category cannot: it gets a second tier.
+        for offset in near, -near, *[near + 1.05 * size] * axis.has_categories:
+            x, y = spot = tick + offset * _outward(axis)
+            if np.hypot(*((spot + run)[:, None] - taken).T).min(initial=np.inf) > size:
+                angle = (np.degrees(np.arctan2(*axis.direction[::-1])) + 90) % 180 - 90
+                panel.tick_labels.append(panel.ax.text(x, y, label, rotation=angle, **look))
                 taken = np.concatenate([taken, spot + run])
                 break
     panel.labels.points.append(taken.T)
-    panel.labels.outlines += [np.linspace(axis.ends[0], axis.ends[1], 80) for axis in axes]
+    panel.hold(taken.T)
 
-    fitted = plane_predictivity(panel)
-    names = [style.shorten(x.name, 28) + f" ({fitted[x.column]:.2f})" * predictivity for x in axes]
-    tips, directions = (
-        np.reshape(x, (-1, 2)).T for x in ([x.ends[1] for x in axes], [x.direction for x in axes])
-    )
-    text: dict[str, Any] = {
-        "fontsize": style.LABEL_SIZE - (len(axes) > 10),
-        "color": style.INK,
-        "bbox": style.BACKING,
-    }
+
+def _name_axes(panel: Panel, names: list[str], point: float) -> None:
+    tips = np.reshape([axis.ends[1] for axis in panel.calibrated], (-1, 2)).T
+    size = style.LABEL_SIZE - (len(names) > 10)
+    look: dict[str, Any] = {"fontsize": size, "color": style.INK, "bbox": style.BACKING}
     if len(panel.scene.dims) > 1:
-        panel.labels.add(tips, names, arrows=True, toward=directions, **text)
-    else:
-        # Stacked axes are named in one column beside them.
-        (left, _), (right, _) = panel.content
-        share = min(0.45, (max(map(len, names), default=0) + 2) * 0.56 * style.LABEL_SIZE / PANEL)
-        panel.hold(
-            np.array(
-                [
-                    [left - (right - left) * share / (1 - share)],
-                    [tips[1].min(initial=0) - 9 * point],
-                ]
-            )
-        )
-        for name, y in zip(names, tips[1], strict=True):
-            ax.text(left - 4 * point, y, name, ha="right", va="center", **text, **style.LITERAL)
-    panel.reading = " ".join(filter(None, _reading(panel, kind, predictivity)))
+        directions = np.reshape([axis.direction for axis in panel.calibrated], (-1, 2)).T
+        panel.labels.add(tips, names, arrows=True, toward=directions, **look)
+        return
+    # Stacked axes are named in one column beside them.
+    left, right = panel.content[:, 0]
+    share = min(0.55, (max(map(width_of, names), default=0) + 1) * 1.08 * size / PANEL)
+    corner = left - (right - left) * share / (1 - share), tips[1].min(initial=0) - 9 * point
+    panel.hold(np.array(corner)[:, None])
+    for name, y in zip(names, tips[1], strict=True):
+        panel.ax.text(left - 4 * point, y, name, ha="right", va="center", **look, **style.LITERAL)
 
 
 def _reading(panel: Panel, kind: str, predictivity: bool) -> list[str]:
@@ -169,6 +178,7 @@ def draw_projections(panel: Panel, point: np.ndarray) -> dict[str, float]:
     panel.projections.append(panel.ax.add_collection(lines, autolim=False))
     panel.ax.scatter(feet[:, 0], feet[:, 1], 6, style.SUPPLEMENTARY, linewidths=0, zorder=4)
     panel.hold(feet.T)
+    panel.labels.outlines += lines.get_segments()
     values = {axis.name: float(axis.value(point)) for axis in axes}
     digits = [3 + max(0, int(np.log10(abs(x.level) / np.ptp(x.reach) + 1))) for x in axes]
     texts = [number(float(f"{x:.{n}g}"), 12) for x, n in zip(values.values(), digits, strict=True)]

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from ..methods import Rows, refit
 from ..results import Biplot
 from ..tables.arguments import whole_number
-from . import style
-from .page import Display, checked_axes, new_figure
+from . import shapes, style
+from .page import Display
 
 if TYPE_CHECKING:
     from ..inference import AxisTest, Bootstrap
@@ -38,7 +38,7 @@ def scree(fit: Biplot, ax: Any = None, axes: int = 10) -> ScreeDisplay:
     """
     explained = _shares(fit, whole_number(axes, "axes"))
     low, middle, high = np.quantile(np.atleast_2d(explained), [0.1, 0.5, 0.9], axis=0)
-    spread = f"\nMedians and 10–90% ranges of {len(fit):,} tables" if fit.is_stack else ""
+    spread = f" Medians and 10–90% ranges of {len(fit):,} tables." if fit.is_stack else ""
     display = _bars(ax, explained, middle, high, fit.rank, _held(fit) + spread)
     if fit.is_stack:
         display.ax.vlines(np.arange(len(low)) + 1, low, high, color=style.INK, linewidth=0.8)
@@ -54,7 +54,7 @@ def scree_intervals(
     low, high = (end[: len(explained)] for end in principal.interval("explained", level))
     tops = np.maximum(explained, np.pad(high, (0, len(explained) - len(high))))
     kind = "jackknife" if boot.scheme.name == "jackknife" else "bootstrap"
-    note = f"{_held(boot.fit)}\nWhiskers: {100 * level:g}% {kind} intervals"
+    note = f"{_held(boot.fit)} Whiskers: {100 * level:g}% {kind} intervals."
     display = _bars(ax, explained, explained, tops, boot.fit.rank, note)
     look: dict[str, Any] = {"color": style.INK, "elinewidth": 0.8, "capsize": 2, "capthick": 0.8}
     places = np.arange(len(low)) + 1
@@ -65,7 +65,7 @@ def scree_intervals(
 def scree_thresholds(test: AxisTest, ax: Any = None) -> ScreeDisplay:
     """The shares of a test of the axes, and the thresholds that independent columns set."""
     explained, limits = test.explained, test.thresholds
-    note = f"Blue: axes that stand out. Line: the {100 * test.level:g}% point\nof {test.words}"
+    note = f"Dark: axes that stand out. Line: the {100 * test.level:g}% point of {test.words}."
     display = _bars(ax, explained, explained, np.maximum(explained, limits), test.rank, note, False)
     look: dict[str, Any] = {"color": style.COLORS[5], "linewidth": 1, "markersize": 2.5}
     (display.marks,) = display.ax.plot(np.arange(len(limits)) + 1, limits, "o-", **look)
@@ -73,7 +73,7 @@ def scree_thresholds(test: AxisTest, ax: Any = None) -> ScreeDisplay:
 
 
 def _held(fit: Biplot) -> str:
-    return f"Blue: {np.median(fit.quality.overall):.1%} in the rank-{fit.rank} fit"
+    return f"Dark: {np.median(fit.quality.overall):.1%} in the rank-{fit.rank} fit."
 
 
 def _bars(
@@ -86,7 +86,7 @@ def _bars(
     labelled: bool = True,
 ) -> ScreeDisplay:
     """Bars of which the first `rank` are blue. Their values are written above `tops`."""
-    ax = new_figure((3.5, 2.6), "constrained").add_subplot() if ax is None else checked_axes(ax)
+    ax = shapes.frame(ax, ["Principal axis", "Share of the total (%)"], (3.6, 2.8))
     numbers = np.arange(1, len(heights) + 1)
     colors = np.where(numbers <= rank, style.COLORS[0], style.MISSING)
     bars = ax.bar(numbers, heights, 0.72, color=colors, linewidth=0)
@@ -98,15 +98,13 @@ def _bars(
                 (0, 2.5),
                 textcoords="offset points",
                 ha="center",
-                fontsize=style.SMALL_SIZE,
-                color=style.SOFT_INK,
+                **style.NOTE,
             )
-    style.dress(ax, "Principal axis", "Share of the total (%)")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
     ax.set(xlim=(0.4, len(numbers) + 0.6), ylim=(0, 1.1 * tops.max() or 1))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(note, loc="right", fontsize=style.SMALL_SIZE, color=style.SOFT_INK)
+    shapes.note(ax, note)
     return ScreeDisplay(ax, explained, bars)
 
 

@@ -11,9 +11,11 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from ..results.threeway import ThreeWay, Triadditive
 from ..tables import InputError
 from ..tables.align import dimensions_of, find_name
+from ..tables.arguments import is_number
 from ..tables.groups import Groups
 from . import lines, shapes, style
-from .legend import draw_legend
+from .choices import has_length, longest, which_longest
+from .legend import as_keys, columns_in_width, draw_legend, inches
 from .markers import MarkerDisplay
 from .page import Display, new_figure
 from .panel import Panel
@@ -27,34 +29,28 @@ _LINKS = (0, 1), (0, 2), (1, 3), (2, 3), (3, 4)
 
 def crossings(found: ThreeWay, columns: str | None, join: str | None, ax: Any = None) -> Display:
     if columns is not None:
+        columns = find_name(found.factors, columns, "factor")
         groups, layer = _joined(found, columns, join)
         return biplot(
             found.crossings[columns].biplot, ax, groups=groups, labels=False, balance=1, layer=layer
         )
     if ax is not None or join is not None:
         raise InputError("ax and join go with one crossing: name the factor in its columns.")
-    panels, each = [], found.crossings
-    for own, (name, diagnosis) in zip(
-        lines.small_panels(len(each), 3, 3.1), each.items(), strict=True
-    ):
+    figure, panels, tallest = new_figure((9.3, 4), "constrained"), [], 0.0
+    grid = figure.subplots(2, 3, squeeze=False)
+    figure.get_layout_engine().set(w_pad=0.1)  # type: ignore[union-attr, call-arg]
+    for (own, below), (name, diagnosis) in zip(grid.T, found.crossings.items(), strict=True):
         groups, layer = _joined(found, name, None)
-        panels.append(
-            lines.small_biplot(
-                own,
-                diagnosis,
-                f"{style.shorten(name, 20)} in the columns: {diagnosis.model}",
-                groups,
-            )
-        )
-        layer(panels[-1])
-        where = {
-            "loc": "upper center",
-            "bbox_to_anchor": (0.5, -0.17),
-            "ncols": 4,
-            "columnspacing": 0.5,
-            "handletextpad": 0.1,
-        }
-        draw_legend(own, dict(list(panels[-1].keys.items())[:12]), groups, **where)
+        title = f"{style.shorten(name, 16)} in the columns: {diagnosis.model}"
+        panels.append(panel := lines.small_biplot(own, diagnosis, title, groups))
+        layer(panel)
+        below.set_axis_off()
+        where = {"loc": "upper center", "ncols": columns_in_width(panel.keys, 185)}
+        legend = draw_legend(below, panel.keys, groups, borderaxespad=0, **where)
+        legend.set_in_layout(False)
+        tallest = max(tallest, inches(legend)[1])
+    grid[0, 0].get_gridspec().set_height_ratios([2.4, tallest])
+    figure.set_figheight(3.4 + tallest)
     return lines.finish(
         panels, "Lines join the markers of one level, in the order of the other crossed factor."
     )
@@ -75,11 +71,13 @@ def _joined(found: ThreeWay, columns: str, join: str | None) -> tuple[Groups | N
         for code in range(len(levels[side])):
             own, color = panel.rows[:, codes == code], style.group_style(code)[0]
             panel.ax.plot(*own, color=color, linewidth=0.7, zorder=1.5)
-            if len(codes) <= MOST_NAMED or (code == 0 and own.shape[1] <= MOST_NAMED):
-                look = {"fontsize": style.SMALL_SIZE - 1, "color": style.SOFT_INK}
+            panel.labels.outlines.append(own.T)
+            name_all = len(codes) <= MOST_NAMED and not panel.small
+            if name_all or (code == 0 and own.shape[1] <= MOST_NAMED):
+                look = {"fontsize": style.CROWDED_SIZE, "color": style.SOFT_INK}
                 panel.labels.add(own, levels[1 - side], False, **look)
-        verdict = found.crossings[columns].verdict
-        panel.reading = f"Diagnosis: {verdict}. Lines run through the levels of {names[1 - side]}."
+        verdict, other = found.crossings[columns].verdict, style.shorten(names[1 - side])
+        panel.reading = f"Diagnosis: {verdict}. Lines run through the levels of {other}."
 
     return Groups(codes, list(levels[side]), names[side]), layer
 
@@ -135,93 +133,79 @@ def triplot(found: Triadditive, cell: Any, view: Any) -> ShapeDisplay:
     Three terms are half the sum of their three pairs, which get a panel each.
     """
     if found.rank not in (2, 3):
-        raise InputError(
-            f"A triplot needs rank 2 or 3, not {found.rank}."
-            + " Use plot_flat()." * (found.rank > 3)
-        )
-    if cell is None:
-        terms = abs(found.fitted - found.offsets)
-        at = [int(i) for i in np.unravel_index(terms.argmax(), terms.shape)]
-    elif isinstance(cell, str) or len(cell) != 3:
-        raise InputError(f"cell needs a level of each of {', '.join(found.factors)}.")
-    else:
-        at = [
-            own.index(find_name(own, x, "level")) for own, x in zip(found.levels, cell, strict=True)
-        ]
+        advice = " Use plot_flat()." * (found.rank > 3)
+        raise InputError(f"A triplot needs rank 2 or 3, not {found.rank}.{advice}")
+    if not has_length(view, 2) or not all(map(is_number, view)):
+        raise InputError(f"view must be a pair (elevation, azimuth), not {view!r}.")
+    at = _cell(found, cell)
     pairs = [(0, 1)] if found.rank == 2 else [(0, 1), (1, 2), (2, 0)]
-    figure = new_figure((5.4, 4.9) if found.rank == 2 else (10, 4), "constrained")
-    axes, drawn, keys, values = [], [], {}, []
-    for number, pair in enumerate(pairs):
-        ax = figure.add_subplot(1, len(pairs), number + 1, projection="3d", computed_zorder=False)
+    figure = new_figure((5.8, 5.1) if found.rank == 2 else (10, 4.2), "constrained")
+    solid: dict[str, Any] = {"projection": "3d", "computed_zorder": False}
+    axes = list(figure.subplots(1, len(pairs), squeeze=False, subplot_kw=solid)[0])
+    drawn, total = [], 0.0
+    for ax, pair in zip(axes, pairs, strict=True):
         placed = [
             np.roll(np.pad(x[:, pair], ((0, 0), (0, 1))), i, axis=1)
             for i, x in enumerate(found.markers)
         ]
-        low, high = (1.1 * f(np.vstack([*placed, np.zeros(3)]), axis=0) for f in (np.min, np.max))
-        shapes.frame(ax, ["", "", ""])
-        ax.view_init(*view)
-        for i, (name, levels, points) in enumerate(
-            zip(found.factors, found.levels, placed, strict=True)
-        ):
-            color, marker = style.group_style(i)
-            corners = np.where(
-                np.roll([[0, 0, 2], [1, 0, 2], [1, 1, 2], [0, 1, 2]], i, axis=1) == 1, high, low
-            )
-            corners[:, (i + 2) % 3] = 0
-            ax.add_collection3d(
-                Poly3DCollection(
-                    [corners], facecolor=color, edgecolor=color, alpha=0.09, linewidth=0.6
-                )
-            )
-            keys[name] = ax.scatter(
-                *points.T,
-                s=18,
-                color=color,
-                marker=marker,
-                linewidths=0,
-                depthshade=False,
-                zorder=5,
-            )
-            named = list(range(len(levels))) if len(levels) <= MOST_NAMED / 2 else [at[i]]
-            shapes.name_in_space(
-                ax,
-                points[named].T,
-                [levels[j] for j in named],
-                fontsize=style.SMALL_SIZE,
-                color=style.INK,
-            )
+        shapes.frame(ax, ["", "", ""]).view_init(*view)
+        keys = _draw_planes(ax, found, placed, at)
         vertices = np.array([np.zeros(3), *(x[j] for x, j in zip(placed, at, strict=True))])
-        values.append(np.linalg.det(vertices[1:]))
-        shapes.name_in_space(
-            ax, vertices[:1].T, ["origin"], fontsize=style.SMALL_SIZE, color=style.SOFT_INK
-        )
-        faces = list(itertools.combinations(vertices, 3))
-        drawn.append(
-            Poly3DCollection(
-                faces, facecolor=(0.3, 0.3, 0.3, 0.1), edgecolor=style.INK, linewidth=0.6, zorder=4
-            )
-        )
+        shapes.name_in_space(ax, vertices[:1].T, ["origin"], **style.NOTE)
+        look = {"facecolor": (0.3, 0.3, 0.3, 0.1), "edgecolor": style.INK, "linewidth": 0.6}
+        drawn.append(Poly3DCollection(list(itertools.combinations(vertices, 3)), zorder=4, **look))
         ax.add_collection3d(drawn[-1])
-        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
-        ax.set_box_aspect(np.maximum(high - low, 0.6 * (high - low).max()), zoom=0.92)
-        shapes.note(
-            ax, f"Terms {pair[0] + 1} and {pair[1] + 1}: signed volume {values[-1] / 6:z.3g}"
-        )
-        axes.append(ax)
+        volume = np.linalg.det(vertices[1:]) / 6
+        total += 6 * volume / (found.rank - 1)
+        shapes.note(ax, f"Terms {pair[0] + 1} and {pair[1] + 1}: signed volume {volume:z.3g}")
     names = ", ".join(style.shorten(own[j], 16) for own, j in zip(found.levels, at, strict=True))
-    rule = (
-        "six times the signed volume"
-        if found.rank == 2
-        else "three times the sum of the signed volumes"
-    )
-    value = sum(values) / (found.rank - 1)
+    rule = "six times the signed volume"
+    if found.rank == 3:
+        rule = "three times the sum of the signed volumes"
     caption = (
         f"Each factor lies in its own plane. A cell's triple products add up to {rule} of its "
-        f"three markers with the origin: {value:z.3g} for {names}. Fit {found.gof:.4f}."
+        f"three markers with the origin: {total:z.3g} for {names}. Fit {found.gof:.4f}."
     )
     style.footnote(figure, caption)
-    draw_legend(figure, {("group", k): x for k, x in keys.items()}, None, loc="upper right")
+    draw_legend(figure, as_keys(keys), None, loc="upper right")
     return ShapeDisplay(axes, drawn)
+
+
+def _cell(found: Triadditive, cell: Any) -> list[int]:
+    """Its positions. By default it is the cell with the largest triple products."""
+    if cell is None:
+        terms = abs(found.fitted - found.offsets)
+        return [int(i) for i in np.unravel_index(terms.argmax(), terms.shape)]
+    if not has_length(cell, 3):
+        raise InputError(f"cell needs a level of each of {', '.join(found.factors)}.")
+    return [
+        own.index(find_name(own, x, "level")) for own, x in zip(found.levels, cell, strict=True)
+    ]
+
+
+def _draw_planes(
+    ax: Any, found: Triadditive, placed: list[np.ndarray], cell: list[int]
+) -> dict[str, Any]:
+    """Each factor's plane with its markers (m, 3). Returns the legend's keys."""
+    every = 1.1 * np.vstack([*placed, np.zeros(3)])
+    low, high, keys = every.min(axis=0), every.max(axis=0), {}
+    is_high = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
+    for i, (name, levels, points) in enumerate(
+        zip(found.factors, found.levels, placed, strict=True)
+    ):
+        color, marker = style.group_style(i)
+        corners = np.where(np.roll(is_high, i, axis=1), high, low)
+        corners[:, (i + 2) % 3] = 0
+        tint = {"facecolor": color, "edgecolor": color, "alpha": 0.09, "linewidth": 0.6}
+        ax.add_collection3d(Poly3DCollection([corners], **tint))
+        look = style.dots(len(points), marker)
+        keys[name] = ax.scatter(*points.T, color=color, depthshade=False, zorder=5, **look)
+        named = list(range(len(levels))) if len(levels) <= MOST_NAMED / 2 else [cell[i]]
+        text = {"fontsize": style.SMALL_SIZE, "color": style.INK}
+        shapes.name_in_space(ax, points[named].T, [levels[j] for j in named], **text)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
+    ax.set_box_aspect(np.maximum(high - low, 0.6 * (high - low).max()), zoom=0.92)
+    return keys
 
 
 def flat_triplot(
@@ -242,14 +226,14 @@ def flat_triplot(
     display = MarkerDisplay(
         ax, vectors[own] * roots * balance, found.levels[own], [f"Term {i + 1}" for i in chosen]
     )
-    longest = np.sort(np.argsort(-np.hypot(*(tips * roots).T), kind="stable")[:MOST_NAMED])
-    tips = tips[longest] * roots / balance
+    shown = longest((tips * roots).T, MOST_NAMED)
+    tips = tips[shown] * roots / balance
     style.arrows(display.ax, tips.T, style.SOFT_INK, 0.55)
-    look = {"fontsize": style.SMALL_SIZE - 0.5, "color": style.COLUMN, "bbox": style.BACKING}
-    display.labels.add(tips.T, [names[i] for i in longest], True, **look)
-    some = f", the longest {len(longest)} of {len(names):,}" * (len(longest) < len(names))
+    look = {"fontsize": style.CROWDED_SIZE, "color": style.COLUMN, "bbox": style.BACKING}
+    display.labels.add(tips.T, [names[i] for i in shown], True, **look)
+    factors = [style.shorten(name) for name in found.factors]
     reading = (
-        f"Points: {found.factors[own]}. Arrows: {found.factors[j]} with {found.factors[k]}{some}. "
-        "Their inner products are these two terms of the cell."
+        f"Points: {factors[own]}. Arrows: {factors[j]} with {factors[k]}"
+        f"{which_longest(shown, len(names))}. Their inner products are these two terms of the cell."
     )
     return display.finished([reading], 1.2 * tips)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.patches import Circle
 
 from ..results import CanonicalCorrelation
-from ..results.radii import f_radius, group_ellipses
+from ..results.radii import group_ellipses
 from ..results.variates import CanonicalTerm
 from ..tables import InputError
 from ..tables.align import dimensions_of
@@ -16,10 +16,12 @@ from ..tables.arguments import probability
 from ..tables.groups import Groups
 from ..tables.table import pick
 from . import shapes, style
+from .choices import even_sample, known_options, longest, which_longest
 from .hypotheses import Tests
 from .labels import Labels
 from .page import Display
 from .shapes import ShapeDisplay
+from .wrapping import width_of
 
 MOST_POINTS = 20_000
 MOST_ARROWS = 20
@@ -34,36 +36,20 @@ class _Space:
             raise InputError(f"This figure takes up to {most} dims.")
         titles = [f"Can{k + 1} ({found.explained[k]:.1%})" for k in self.dims]
         structure = found.structure[:, self.dims].T
-        chosen = np.sort(
-            np.argsort(-np.linalg.norm(structure, axis=0), kind="stable")[:MOST_ARROWS]
-        )
+        chosen = longest(structure, MOST_ARROWS)
         self.structure, self.names = structure[:, chosen], pick(found.model.response_names, chosen)
-        self.some = f", the longest {len(chosen)} of {structure.shape[1]:,}" * (
-            len(chosen) < structure.shape[1]
-        )
-        self.is_own = ax is None
+        self.some = which_longest(chosen, structure.shape[1])
         self.is_line = len(self.dims) == 1
         size = (5.2, 1.3 + 0.27 * (rows + len(chosen))) if self.is_line else (5.8, 4.2)
         self.ax = shapes.frame(ax, [*titles, ""] if self.is_line else titles, size)
 
     def draw_structure(self, reach: float, labels: Labels | None, above: Any = ()) -> str:
         """Returns what the arrows mean. On a line, they come after rows with the names `above`."""
-        ax, longest = self.ax, np.linalg.norm(self.structure, axis=0).max()
-        factor = float(f"{0.85 * reach / longest:.2g}") or 1.0
+        ax, length = self.ax, np.linalg.norm(self.structure, axis=0).max()
+        factor = float(f"{0.85 * reach / length:.2g}") or 1.0
         tips, look = self.structure * factor, {"fontsize": style.LABEL_SIZE, "color": style.INK}
         if self.is_line:
-            places = np.r_[np.arange(len(above)), len(above) + 0.5 + np.arange(len(self.names))]
-            starts = np.array([0 * tips[0], places[len(above) :]])
-            style.arrows(ax, np.array([tips[0], 0 * tips[0]]), style.INK, starts=starts)
-            ax.update_datalim(np.column_stack([tips[0], starts[1]]))
-            ax.autoscale_view()
-            ax.set_yticks(
-                places, [style.shorten(x, 24) for x in (*above, *self.names)], **style.LITERAL
-            )
-            ax.tick_params(axis="y", length=0)
-            ax.set_ylim(places[-1] + 0.6, -0.6)
-            ax.axvline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
-            ax.axhline(len(above) - 0.25, color=style.GUIDE, linewidth=0.5)
+            self._draw_below(tips[0], above)
         elif labels is None:
             for tip in tips.T:
                 ax.plot(*np.array([0 * tip, tip]).T, color=style.INK, linewidth=0.7, zorder=50)
@@ -75,13 +61,33 @@ class _Space:
             ax.update_datalim(1.35 * tips.T)
             shapes.guides(ax)
             ax.margins(0.06)
-            if self.is_own:
+            if shapes.is_own(ax):
                 ax.figure.set_figheight(
                     np.clip(1 + 4 * ax.dataLim.height / ax.dataLim.width, 3, 4.8)
                 )
         return f"Arrows: correlations with the axes × {factor:g}{self.some}."
 
+    def _draw_below(self, lengths: np.ndarray, above: Any) -> None:
+        ax, names = self.ax, [style.shorten(x, 24) for x in (*above, *self.names)]
+        places = len(above) + 0.5 + np.arange(len(lengths))
+        tips, starts = np.array([lengths, 0 * places]), np.array([0 * places, places])
+        style.arrows(ax, tips, style.INK, starts=starts)
+        ax.update_datalim((starts + tips).T)
+        ax.autoscale_view()
+        ax.set_yticks([*range(len(above)), *places], names, **style.LITERAL)
+        ax.tick_params(axis="y", length=0)
+        ax.set_ylim(places[-1] + 0.6, -0.6)
+        ax.axvline(0, color=style.GUIDE, linewidth=0.5, zorder=0.5)
+        ax.axhline(len(above) - 0.25, color=style.GUIDE, linewidth=0.5)
 
+    def note(self, text: str) -> None:
+        shapes.note(self.ax, text)
+        if self.is_line:
+            widths = [width_of(x.get_text()) for x in self.ax.get_yticklabels()]
+            shapes.widen(self.ax, max(widths) * style.TICK_SIZE / 72 - 0.4)
+
+
+@known_options
 def canonical_scores(
     found: CanonicalTerm, ax: Any = None, dims: Any = None, *, level: float = 0.68
 ) -> ShapeDisplay:
@@ -91,22 +97,18 @@ def canonical_scores(
         groups = Groups(np.zeros(n, np.intp), ["rows"])
     space = _Space(found, ax, dims, 2, len(groups.labels))
     ax, xy, weights = space.ax, found.scores[:, space.dims].T, found.model.rows.weights
-    rows, drawn, keys = np.arange(0, n, -(-n // MOST_POINTS)), [], {}
-    line = np.vstack([xy, np.random.default_rng(0).uniform(-0.22, 0.22, n) + groups.codes])
-    xy = line if space.is_line else xy
+    rows, drawn, keys = even_sample(n, MOST_POINTS), [], {}
+    if space.is_line:
+        xy = np.vstack([xy, np.random.default_rng(0).uniform(-0.22, 0.22, n) + groups.codes])
     outlines, exists = group_ellipses(xy, groups.codes, len(groups.labels), weights, level, "data")
     labels = None if space.is_line else Labels(ax)
-    area, alpha = (
-        np.clip(170 / np.sqrt(len(rows)), 2, 16),
-        np.clip(11 / np.sqrt(len(rows)), 0.2, 0.8),
-    )
     for code, name in enumerate(groups.labels):
-        (color, marker), own = style.group_style(code), rows[groups.codes[rows] == code]
-        look = {"marker": marker, "color": color, "linewidths": 0}
-        ax.scatter(*xy[:, own], area, alpha=alpha, rasterized=n > 5000, **look)
-        center = outlines.center[code, 0], code if space.is_line else outlines.center[code, 1]
-        look |= {"edgecolors": style.INK, "linewidths": 0.7, "zorder": 4.5}
-        keys[name] = ax.scatter(*center, 42, **look)
+        color, marker = style.group_style(code)
+        own = rows[groups.codes[rows] == code]
+        ax.scatter(*xy[:, own], color=color, **style.dots(len(rows), marker, small=True))
+        x, y = outlines.center[code]
+        edge = {"edgecolors": style.INK, "linewidths": 0.7, "zorder": 4.5}
+        keys[name] = ax.scatter(x, code if space.is_line else y, 34, color, marker=marker, **edge)
         if labels and exists[code]:
             drawn.append(shapes.draw(ax, outlines[code], color, 0.07))
             labels.outlines.append(outlines[code].boundary(60))
@@ -116,7 +118,9 @@ def canonical_scores(
     arrows = space.draw_structure(reach, labels, groups.labels)
     marks = "Outlined: means" + f", in {100 * level:g}% data ellipses" * (not space.is_line)
     sample = f" {len(rows):,} of {n:,} rows drawn." * (len(rows) < n)
-    shapes.note(ax, f"{arrows}\n{marks}.{sample}")
+    lacking = pick(groups.labels, np.flatnonzero(~exists))
+    too_few = f" No ellipse for {style.quoted(lacking, 3)}." * bool(lacking and labels)
+    space.note(f"{arrows} {marks}.{too_few}{sample}")
     shapes.legend_beside(ax, keys if labels and len(keys) > 1 else {}, groups.title)
     return ShapeDisplay(ax, drawn)
 
@@ -130,30 +134,33 @@ def canonical_he(
     chosen = tests.fits[0][1]
     space = _Space(found, ax, dims, 3, len(chosen) + 1)
     ax, linear = space.ax, found.coefficients[:, space.dims].T
-    each = [model.ellipsoid(x, **tests.sizes).image(linear) for x in (*chosen.values(), None)]
-    radius = f_radius(tests.level, len(linear), model.error_df)
-    halves = [radius * np.sqrt(x.matrix.diagonal().max()) for x in each]
-    caption = tests.caption(len(linear) < len(found.eigenvalues) or len(chosen) > 1).split("\n")[0]
+    reach = tests.reach(linear).max()
     if space.is_line:
-        drawn, labels = [], Labels(ax)
-        for i, half in enumerate(halves):
-            color = style.COLORS[i] if i < len(chosen) else style.SOFT_INK
-            drawn += ax.plot(
-                [-half, half], [i, i], color=color, linewidth=2.5, solid_capstyle="butt"
-            )
-            labels.outlines.append(np.column_stack([np.linspace(-half, half, 99), np.full(99, i)]))
-        for i, names, means in tests.factor_means() * tests.show_means:
-            points = np.array([(means - model.center) @ linear[0], np.full(len(names), i)])
-            ax.scatter(*points, 30, style.COLORS[i], edgecolors="white", linewidths=0.6, zorder=3)
-            labels.add(points, names, False, fontsize=style.SMALL_SIZE, color=style.INK)
-        arrows = space.draw_structure(max(halves), None, [*chosen, "Error"])
-        ax.set_ylim(top=-1)
+        drawn = _draw_bars(ax, tests, linear)
+        arrows = space.draw_structure(reach, None, [*chosen, "Error"])
+        ax.set(xlim=(-1.05 * reach, 1.05 * reach), ylim=(ax.get_ylim()[0], -1))
     else:
-        drawn, placed = tests.draw(ax, linear, model.center)
-        arrows = space.draw_structure(max(halves), placed)
-        shapes.legend_beside(ax, tests.keys, handlelength=2.4)
-    shapes.note(ax, f"{caption}\n{arrows}")
+        drawn, labels = tests.draw(ax, linear, model.center)
+        arrows = space.draw_structure(reach, labels)
+    caption = tests.caption(len(linear) < len(found.eigenvalues) or len(chosen) > 1)
+    space.note(f"{caption} {arrows}")
+    shapes.legend_beside(ax, tests.keys, handlelength=2.4)
     return ShapeDisplay(ax, drawn)
+
+
+def _draw_bars(ax: Any, tests: Tests, linear: np.ndarray) -> list[Any]:
+    """On one axis, each H and E is a bar on a row of its own."""
+    (model, chosen), labels, drawn = tests.fits[0], Labels(ax), []
+    for row, term in enumerate([*chosen.values(), None]):
+        ends = np.ravel(tests.view(model, term, linear, model.center).bounds())
+        color = style.SOFT_INK if term is None else style.COLORS[row]
+        drawn += ax.plot(ends, [row, row], color=color, linewidth=2.5, solid_capstyle="butt")
+        labels.outlines.append(drawn[-1].get_xydata())
+    for row, names, means in tests.factor_means() if tests.show_means else ():
+        points = np.array([(means - model.center) @ linear[0], np.full(len(names), row)])
+        ax.scatter(*points, 30, style.COLORS[row], edgecolors="white", linewidths=0.6, zorder=3)
+        labels.add(points, names, False, fontsize=style.SMALL_SIZE, color=style.INK)
+    return drawn
 
 
 def correlation_circle(found: CanonicalCorrelation, ax: Any = None, dims: Any = None) -> Display:
@@ -166,7 +173,7 @@ def correlation_circle(found: CanonicalCorrelation, ax: Any = None, dims: Any = 
     titles = [
         f"Correlation with Y's variate {k + 1} (r = {found.correlations[k]:.2f})" for k in chosen
     ]
-    ax = shapes.frame(ax, titles, (4.8, 4.2))
+    ax = shapes.frame(ax, titles, (5.4, 4.2))
     ax.add_patch(Circle((0, 0), 1, fill=False, edgecolor=style.MISSING, linewidth=0.6))
     labels, keys = Labels(ax), {}
     sides = (
@@ -176,19 +183,18 @@ def correlation_circle(found: CanonicalCorrelation, ax: Any = None, dims: Any = 
     for side, color, (structure, names) in zip(
         "XY", (style.COLUMN, style.COLORS[0]), sides, strict=True
     ):
-        longest = np.argsort(-np.hypot(*structure[:, chosen].T), kind="stable")[:MOST_ARROWS]
-        tips = structure[longest][:, chosen].T
-        style.arrows(ax, tips, color)
-        text = [
-            f"{side.lower()}{x}" if isinstance(names, range) else x for x in pick(names, longest)
-        ]
+        shown = longest(structure[:, chosen].T, MOST_ARROWS)
+        tips, prefix = structure[shown][:, chosen].T, side.lower() * isinstance(names, range)
+        style.arrows(ax, tips, color, 0.7 if side == "X" else 1)
+        text = [f"{prefix}{name}" for name in pick(names, shown)]
         look = {"fontsize": style.LABEL_SIZE, "fontstyle": "italic" if side == "X" else "normal"}
         labels.add(tips, text, True, color=color, bbox=style.BACKING, **look)
-        some = f" ({len(longest)} of {len(names):,})" * (len(longest) < len(names))
-        (keys[side + some],) = ax.plot([], [], color=color, linewidth=1)
+        label = f"{side}'s variables{which_longest(shown, len(names))}"
+        (keys[label],) = ax.plot([], [], color=color, linewidth=0.7 if side == "X" else 1.2)
     shapes.guides(ax)
-    ax.set_aspect("equal", adjustable="box")
-    ax.set(xlim=(-1.25, 1.25), ylim=(-1.25, 1.25))
+    ax.update_datalim([(-1.15, -1.05), (1.15, 1.05)])
+    ax.autoscale_view()
+    shapes.note(ax, "The circle has radius 1. X's variables are named in italics.")
     shapes.legend_beside(ax, keys)
     return Display(ax)
 
@@ -198,12 +204,11 @@ def paired_variates(found: CanonicalCorrelation, ax: Any = None, dim: int = 0) -
     (k,) = dimensions_of([dim], range(len(found.correlations)))
     xy = np.array([found.x_scores[:, k], found.y_scores[:, k]])
     ax = shapes.frame(ax, [f"{side}'s variate {k + 1}" for side in "XY"], (4, 3.8))
-    shown = xy[:, :: -(-xy.shape[1] // MOST_POINTS)]
-    area = np.clip(160 / np.sqrt(shown.shape[1]), 2, 16)
-    ax.scatter(*shown, area, style.COLORS[0], alpha=0.7, linewidths=0, rasterized=area < 3)
+    shown = xy[:, even_sample(xy.shape[1], MOST_POINTS)]
+    ax.scatter(*shown, color=style.COLORS[0], **style.dots(shown.shape[1]))
     outline = group_ellipses(xy, np.zeros(xy.shape[1], np.intp), 1, None, 0.68, "data")[0][0]
     drawn = shapes.draw(ax, outline, style.COLORS[0], 0.07)
     shapes.guides(ax)
     sample = f"; {shown.shape[1]:,} rows drawn" * (shown.size < xy.size)
-    shapes.note(ax, f"r = {found.correlations[k]:.3f}, with the 68% data ellipse{sample}")
+    shapes.note(ax, f"r = {found.correlations[k]:.3f}, with the 68% data ellipse{sample}.")
     return ShapeDisplay(ax, [drawn])
