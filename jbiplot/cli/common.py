@@ -1,67 +1,64 @@
-"""Options and steps that every command on a file shares."""
+"""Options and steps that every command on a table shares."""
 
-import importlib
-import json
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from ..engine import is_first_process
-from ..tables import InputError
+from ..tables.align import find_name
+from .drawing import Drawing
+from .outcome import Outcome
+from .output import Output
+from .source import Input, column_names
 
-RowWeights = Annotated[str | None, Option(metavar="COLUMN", help="Weigh the rows.")]
+
+def column(help: str, *flags: str) -> Any:
+    return Option(*flags, metavar="COLUMN", help=help)
+
+
+def columns(help: str, *flags: str) -> Any:
+    return column(f"{help} Repeatable.", *flags)
+
+
+def count(help: str, *flags: str, least: int = 1) -> Any:
+    return Option(*flags, min=least, metavar="N", help=help)
+
+
+def one_of(words: Any, help: str = "") -> Any:
+    *first, last = words
+    return Option(metavar="NAME", help=f"{help} {', '.join(first)} or {last}.".strip())
+
+
+RowWeights = Annotated[str | None, column("Weigh the rows.")]
+GroupsColumn = Annotated[str | None, column("Colour the points by this column.")]
+Supplementary = Annotated[list[str] | None, columns("Show a column without fitting it.")]
+Scale = Annotated[bool, Option("--scale", help="Scale columns to unit variance.")]
+Varimax = Annotated[bool, Option("--varimax", help="Rotate the axes.")]
+Seed = Annotated[int, count("Of the random draws.", least=0)]
 
 
 @dataclass(frozen=True)
 class Engine:
-    device: Annotated[str | None, Option(help="cpu, gpu, gpu:1, tpu or local.")] = None
-    dtype: Annotated[str | None, Option(help="float64 or float32.")] = None
+    device: Annotated[str | None, one_of(["cpu", "gpu", "gpu:1", "tpu", "local"])] = None
+    dtype: Annotated[str | None, one_of(["float64", "float32"])] = None
 
 
-@dataclass(frozen=True)
-class Output:
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FIGURE", help="Write the figure: .png, .pdf, .svg."),
-    ] = None
-    as_json: Annotated[
-        bool, Option("--json", help="Print the result as JSON, not as a summary.")
-    ] = False
-    save: Annotated[
-        Path | None, Option(metavar="PATH", help="Write the fit or its bootstrap, for jb.load.")
-    ] = None
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A table's way from its file to the results."""
 
-    def prepare(self, sources: list[Path | None], others: list[Path | None]) -> None:
-        """Refuse, before any work, outputs that would overwrite the input or each other."""
-        seen = {source.resolve() for source in sources if source}
-        for target in filter(None, [self.output, self.save, *others]):
-            if seen & {target.resolve(), *target.resolve().parents}:
-                raise InputError(
-                    f"{target} is already the input or another output. Choose another name."
-                )
-            seen.add(target.resolve())
+    source: Input
+    to: Output
 
-    def write(
-        self, result: Any, figure: Callable[[], Any], extras: Any = None, summary: Any = None
-    ) -> None:
-        """Save, draw and print a result, and the `extras`, which are further results by name."""
-        if not is_first_process():
-            return
-        if self.save:
-            result.save(self.save)
-        if self.output:
-            figure().save(self.output)
-        extras = extras or {}
-        if self.as_json:
-            print(json.dumps(result.to_dict() | {k: x.to_dict() for k, x in extras.items()}))
-        else:
-            print(summary or result.summary(), *(x.summary() for x in extras.values()), sep="\n\n")
+    def read(self, *names: str | None, **how: Any) -> tuple[Any, list[Any]]:
+        """As `Input.read`."""
+        found = self.source.read(*names, **how)
+        self.to.preload()
+        return found
 
-    def preload(self) -> None:
-        """Import matplotlib on another core while this one compiles the kernels."""
-        if self.output and is_first_process():
-            threading.Thread(target=importlib.import_module, args=["jbiplot.plot"]).start()
+    def write(self, result: Any, drawing: Drawing, **beside: Any) -> None:
+        self.to.write(Outcome(result, **beside), drawing)
+
+
+def find_columns(table: Any, names: list[str] | None) -> list | None:
+    return names and [find_name(column_names(table), name) for name in names]

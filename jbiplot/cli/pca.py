@@ -1,6 +1,5 @@
 """jbiplot pca"""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,64 +7,62 @@ import numpy as np
 from typer import Option
 
 from .. import inference, methods
-from ..engine import is_first_process
+from ..results import Biplot
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import choice
-from .common import Engine, Output, RowWeights
-from .report import Report
-from .resampling import Resampling
-from .source import Input
+from .biplots import Study
+from .common import RowWeights, Scale, Supplementary, Varimax, one_of
+
+_CENTERS = "columns", "none", "grand", "rows", "both"
 
 
 def pca(
     *,
     rank: Annotated[
         str | None,
-        Option(metavar="N", help="The number of axes, or 'auto' to cross-validate.  [default: 2]"),
+        Option(metavar="N", help="The number of axes, by default 2; 'auto' cross-validates it."),
     ] = None,
-    center: Annotated[str, Option(help="columns, none, grand, rows or both.")] = "columns",
-    scale: Annotated[bool, Option("--scale", help="Scale columns to unit variance.")] = False,
+    center: Annotated[str, one_of(_CENTERS)] = "columns",
+    scale: Scale = False,
     row_weights: RowWeights = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A like file of cell weights.")
     ] = None,
-    penalty: Annotated[float | None, Option(help="The pull on missing cells; 0 for none.")] = None,
-    robust: Annotated[
-        bool, Option("--robust", help="Down-weight outlying cells and rows.")
-    ] = False,
-    supplementary: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Show a column without fitting it. Repeatable."),
+    penalty: Annotated[
+        float | None, Option(metavar="X", help="The pull on missing cells; 0 for none.")
     ] = None,
-    varimax: Annotated[bool, Option("--varimax", help="Rotate the axes.")] = False,
-    resampling: Resampling,
-    report: Report,
-    to: Output,
-    source: Input,
-    engine: Engine,
+    robust: Annotated[bool, Option("--robust", help="Weigh outlying cells and rows down.")] = False,
+    supplementary: Supplementary = None,
+    varimax: Varimax = False,
+    study: Study,
 ) -> None:
-    """The principal component biplot of a table."""
-    center = choice(center.lower(), "--center", ("columns", "none", "grand", "rows", "both"))
-    automatic = rank is not None and rank.lower() == "auto"
-    if not (rank is None or automatic or rank.isdecimal()):
-        raise InputError(f"--rank must be a whole number or 'auto', not {rank!r}.")
-    axes = report.check(None if rank is None or automatic else int(rank), resampling)
-    to.prepare([source.file, weights], [report.scree, resampling.checkpoint])
+    """The principal component biplot of a table.
 
-    extra = supplementary or []
-    table, (by_row, *columns) = source.read(row_weights, report.groups, *resampling.columns, *extra)
-    model: dict[str, Any] = {"center": False if center == "none" else center, "scale": scale}
-    model |= {"weights": weights and source.like(weights), "row_weights": by_row, **vars(engine)}
-    to.preload()
-    if automatic:
-        chosen = inference.choose_rank(table, **model)
-        if is_first_process():
-            print(f"{chosen}\n", file=sys.stderr if to.as_json else sys.stdout)
-        axes = max(chosen.rank, axes if to.output else 1)
-    fit = methods.pca(table, axes, penalty=penalty, robust=robust, **model)
-    if extra:
-        added = [as_table(x.to_frame() if hasattr(x, "name") else x[:, None]) for x in columns[3:]]
-        names = tuple(getattr(x, "name", f"x{y}") for x, y in zip(columns[3:], extra, strict=True))
-        cells = np.hstack([np.asarray(x.cells) for x in added])
-        fit = fit.supplement(columns=Table(cells, fit.row_names, names), device=engine.device)
-    report.write(fit.varimax() if varimax else fit, columns[:3], resampling, engine, to)
+    jbiplot pca wine.csv --scale --groups cultivar --ellipses 0.68 -o wine.png
+    jbiplot pca usarrests.csv --scale --bootstrap 1000 --csv intervals.csv
+    """
+    center = choice(center.lower(), "--center", _CENTERS)
+    is_chosen = rank is not None and rank.lower() == "auto"
+    if not (rank is None or is_chosen or rank.isdecimal()):
+        raise InputError(f"--rank must be a whole number or 'auto', not {rank!r}.")
+    options = study.options(None if rank is None or is_chosen else int(rank))
+    axes = options.pop("rank")
+
+    table, labels, (by_row, *added) = study.read(row_weights, *supplementary or [])
+    options |= {"center": False if center == "none" else center, "scale": scale}
+    options |= {"weights": weights and study.job.source.like(weights), "row_weights": by_row}
+    further = {"rank_choice": inference.choose_rank(table, **options)} if is_chosen else {}
+    if is_chosen:
+        axes = max(further["rank_choice"].rank, axes if study.job.to.output else 1)
+    fit = methods.pca(table, axes, penalty=penalty, robust=robust, **options)
+    if supplementary:
+        extra = _joined(added, supplementary, fit)
+        fit = fit.supplement(columns=extra, device=study.engine.device)
+    study.finish(fit.varimax() if varimax else fit, labels, **further)
+
+
+def _joined(columns: list[Any], asked_as: list[str], fit: Biplot) -> Table:
+    """The columns are pandas series, or from an array plain vectors."""
+    tables = [as_table(x.to_frame() if hasattr(x, "name") else x[:, None]) for x in columns]
+    names = [getattr(x, "name", f"x{j}") for x, j in zip(columns, asked_as, strict=True)]
+    return Table(np.hstack([np.asarray(x.cells) for x in tables]), fit.row_names, tuple(names))

@@ -9,29 +9,20 @@ from typer import Option
 from .. import inference
 from ..inference.resampling.schemes import SCHEMES
 from ..tables import InputError
+from .common import column, count, one_of
 
 
 @dataclass(frozen=True)
 class Resampling:
-    bootstrap: Annotated[
-        int | None, Option(min=1, metavar="N", help="Resample N times, for regions and intervals.")
-    ] = None
-    seed: Annotated[
-        int | None, Option(min=0, metavar="N", help="Of the resamples.  [default: 0]")
-    ] = None
-    scheme: Annotated[str | None, Option(help=f"{', '.join(SCHEMES)}.")] = None
-    strata: Annotated[
-        str | None, Option(metavar="COLUMN", help="Resample within these strata.")
-    ] = None
-    clusters: Annotated[
-        str | None, Option(metavar="COLUMN", help="Resample these whole clusters.")
-    ] = None
-    block_length: Annotated[
-        int | None, Option(min=1, metavar="N", help="Resample runs of N rows.")
-    ] = None
+    bootstrap: Annotated[int | None, count("Resample N times, for regions and intervals.")] = None
+    seed: Annotated[int | None, count("Of the resamples; by default 0.", least=0)] = None
+    scheme: Annotated[str | None, one_of(SCHEMES)] = None
+    strata: Annotated[str | None, column("Resample within these strata.")] = None
+    clusters: Annotated[str | None, column("Resample these whole clusters.")] = None
+    block_length: Annotated[int | None, count("Resample runs of N rows.")] = None
     checkpoint: Annotated[
         Path | None,
-        Option(metavar="PATH", help="Save the bootstrap's progress, and resume from it."),
+        Option(metavar="FILE", help="Save the bootstrap's progress, and resume from it."),
     ] = None
 
     @property
@@ -44,16 +35,33 @@ class Resampling:
 
     def check(self, **others: Any) -> None:
         """Refuse, before any work, these and `others` options if they would have no effect."""
-        unused = [name for name, value in (vars(self) | others).items() if value is not None]
+        given = vars(self) | others
+        unused = [name for name, x in given.items() if x is not None and x is not False]
         if unused and not self.wanted:
             raise InputError(f"--{unused[0].replace('_', '-')} needs --bootstrap N.")
 
-    def run(self, fit: Any, columns: list[Any], **others: Any) -> Any:
-        """The bootstrap, if one is wanted. `columns` are the values of the `columns`."""
+    def run(self, fit: Any, strata: Any, clusters: Any, **others: Any) -> Any:
+        """The bootstrap if one is wanted, and otherwise the `fit`."""
         if not self.wanted:
-            return None
-        options: dict[str, Any] = {"scheme": self.scheme and self.scheme.lower()}
-        options["checkpoint"] = self.checkpoint
-        options |= {"strata": columns[0], "clusters": columns[1], "block_length": self.block_length}
+            return fit
+        options = {
+            "scheme": self.scheme and self.scheme.lower(),
+            "strata": strata,
+            "clusters": clusters,
+            "block_length": self.block_length,
+            "checkpoint": self.checkpoint,
+        }
         given: dict[str, Any] = {k: v for k, v in (options | others).items() if v is not None}
         return inference.bootstrap(fit, self.bootstrap, self.seed or 0, **given)
+
+
+@dataclass(frozen=True)
+class AxisResampling(Resampling):
+    """That of a biplot, whose replicates' axes have to be matched."""
+
+    partial: Annotated[bool, Option("--partial", help="Resample with the axes held fixed.")] = False
+    align: Annotated[str | None, one_of(["procrustes", "axes"], "Align replicates by")] = None
+
+    def run(self, fit: Any, strata: Any, clusters: Any, **others: Any) -> Any:
+        align = self.align and self.align.lower()
+        return super().run(fit, strata, clusters, partial=self.partial, align=align, **others)
