@@ -163,6 +163,7 @@ FIGURES = {
     "dendrograms": lambda: graph().plot_dendrograms(),
     "tour": lambda: jb.tour(WINE, frames=3).animate(CULTIVAR),
     "ridge": lambda: ridge().plot(dims=[0, 1]),
+    "ridge in space": lambda: ridge().plot(dims=[0, 1, 2]),
     "ridge pairs": lambda: ridge().pairs(),
     "ridge biplot": lambda: ridge().biplot(),
     "ridge trace": lambda: ridge().plot_trace(),

@@ -10,11 +10,13 @@ import numpy as np
 from ..tables import InputError, Names
 from ..tables.align import positions_of
 
+MOST_LABELS = 500
 MOST_NAMED_ROWS = 60
 MOST_LETTERS = 850
 """Of all the labels in a frame. Beyond that, names that nobody asked for hide the markers."""
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def known_options(draw: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -31,6 +33,14 @@ def known_options(draw: Callable[_P, _R]) -> Callable[_P, _R]:
         return draw(*arguments, **given)
 
     return checked
+
+
+def check_label_count(count: int, noun: str = "labels") -> None:
+    if count > MOST_LABELS:
+        raise InputError(
+            f"{count:,} {noun} cannot be read on one figure; the limit is {MOST_LABELS}. "
+            "Name the rows or columns to show."
+        )
 
 
 def has_length(option: Any, count: int) -> bool:
@@ -66,11 +76,12 @@ def named_markers(
         chosen = np.arange(len(names) * labels)
     else:
         chosen = positions_of(labels, names, noun)
+    check_label_count(len(chosen))
     # Outlying markers are the ones that a reader looks up, so they get the better places.
     chosen = chosen[np.argsort(-np.hypot(*xy[:, chosen]), kind="stable")]
     if not by_default:
         return chosen, ""
-    fits = np.cumsum([min(len(str(names[i])), 40) for i in chosen]) <= letters
+    fits = np.cumsum([min(len(str(names[i])), 40) for i in chosen.tolist()]) <= letters
     if fits.all() or not fits.any():
         return chosen[fits], ""
     return chosen[fits], f"Named: the outermost {fits.sum()} of {len(names)} {noun}s."

@@ -25,7 +25,7 @@ from .shapes import ShapeDisplay
 
 MOST_MEANS = 24
 MOST_POINTS = 20_000
-FARTHEST = 6
+FARTHEST = 4
 """An H that reaches over so many times as far as E and the means would shrink them to a dot."""
 
 
@@ -139,7 +139,7 @@ class Tests:
                 unit = 10 ** np.floor(np.log10(least))
                 divisor = np.ceil(least / unit) * unit
                 shape = self.view(model, own, linear, origin)
-                line: dict[str, Any] = {"linewidth": 0.7, "linestyle": style.DASHES[2]}
+                line: dict[str, Any] = {"linewidth": 1.1, "linestyle": style.DASHES[2]}
                 shapes.draw(ax, shape.resized(shape.radius / divisor), color, 0, **line)
                 label = f"{style.shorten(name, 24)} ÷ {divisor:,.0f}"
                 self.keys[label] = Line2D([], [], color=color, **line)

@@ -10,12 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.text import Text
 
-from ..tables import InputError
 from ..tables.errors import counted
 from . import placement, style
+from .choices import MOST_LABELS as MOST_LABELS
+from .choices import check_label_count
 from .wrapping import fold
-
-MOST_LABELS = 500
 
 
 class Labels(Artist):
@@ -55,11 +54,7 @@ class Labels(Artist):
 
         Arrows come from the origin, unless they point `toward` (2, m) something else.
         """
-        if len(self.texts) + len(names) > MOST_LABELS:
-            raise InputError(
-                f"{len(self.texts) + len(names):,} labels cannot be read on one figure; the limit "
-                f"is {MOST_LABELS}. Name the rows or columns to show."
-            )
+        check_label_count(len(self.texts) + len(names))
         look |= {"ha": "center", "va": "center", "linespacing": 1.1, **style.LITERAL}
         texts = [
             self.ax.text(x, y, fold(name, self._longest), zorder=5, in_layout=False, **look)

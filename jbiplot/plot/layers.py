@@ -15,8 +15,7 @@ from ..tables import InputError
 from ..tables.align import positions_of
 from ..tables.table import pick
 from . import columns, geometry, polygons, style
-from .choices import longest
-from .labels import MOST_LABELS
+from .choices import check_label_count, longest
 from .panel import Panel
 
 _CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 181)).view(float).reshape(-1, 2)
@@ -44,7 +43,7 @@ def _draw_class_means(panel: Panel, fit: CanonicalVariates) -> None:
     if _shows_classes(panel):
         for i in present.tolist():
             color, marker = style.group_style(i)
-            own = {"marker": marker, "label": style.of_group(i)}
+            own: dict[str, Any] = {"marker": marker, "label": style.of_group(i)}
             panel.points.append(panel.ax.scatter(x[i], y[i], 34, color, **look | own))
     else:
         panel.points.append(panel.ax.scatter(x[present], y[present], 34, "white", **look))
@@ -188,8 +187,7 @@ def draw_areas(panel: Panel, column: Any, rows: Any) -> None:
         if rows is None
         else positions_of(rows, fit.row_names, "row")
     )
-    if len(chosen) > MOST_LABELS:
-        raise InputError(f"{len(chosen):,} triangles are too many; the limit is {MOST_LABELS}.")
+    check_label_count(len(chosen), "triangles")
     line: dict[str, Any] = {"color": style.SOFT_INK, "linewidth": 0.5, "linestyle": (0, (4, 2))}
     if tip.any():
         panel.ax.axline((0, 0), tuple(tip), **line)

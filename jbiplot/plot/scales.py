@@ -13,7 +13,7 @@ from ..tables.arguments import is_number
 from . import geometry, style
 from .calibration import Axis, calibrate, number, out_of_the_cloud
 from .cartouche import distances
-from .labels import MOST_LABELS
+from .choices import check_label_count
 from .page import PANEL
 from .panel import Panel
 from .wrapping import width_of
@@ -29,8 +29,7 @@ def make_axes(
     if scene.area or scene.scaling.masses[0]:
         raise InputError("This display is not read by projection, so it has no calibrated axes.")
     chosen = scene.chosen if columns is None else positions_of(columns, fit.column_names, "column")
-    if len(chosen) > MOST_LABELS:
-        raise InputError(f"{len(chosen):,} axes are too many; the limit is {MOST_LABELS}.")
+    check_label_count(len(chosen), "axes")
     if kind == "interpolation" and not fit.words.has_shares:
         raise InputError("Given factors have no rule for new rows, and so no interpolation axes.")
     log = [] if log is None or log is False else log

@@ -86,7 +86,7 @@ class _Stretch(NamedTuple):
     xy: np.ndarray
     values: np.ndarray
 
-    def at(self, values: np.ndarray) -> np.ndarray:
+    def at(self, values: Any) -> np.ndarray:
         return np.column_stack([np.interp(values, self.values, x) for x in self.xy.T])
 
 

@@ -136,7 +136,7 @@ def canonical_he(
     ax, linear = space.ax, found.coefficients[:, space.dims].T
     reach = tests.reach(linear).max()
     if space.is_line:
-        drawn = _draw_bars(ax, tests, linear)
+        drawn = _draw_bars(ax, tests, linear, 1.05 * reach)
         arrows = space.draw_structure(reach, None, [*chosen, "Error"])
         ax.set(xlim=(-1.05 * reach, 1.05 * reach), ylim=(ax.get_ylim()[0], -1))
     else:
@@ -148,14 +148,14 @@ def canonical_he(
     return ShapeDisplay(ax, drawn)
 
 
-def _draw_bars(ax: Any, tests: Tests, linear: np.ndarray) -> list[Any]:
+def _draw_bars(ax: Any, tests: Tests, linear: np.ndarray, edge: float) -> list[Any]:
     """On one axis, each H and E is a bar on a row of its own."""
     (model, chosen), labels, drawn = tests.fits[0], Labels(ax), []
     for row, term in enumerate([*chosen.values(), None]):
         ends = np.ravel(tests.view(model, term, linear, model.center).bounds())
         color = style.SOFT_INK if term is None else style.COLORS[row]
         drawn += ax.plot(ends, [row, row], color=color, linewidth=2.5, solid_capstyle="butt")
-        labels.outlines.append(drawn[-1].get_xydata())
+        labels.lines.append(np.column_stack([ends.clip(-edge, edge), [row, row]]))
     for row, names, means in tests.factor_means() if tests.show_means else ():
         points = np.array([(means - model.center) @ linear[0], np.full(len(names), row)])
         ax.scatter(*points, 30, style.COLORS[row], edgecolors="white", linewidths=0.6, zorder=3)

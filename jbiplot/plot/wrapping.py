@@ -49,7 +49,8 @@ def wrap(text: str, width: float) -> str:
             for sentence in _BETWEEN_SENTENCES.split(paragraph)
             for line in _fill(_BETWEEN_WORDS.split(sentence), width)
         ]
-        lines += min(_fill(pieces, width), by_word, key=len)
+        by_sentence = _fill(pieces, width)
+        lines += by_sentence if len(by_sentence) <= len(by_word) else by_word
     return "\n".join(lines)
 
 
