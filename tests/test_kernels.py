@@ -32,6 +32,7 @@ from jbiplot_kernels import (
     twoway,
 )
 from jbiplot_kernels.centering import ChiSquare
+from jbiplot_kernels.numerics import logarithm
 from oracle import noisy, with_spectrum
 
 
@@ -255,3 +256,11 @@ def test_cudas_svd_sees_only_the_square_triangle(shape):
     (call,) = [line for line in text.splitlines() if "custom_call" in line and "gesvd" in line]
     assert "(tensor<100x8x8xf64>) ->" in call
     assert "1000x1000" not in text
+
+
+def test_the_compiled_logarithm_is_within_two_steps_of_numpys():
+    x = np.exp(np.random.default_rng(0).normal(0, [[1e-6], [1], [150]], (3, 2000))).ravel()
+    with jax.enable_x64(True):
+        found = np.asarray(jax.jit(logarithm)(np.r_[x, 1, np.inf, np.nan]))
+    np.testing.assert_array_max_ulp(found[:-3], np.log(x), 2)
+    np.testing.assert_array_equal(found[-3:], [0, np.inf, np.nan])

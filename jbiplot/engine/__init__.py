@@ -2,7 +2,7 @@
 
 from jbiplot_kernels import Components, axis_signs
 from jbiplot_kernels.centering import Center, ChiSquare, Scale, typical_size, variance_divisor
-from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.numerics import logarithm, reciprocal
 
 from .cache import cache_compilations
 from .cluster import is_first_process, join_cluster, stop_cluster
@@ -23,6 +23,7 @@ __all__ = [
     "has_early_gap",
     "is_first_process",
     "join_cluster",
+    "logarithm",
     "project_columns",
     "project_rows",
     "reciprocal",

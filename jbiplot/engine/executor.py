@@ -76,8 +76,8 @@ def sweep(
     cluster, progress = runtime.cluster, runtime.progress if label else Progress(False)
     if host.takes(sources, effort):
         progress.begin(label or "", 1)
-        # Where NumPy's LAPACK raises, JAX's gives the NaN that callers look for.
         threads = one_blas_thread() if first.count * first.item_cells > 2**12 else _FREE
+        # Where NumPy's LAPACK raises, JAX's gives the NaN that callers look for.
         with threads, contextlib.suppress(np.linalg.LinAlgError):
             found = host.sweep(step, sources, along, shared, carry, then, static)
             progress.advance()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array, lax
 
@@ -50,6 +52,20 @@ def runs_by_column(cells: Any, axis: int) -> bool:
 def power_of_two(limit: float) -> int:
     """The largest power of two up to `limit`, and at least 1."""
     return 1 << (max(1, int(limit)).bit_length() - 1)
+
+
+def bucket(count: int) -> int:
+    """`count` rounded up by at most an eighth or to 32, so that few lengths need compiling."""
+    step = max(32, power_of_two(count) // 8)
+    return -(-count // step) * step
+
+
+def in_pieces(function: Callable, size: int, *batches: Any) -> Any:
+    """Inside a kernel: `function` on `size` items at a time, which keeps it in cache."""
+    count = len(jax.tree.leaves(batches)[0])
+    pieces = jax.tree.map(lambda x: x.reshape(-1, min(size, count), *x.shape[1:]), batches)
+    found = lax.map(lambda piece: function(*piece), pieces)
+    return jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), found)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

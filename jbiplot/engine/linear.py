@@ -13,7 +13,7 @@ from jbiplot_kernels.portable import xnp
 
 from .blocks import Blocks
 from .executor import Numbered, sweep
-from .resample.counts import bucket
+from .layout import bucket
 from .runtime import Runtime
 from .view import lines_per_tile
 

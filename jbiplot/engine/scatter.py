@@ -17,9 +17,7 @@ from . import stack
 from .blocks import Blocks
 from .executor import sweep
 from .lapack import call_lapack
-from .layout import power_of_two
-from .resample.batches import in_pieces
-from .resample.counts import bucket
+from .layout import bucket, in_pieces, power_of_two
 from .runtime import Runtime
 from .single import OutOfRange, standardize_view
 from .view import View
@@ -83,9 +81,12 @@ def concentrated_rows(x: np.ndarray, count: int, seed: int, runtime: Runtime) ->
             rng.permutation(n)[: min(_SUBSETS, n // size) * size], min(_SUBSETS, n // size)
         )
 
+    # A small table is searched whole both times, which then share their compiled code.
+    slots = STARTS if len(subsets) == 1 else 1
+
     def improved(rows: Any, starts: Scatter, steps: int, keep: int) -> Scatter:
         part = z[:, rows]
-        found = _concentrated(part, starts, -(-count * part.shape[1] // n), steps, runtime)
+        found = _concentrated(part, starts, -(-count * part.shape[1] // n), steps, slots, runtime)
         _, distinct = np.unique(found.log_det.round(10), return_index=True)
         runtime.progress.advance()
         return jax.tree.map(lambda part: part[distinct[:keep]], found)
@@ -113,7 +114,7 @@ def _starts(few: Array) -> Scatter:
 
 
 def _concentrated(
-    z: np.ndarray, starts: Scatter, count: int, steps: int, runtime: Runtime
+    z: np.ndarray, starts: Scatter, count: int, steps: int, slots: int, runtime: Runtime
 ) -> Scatter:
     (p, n), real = z.shape, len(starts.log_det)
     padded = np.pad(z, ((0, 0), (0, bucket(n) - n))).astype(runtime.dtype)
@@ -123,7 +124,8 @@ def _concentrated(
         else power_of_two(min(512, 2**26 / padded.size))
     )
     # Rounding the number of starts up keeps the shapes few. The spare ones take no step.
-    total = -(-real // (25 * piece)) * 25 * piece if runtime.on_cpu else -(-real // piece) * piece
+    step = 25 * piece if runtime.on_cpu else piece
+    total = -(-max(real, slots) // step) * step
     starts = jax.tree.map(lambda x: np.resize(x, (total, *x.shape[1:])), starts)
     limits = np.where(np.arange(total) < real, steps, 0).astype(np.int32)
     arguments = padded, np.arange(bucket(n)) < n, starts, np.int32(count), limits

@@ -13,6 +13,7 @@ from jbiplot_kernels.portable import xnp
 from jbiplot_kernels.triadditive import Triples, fit_triples
 from jbiplot_kernels.twoway import MODELS, Fits, fit_complete, fit_incomplete
 
+from . import host
 from .blocks import Blocks
 from .executor import sweep
 from .layout import power_of_two
@@ -31,18 +32,13 @@ def fit_models(cells: np.ndarray, gaps: bool, runtime: Runtime) -> Fits:
         tile = min(
             power_of_two((2**13 if gaps else 2**17) / blocks.item_bytes), 2 * blocks.count - 1
         )
-        static: dict[str, Any] = {"gaps": gaps, "exact": exact, "wide": runtime.wide}
-        most = max(tile, min(blocks.count // (4 * runtime.workers), 2**30 if not gaps else 64))
-        return sweep(
-            _step,
-            [blocks],
-            power_of_two(tile),
-            "fitting",
-            lapack=exact,
-            most=most,
-            effort=math.inf if gaps else 4,
-            **static,
-        )[1]
+        options: dict[str, Any] = {"gaps": gaps, "exact": exact, "wide": runtime.wide}
+        options["most"] = max(
+            tile, min(blocks.count // (4 * runtime.workers), 64 if gaps else 2**30)
+        )
+        # This kernel takes seconds to compile, so the host gets larger tables than usual.
+        options["effort"] = math.inf if gaps else 1 / 8 + host.looping(blocks, 256)
+        return sweep(_step, [blocks], power_of_two(tile), "fitting", lapack=exact, **options)[1]
 
     with runtime.running():
         fits = run(Blocks(cells, runtime), False)

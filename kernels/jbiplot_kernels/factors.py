@@ -1,14 +1,16 @@
-"""Maximum-likelihood factor analysis of a correlation matrix, by Fisher scoring."""
+"""Maximum-likelihood factor analysis of a correlation matrix, by scoring and Newton steps."""
 
 import math
 from typing import NamedTuple
 
 from jax import Array
 
-from .numerics import highest_precision
-from .portable import cond, while_loop, xnp
+from .numerics import highest_precision, reciprocal
+from .portable import cond, fori_loop, while_loop, xnp
 
 LEAST_UNIQUENESS = 0.005
+_NEAR = 0.02
+"""The slope below which Newton's steps take over. Scoring crawls where the model fits badly."""
 
 
 class Factors(NamedTuple):
@@ -21,6 +23,18 @@ class Factors(NamedTuple):
     """The largest derivative with respect to a free log uniqueness."""
 
 
+def _hessian(values: Array, axes: Array, left: Array, rank: int) -> Array:
+    """Of the discrepancy in the log uniquenesses, from the eigenpairs `left` out and the others."""
+
+    def with_factor(j: Array, total: Array) -> Array:
+        value, axis = values[-1 - j], axes[:, -1 - j]
+        pull = left * ~left[-1 - j] * (values - 1) * (values + value) * reciprocal(values - value)
+        return total + axis * axis[:, None] * ((axes * pull) @ axes.T)
+
+    among_left = ((axes * left * values) @ axes.T) * ((axes * left) @ axes.T)
+    return fori_loop(rank, with_factor, among_left)
+
+
 @highest_precision
 def fit_factors(
     correlation: Array, start: Array, rank: int, tolerance: float, limit: int
@@ -29,14 +43,20 @@ def fit_factors(
     p, low = len(start), math.log(LEAST_UNIQUENESS)
 
     def at(logs: Array) -> tuple[Factors, Array]:
-        """The fit at these log uniquenesses, and the scoring step from them."""
+        """The fit at these log uniquenesses, and the step from them."""
         root = xnp.exp(logs / 2)
         values, axes = xnp.linalg.eigh(correlation / root / root[:, None])
         left = (xnp.arange(p) < p - rank) | (values < 1)
         slope = axes**2 @ (left * (1 - values))
         free = ~(((logs <= low) & (slope > 0)) | ((logs >= 0) & (slope < 0)))
-        information = xnp.square((axes * left) @ axes.T) * free * free[:, None]
-        move = xnp.linalg.solve(information + xnp.diag(1e-9 + ~free), -slope * free)
+        curvature = cond(
+            abs(slope * free).max() < _NEAR,
+            lambda: _hessian(values, axes, left, rank),
+            lambda: xnp.square((axes * left) @ axes.T),
+        )
+        # Curvatures count by their size, so that a step leaves a saddle.
+        sizes, turn = xnp.linalg.eigh(curvature * free * free[:, None] + xnp.diag(~free))
+        move = turn @ (-slope * free @ turn / (abs(sizes) + 1e-9))
         loadings = root[:, None] * (axes * xnp.sqrt(xnp.maximum(values - 1, 0)))[:, ::-1][:, :rank]
         loss = (left * (values - xnp.log(values) - 1)).sum()
         found = Factors(root**2, loadings, loss, abs(slope * free).max())

@@ -103,6 +103,26 @@ def reciprocal(x: AnyArray) -> AnyArray:
     return xp.where(is_zero, 0, 1 / (x + is_zero))
 
 
+def logarithm(x: AnyArray) -> AnyArray:
+    """Of positive numbers. On a CPU, XLA would call the C library for each float64."""
+    if namespace(x) is np or x.dtype != np.float64:
+        return namespace(x).log(x)
+    return lax.platform_dependent(x, cpu=_series_logarithm, default=jnp.log)
+
+
+def _series_logarithm(x: Array) -> Array:
+    """x is m 2^e with m^2 between 1/2 and 2, and log m is 2 artanh((m - 1) / (m + 1))."""
+    bits = lax.bitcast_convert_type(x, jnp.int64)
+    e = (bits - np.float64(0.5**0.5).view(np.int64)) >> 52
+    m = lax.bitcast_convert_type(bits - (e << 52), x.dtype)
+    s = (m - 1) / (m + 1)
+    series = jnp.zeros_like(s)
+    for power in range(21, 1, -2):
+        series = series * (s * s) + 2 / power
+    found = e.astype(jnp.int32) * np.log(2) + (2 * s + s * (s * s) * series)
+    return jnp.where(x < np.inf, found, x)
+
+
 def gram_schmidt(rows: AnyArray) -> AnyArray:
     """A few rows (..., k, p) made orthonormal in turn. One that adds next to nothing becomes 0."""
     xp = namespace(rows)

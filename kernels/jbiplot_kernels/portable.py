@@ -45,7 +45,7 @@ def barrier(x: Array) -> Array:
     return x if is_on_host() else lax.optimization_barrier(x)
 
 
-def rsqrt(x: Array) -> Array:
+def rsqrt(x: Any) -> Array:
     return 1 / xnp.sqrt(x) if is_on_host() else lax.rsqrt(x)
 
 
@@ -112,7 +112,7 @@ def scan(step: Callable[[T, Any], tuple[T, Any]], state: T, items: Any) -> tuple
     leaves, structure = jax.tree.flatten(items)
     outputs = []
     for parts in zip(*leaves, strict=True):
-        state, output = step(state, structure.unflatten(parts))
+        state, output = step(state, jax.tree.unflatten(structure, parts))
         outputs.append(output)
     return state, jax.tree.map(lambda *parts: np.array(parts), *outputs)
 

@@ -7,11 +7,10 @@ factorisation gives their vectors (Parlett and Dhillon).
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from .numerics import certify, generic_vectors, highest_precision, reciprocal
-from .portable import is_on_host
+from .portable import is_on_host, xnp
 
 _UNROLLED = 32
 
@@ -132,8 +131,8 @@ def leading_eigh(gram: Array, rank: int) -> tuple[Array, Array]:
     """
     if is_on_host():
         # The reduction's many small steps only pay once they are compiled.
-        values, vectors = np.linalg.eigh(np.where(np.isfinite(gram), gram, 0))
-        return values[:, ::-1][:, : rank + 1], vectors.mT[:, ::-1][:, :rank]  # type: ignore[return-value]
+        every, axes = xnp.linalg.eigh(xnp.where(xnp.isfinite(gram), gram, 0))
+        return every[:, ::-1][:, : rank + 1], axes.mT[:, ::-1][:, :rank]
     p = gram.shape[-1]
     trace = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
     gram *= reciprocal(trace)[:, None, None]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax import lax
 
 from jbiplot_kernels.centering import Center, Scale
 
@@ -57,11 +55,3 @@ def fit_batches(fit: Callable, batches: list[tuple], runtime: Runtime, lanes: in
 
     in_lanes(work, min(lanes, len(batches)), runtime)
     return found
-
-
-def in_pieces(function: Callable, size: int, *batches: Any) -> Any:
-    """Inside a kernel: `function` on `size` resamples at a time, which keeps it in cache."""
-    count = len(jax.tree.leaves(batches)[0])
-    pieces = jax.tree.map(lambda x: x.reshape(-1, min(size, count), *x.shape[1:]), batches)
-    found = lax.map(lambda piece: function(*piece), pieces)
-    return jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), found)

@@ -12,14 +12,8 @@ from jax import Array, lax
 
 from jbiplot_kernels.draws import MOST_DRAWS, SEGMENT, Urns, draw_counts, segment_counts
 
-from ..layout import power_of_two
+from ..layout import bucket, power_of_two
 from ..runtime import Runtime
-
-
-def bucket(count: int) -> int:
-    """`count` rounded up by at most an eighth or to 32, so that few lengths need compiling."""
-    step = max(32, power_of_two(count) // 8)
-    return -(-count // step) * step
 
 
 @dataclass(frozen=True)

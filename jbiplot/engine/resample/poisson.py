@@ -16,11 +16,11 @@ from jbiplot_kernels.numerics import reciprocal
 
 from ..blocks import Blocks
 from ..executor import sweep
-from ..layout import power_of_two
+from ..layout import bucket, power_of_two
 from ..runtime import Runtime
 from ..stack import members_per_tile
 from .batches import Fits
-from .counts import bucket, key_of
+from .counts import key_of
 
 MOST_CELLS = 2**17
 

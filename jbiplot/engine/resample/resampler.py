@@ -21,13 +21,13 @@ from ..devices import memory_of
 from ..executor import Pass, fitting_tile, sweep
 from ..lanes import Lane
 from ..lapack import one_blas_thread
-from ..layout import power_of_two
+from ..layout import bucket, power_of_two
 from ..runtime import Runtime
 from ..steps import Side
 from ..view import View
 from . import steps
 from .batches import Fits, Fitted, fit_batches
-from .counts import Counts, bucket
+from .counts import Counts
 from .reduce import row_space
 
 _MOST_PACKED = 256

@@ -13,8 +13,8 @@ from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import transposed
 from jbiplot_kernels.replicates import Axes, Shift, Sums
 
+from ..layout import in_pieces
 from ..steps import Side, Tile, standardized
-from .batches import in_pieces
 
 
 def counted(

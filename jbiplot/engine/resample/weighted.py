@@ -14,12 +14,12 @@ from jbiplot_kernels.penalty import LOOSE
 from jbiplot_kernels.shared_als import Cells, ResampledFit, resampled_als
 
 from ..lanes import Lane
-from ..layout import aligned_empty, power_of_two
+from ..layout import aligned_empty, bucket, in_pieces, power_of_two
 from ..runtime import Runtime
 from ..weighted.search import final_tolerance
 from ..weighted.sheet import WHOLE_CELLS
-from .batches import Fits, Fitted, fit_batches, in_pieces
-from .counts import Counts, LeftOut, bucket
+from .batches import Fits, Fitted, fit_batches
+from .counts import Counts, LeftOut
 
 MOST_CELLS = 2**25
 """Each core holds a few copies of the table."""

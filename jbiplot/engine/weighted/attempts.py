@@ -64,7 +64,7 @@ def attempt(
     # A block should end within seconds even if every member runs to the limit.
     lines, d = sheet.size
     work = limit * lines * (axes[0].size ** 2 * axes.shape[1] // 20 if newton else d)
-    how: dict[str, Any] = {"lapack": newton, "newton": newton}
+    how: dict[str, Any] = {"lapack": newton, "newton": newton, "on_host": 4}
     if sheet.runtime.on_cpu:
         how["most"] = 10**9 // (work + 1)
     (fit, probe), _ = sheet.run(steps.search, "fitting", options, **how)

@@ -99,6 +99,28 @@ def fit_weighted(
     return found if table.is_stack else jax.tree.map(lambda x: x[0, ...], found)
 
 
+def _retuned(
+    problem: Problem, found: Found, measured: Measured, improved: np.ndarray
+) -> tuple[Problem, Found, Measured]:
+    """A better minimum has other residuals, which call for another penalty."""
+    if not improved.any():
+        return problem, found, measured
+    problem, found = penalty.tune(problem, found, improved)
+    found = problem.resume(found, problem.tolerance)
+    if found.converged.all():
+        return problem, found, problem.measure(found)
+    return problem, *problem.settle(found)
+
+
+def _held(problem: Problem, found: Found, measured: Measured) -> tuple[Problem, Found, Measured]:
+    """A pull too faint to hold a table without a minimum is made stronger."""
+    while (weak := ~found.converged & problem.census.has_gaps & (problem.sheet.gap < 0.01)).any():
+        gap = problem.sheet.gap
+        problem = problem.with_gap(np.where(weak, np.clip(np.sqrt(gap), 1e-4, 0.02), gap))
+        found, measured = problem.settle(problem.resume(found, problem.tolerance))
+    return problem, found, measured
+
+
 @dataclass
 class Fitter:
     """One table, or one stack of small ones."""
@@ -154,21 +176,9 @@ class Fitter:
             found = problem.resume(found, problem.tolerance)
         before = found.loss
         found, measured = problem.settle(found)
-        # A better minimum has other residuals, which call for another penalty.
-        if automatic and (found.loss < 0.9 * before).any():
-            problem, found = penalty.tune(problem, found, found.loss < 0.9 * before)
-            found = problem.resume(found, problem.tolerance)
-            measured = problem.measure(found)
-            if not found.converged.all():
-                found, measured = problem.settle(found)
-        # A pull too faint to hold a table without a minimum is made stronger.
-        while (
-            automatic
-            and (weak := ~found.converged & census.has_gaps & (problem.sheet.gap < 0.01)).any()
-        ):
-            gap = problem.sheet.gap
-            problem = problem.with_gap(np.where(weak, np.clip(np.sqrt(gap), 1e-4, 0.02), gap))
-            found, measured = problem.settle(problem.resume(found, problem.tolerance))
+        if automatic:
+            problem, found, measured = _retuned(problem, found, measured, found.loss < 0.9 * before)
+            problem, found, measured = _held(problem, found, measured)
         found = found._replace(converged=found.converged & settled & ~measured.diverges)
         return self._report(problem, found, measured, trust)
 

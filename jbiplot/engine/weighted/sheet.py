@@ -152,11 +152,13 @@ class Sheet:
         narrow: bool = True,
         lapack: bool = False,
         most: int = 2**30,
+        on_host: int = 16,
         **static: Any,
     ) -> tuple[Any, Any]:
         """`kernel`(tile, argument) -> (sums, per-line outputs), for every member.
 
-        A stack's members are whole tiles. Tiles are in the wide precision unless `narrow`.
+        A stack's members are whole tiles. Tiles are in the wide precision unless `narrow`. Up to
+        `on_host` small members need no compilation.
         """
         first, runtime = self.sources[0], self.runtime
         dtype = runtime.dtype if narrow else runtime.wide
@@ -170,7 +172,7 @@ class Sheet:
             "dtype": dtype,
         }
         options |= {"axis": self.axis, "lapack": lapack, "most": most}
-        options["effort"] = math.inf if lapack else 2 + self.is_stack * host.looping(first, 4)
+        options["effort"] = math.inf if lapack else 2 + self.is_stack * host.looping(first, on_host)
         if self.is_stack:
             tile = (
                 1
