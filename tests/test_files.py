@@ -1,10 +1,16 @@
-"""Reading CSV files, and the command line."""
+"""Reading text files, workbooks and binary files as people save them."""
 
+import datetime
+import decimal
 import json
 import runpy
 import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
+import openpyxl
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -13,6 +19,12 @@ from jbiplot.cli import main
 from oracle import DATA, reference
 
 CLEAN = "name,a,b\nNA,1.5,-2\nx y,2.25,1000\nz,4,7\n"
+TABLE = {
+    "index": ["NA", "x y", "z"],
+    "columns": ["a", "b"],
+    "data": [[1.5, -2], [2.25, 1000], [4, 7]],
+}
+ROWS = [["name", "a", "b"], ["NA", 1.5, -2], ["x y", 2.25, 1000], ["z", 4, 7]]
 
 
 @pytest.fixture
@@ -42,16 +54,17 @@ def write(tmp_path):
         "Measured in Oslo, 1991\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# a comment\n" + CLEAN.replace("z,", "# another\nz,"),
+        CLEAN.replace("name,", "Unnamed: 0,"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("z,", "name,a,b\nz,"),
+        CLEAN.replace("1000", "1\u00a0000").replace("z,", " z\u00a0,"),
+        "Title\n" + "".join(f",,{line}\n" for line in CLEAN.splitlines()),
+        ",A centred title,\n" + CLEAN,
         'name a b\nNA 1.5  -2\n"x y" 2.25 1000\nz 4 7\n',
     ],
 )
 def test_files_as_people_save_them(text, write):
-    frame = jb.read_csv(write(text))
-    assert frame.to_dict("split") == {
-        "index": ["NA", "x y", "z"],
-        "columns": ["a", "b"],
-        "data": [[1.5, -2], [2.25, 1000], [4, 7]],
-    }
+    assert jb.read_csv(write(text)).to_dict("split") == TABLE
 
 
 @pytest.mark.parametrize(
@@ -65,7 +78,11 @@ def test_lines_under_the_table_are_left_out_and_named(line, write):
 def test_which_first_column_names_the_rows(write):
     assert list(jb.read_csv(write("id,a\n001,1\n002,5\n010,2\n")).index) == ["001", "002", "010"]
     assert list(jb.read_csv(write("g,a\nx,1\nx,5\ny,2\n"))) == ["g", "a"]
-    assert list(jb.read_csv(write("g,a\n1,1\n2o,5\n3,2\n"))) == ["g", "a"]
+    assert list(jb.read_csv(write("day,a\n01.02.2020,1\n02.02.2020,5\n"))) == ["a"]
+    with pytest.warns(jb.DataWarning, match="'2o' in data row 2"):
+        assert list(jb.read_csv(write("g,a\n1,1\n2o,5\n3,2\n"))) == ["g", "a"]
+    with pytest.warns(jb.DataWarning, match="--row-names none"):
+        assert list(jb.read_csv(write(",a\n0.5,1\n0.25,5\n")).index) == [0.5, 0.25]
     assert list(jb.read_csv(write(CLEAN), row_names=False)) == ["name", "a", "b"]
     assert list(jb.read_csv(write(CLEAN), row_names="B").index) == [-2, 1000, 7]
 
@@ -91,7 +108,8 @@ def test_a_file_without_headings_loses_no_row(write):
         ("gene,0,6,0,6\nx,1,2,3,4\ny,2,2,1,7\n", "line 1 holds numbers"),
         ("a,b,c\n1,2,3,\n4,5,6,9\n1,0,2,\n", "column 4 holds 9"),
         ("a;b\n" + "1;2\n" * 200 + "1,250;2\n", "'1,250' may mark"),
-        ("a,b\n10%,1\n45%,2\n12%,7\n", "Non-numeric column 'a'"),
+        ("a;b\n1.234;5\n2.500;6\n", "'1.234' may mark decimals or thousands"),
+        ("a;b\n" + "1;2\n" * 200 + "1.250;2\n", "'1.250' may mark"),
         ("a,a\n1,2\n3,5\n", "Duplicate column name 'a'"),
         ("é,b\n1,2\n", "not UTF-8"),
     ],
@@ -101,47 +119,197 @@ def test_doubtful_files_are_explained(text, message, write):
         jb.pca(jb.read_csv(write(text, "cp1252")))
 
 
+@pytest.mark.parametrize("cell", ["4x", "<0.5", "45%", "$3"])
+def test_numbers_are_never_silently_text(cell, write):
+    with pytest.warns(jb.DataWarning, match="Read column 'b' as text") as caught:
+        frame = jb.read_csv(write(f"a,b\n1,2\n3,{cell}\n5,6\n7,8\n"))
+    assert f"{cell!r} in data row 2" in str(caught[0].message)
+    with pytest.raises(jb.InputError, match="Non-numeric column 'b'"):
+        jb.pca(frame)
+
+
+@pytest.mark.parametrize("cell", ["", "NA", " n/a ", "NaN", "NULL", "#N/A", "-", "..", "?", "n.a."])
+def test_spellings_of_a_missing_number(cell, write):
+    frame = jb.read_csv(write("a,b\n" + "1,2\n" * 150 + f"3,{cell}\n"))
+    assert_allclose(frame.iloc[-2:], [[1, 2], [3, np.nan]])
+
+
+def test_categories_that_look_missing_are_kept(write):
+    text = "land,pet,kids,n\nNA,None,1,1\nDE,cat,None,2\nNA,None,many,3\n,cat,few,4\n"
+    frame = jb.read_csv(write(text)).fillna("gap")
+    assert list(frame.land) == ["NA", "DE", "NA", "gap"]
+    assert list(frame.pet) == ["None", "cat", "None", "cat"]
+    assert list(frame.kids) == ["1", "None", "many", "few"]
+    assert list(jb.read_csv(write(text), False, missing="NA").land.isna()) == [1, 0, 1, 1]
+
+
+def test_none_among_numbers_is_named_and_can_be_kept(write):
+    path = write("dose,y\nNone,1\n10,-999\nNone,3\n")
+    with pytest.warns(jb.DataWarning, match="'None' as missing in column 'dose'.*--missing"):
+        assert_allclose(jb.read_csv(path).dose, [np.nan, 10, np.nan])
+    with pytest.warns(jb.DataWarning, match="'dose' as text"):
+        frame = jb.read_csv(path, missing=-999)
+    assert list(frame.dose) == ["None", "10", "None"]
+    assert_allclose(frame.y, [1, np.nan, 3])
+
+
+def test_tables_of_text_keep_their_header_and_first_row(write):
+    body = "ann,cat,red\nbob,dog,blue\neve,dog,blue\n"
+    for top in (",pet,hue\n", "pet,hue\n", "Pets, 2020\nwho,pet,hue\n", "Pets\n\n,pet,hue\n"):
+        frame = jb.read_csv(write(top + body), skip=0 if top == "pet,hue\n" else None)
+        assert (list(frame.index), list(frame)) == (["ann", "bob", "eve"], ["pet", "hue"])
+    assert jb.read_csv(write("pet,n\nZoe\u0308,1\nZoë,2\n")).pet.nunique() == 1
+
+
+def test_two_lines_of_headings(write):
+    body = "x,1,2,3,4\ny,5,6,7,9\n"
+    frame = jb.read_csv(write(f",2019,,2020,\nname,mean,sd,mean,sd\n{body}"))
+    assert list(frame) == ["2019 mean", "2019 sd", "2020 mean", "2020 sd"]
+    frame = jb.read_csv(write(f"age,young,young,old,old\nname,mean,sd,mean,sd\n{body}"))
+    assert list(frame) == ["young mean", "young sd", "old mean", "old sd"]
+    path = write(f"name,a,b,c,d\n,cm,kg,s,m\n{body}")
+    with pytest.warns(jb.DataWarning, match="line 2 under the header.*--skip 1"):
+        assert list(jb.read_csv(path)) == ["a", "b", "c", "d"]
+    assert list(jb.read_csv(path, skip=1)) == ["cm", "kg", "s", "m"]
+
+
+@pytest.mark.parametrize("body", ["a,,,\nb,1,,\nc,2,3,\n", "a,,1,2\nb,,,3\nc,,,\n"])
+def test_a_triangle_loses_no_row(body, write):
+    frame = jb.read_csv(write(f",a,b,c\n{body}"))
+    assert (frame.shape, frame.sum().sum()) == ((3, 3), 6)
+
+
+def test_very_long_lines(write):
+    names = [f"gene {j}" for j in range(4000)]
+    line = ";".join(["0,1234567890123456789012345678901234"] * len(names))
+    frame = jb.read_csv(write("\n".join([";".join(names), *[line] * 8])))
+    assert list(frame) == names
+    assert_allclose(frame, np.full((8, 4000), 0.123456789012))
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "T.CSV", "t.xls"])
+def test_compressed_and_oddly_named_text(name, tmp_path):
+    pd.DataFrame(ROWS[1:], columns=ROWS[0]).to_csv(tmp_path / name, sep="\t", index=False)
+    assert jb.read_table(tmp_path / name).to_dict("split") == TABLE
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.xz", "t.zip", "t.xlsx", "t.parquet", "t.npy"])
+def test_damaged_files_are_named(name, tmp_path):
+    (tmp_path / name).write_bytes(b"PK\3\4 and no more")
+    with pytest.raises(jb.InputError, match=name):
+        jb.read_table(tmp_path / name)
+
+
+@pytest.fixture
+def book(tmp_path):
+    def book(*merged, hidden=(), **sheets):
+        workbook = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = workbook.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+            for cells in merged:
+                sheet.merge_cells(cells)
+            sheet.sheet_state = "hidden" if name in hidden else "visible"
+        workbook.save(tmp_path / "Book.XLSX")
+        return tmp_path / "Book.XLSX"
+
+    return book
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        [["My table"], [], *ROWS[:2], [], *ROWS[2:]],
+        [["My table"], *([None, None, *row] for row in ROWS)],
+        [[row[0], row[1], None, row[2]] for row in ROWS],
+        [[f" {cell} " for cell in row] for row in ROWS],
+        [*ROWS[:2], ["x y", "2,25", "1.000"], ROWS[3]],
+        [[None, "a", "b"], *ROWS[1:]],
+        [[None, "Sizes"], *ROWS],
+    ],
+)
+def test_sheets_as_people_make_them(rows, book):
+    assert jb.read_table(book(data=rows)).to_dict("split") == TABLE
+
+
+def test_a_sheet_is_never_guessed(book):
+    path = book(notes=[["Read me"]], Data=ROWS)
+    with pytest.raises(jb.InputError, match=r"sheets 'notes', 'Data'.*--sheet"):
+        jb.read_table(path)
+    with pytest.raises(jb.InputError, match="no sheet 'date'"):
+        jb.read_table(path, sheet="date")
+    for sheet in ("data", 3, "3"):
+        assert jb.read_table(path, sheet=sheet).to_dict("split") == TABLE
+    path = book(notes=[["Read me"]], Data=ROWS, hidden=["notes"])
+    assert jb.read_table(path).to_dict("split") == TABLE
+
+
+def test_dates_errors_and_codes_in_a_sheet(book):
+    rows = [["day", "x", "code", "ok", "y"]]
+    rows += [[datetime.date(2020, 1, 2), "#DIV/0!", "007", True, 0.1 + 0.7]]
+    rows += [[datetime.date(2020, 1, 3), 2.5, "012", False, "#N/A"]]
+    with pytest.warns(jb.DataWarning, match="'#DIV/0!' as missing in column 'x'"):
+        frame = jb.read_table(book(data=rows))
+    assert list(frame.index) == ["2020-01-02", "2020-01-03"]
+    assert (list(frame.code), list(frame.ok)) == (["007", "012"], ["TRUE", "FALSE"])
+    assert_allclose(frame[["x", "y"]], [[np.nan, 0.1 + 0.7], [2.5, np.nan]], rtol=0)
+
+
+def test_merged_cells(book):
+    rows = [["Yields"], ["site", 2019, None, 2020], [None, "mean", "sd", "mean", "sd"]]
+    rows += [["north", 1, 2, 3, 4], [None, 5, 6, 7, 8], ["south", 9, 1, 2, 3]]
+    frame = jb.read_table(book("A1:E1", "A2:A3", "B2:C2", "D2:E2", "A4:A5", data=rows))
+    assert list(frame) == ["site", "2019 mean", "2019 sd", "2020 mean", "2020 sd"]
+    assert list(frame.site) == ["north", "north", "south"]
+
+
+def test_an_opendocument_sheet(tmp_path):
+    def cell(x):
+        if isinstance(x, str):
+            text = f"<text:p>{x}</text:p>"
+            return f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{x}"/>'
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, x))}</table:table-row>" for x in ROWS)
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+    assert jb.read_table(tmp_path / "t.ods").to_dict("split") == TABLE
+
+
+def test_parquet_is_read_as_its_csv_would_be(tmp_path):
+    path, frame = tmp_path / "t.parquet", pd.DataFrame(ROWS[1:], columns=ROWS[0])
+    exact = frame.assign(a=[decimal.Decimal(x) for x in frame.a])
+    for own in (frame, frame.set_index("name"), frame.astype(str), exact):
+        own.to_parquet(path)
+        assert jb.read_table(path).to_dict("split") == TABLE
+        assert jb.read_table(path, "NAME").to_dict("split") == TABLE
+    levels = pd.Categorical(["None", "low", None], ["low", "None"], ordered=True)
+    frame.assign(dose=levels).to_parquet(path)
+    assert jb.read_table(path, drop="a").dose.array.equals(levels)
+
+
+def test_numpy_files_of_numbers_text_and_records(tmp_path):
+    path, frame = tmp_path / "t.npy", pd.DataFrame(ROWS[1:], columns=ROWS[0])
+    np.save(path, np.array(TABLE["data"], ">f4"))
+    assert jb.read_table(path).to_numpy().tolist() == TABLE["data"]
+    np.save(path, np.array(ROWS[1:]))
+    assert jb.read_table(path).to_dict("split") == TABLE | {"columns": [1, 2]}
+    for text in ("U3", "S3"):
+        np.save(path, frame.to_records(index=False, column_dtypes={"name": text}))
+        assert jb.read_table(path).to_dict("split") == TABLE
+    np.save(path, frame.to_numpy())
+    with pytest.raises(jb.InputError, match="pickled"):
+        jb.read_table(path)
+
+
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(["pca", *map(str, arguments)])
     return stop.value.code, *capsys.readouterr()
-
-
-def test_json(capsys):
-    code, out, _ = run(capsys, jb.datasets.path("usarrests"), "--scale", "--json")
-    result, r = json.loads(out), reference("pca_usarrests_scaled")
-    assert code == 0
-    assert result["row_names"][0] == "Alabama"
-    assert_allclose(result["singular_values"], r["singular_values"][:2])
-    assert_allclose(result["quality"]["adequacy"], r["fit_rank2"]["adequacy"])
-
-
-def test_every_output(capsys, tmp_path):
-    figure, scree, saved = (tmp_path / name for name in ("f.png", "s.pdf", "fit"))
-    options = ["--groups", "CULTIVAR", "--dims", 1, 3, "--ellipses", 0.9, "--drop", "ash"]
-    options += ["--supplementary", "hue", "--row-weights", "alcohol", "--varimax", "--scale"]
-    outputs = ["-o", figure, "--scree", scree, "--save", saved]
-    code, out, _ = run(capsys, jb.datasets.path("wine"), *options, *outputs)
-    assert code == 0
-    assert "178 rows x 10 columns" in out
-    assert figure.read_bytes().startswith(b"\x89PNG")
-    assert scree.read_bytes().startswith(b"%PDF")
-    assert jb.load(saved).supplementary_columns.names == ("hue",)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ([], "Non-numeric column 'Species'"),
-        (["--groups", "kind"], "no column 'kind'"),
-        (["--groups", "species", "--save", jb.datasets.path("iris")], "already the input"),
-        (["--groups", "species", "-o", "nowhere/f.png"], "folder does not exist"),
-    ],
-)
-def test_errors_are_one_line(options, message, capsys):
-    code, out, err = run(capsys, jb.datasets.path("iris"), *options)
-    assert (code, out, err.count("\n")) == (1, "", 1)
-    assert message in err
 
 
 @pytest.mark.parametrize(

@@ -20,56 +20,59 @@ from ..tables.reading import among, read_columns, squared, with_row_names, witho
 from ..tables.sheets import is_workbook
 
 
-def _option(metavar: str | None, help: str, *names: str, **others: Any) -> Any:
-    return Option(*names, metavar=metavar, help=help, **others)
-
-
 @dataclass(frozen=True)
 class Input:
     file: Annotated[
-        Path,
-        Argument(
-            metavar="FILE", help="CSV, TSV, Excel, .parquet, .npy, .zarr, .h5 or sparse .npz."
-        ),
+        Path, Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, .npy, Zarr, HDF5 or .npz.")
     ]
     row_names: Annotated[
         str | None,
-        _option(
-            "COLUMN", "The column of row names, or 'none'. By default the first, if unique text."
+        Option(
+            metavar="COLUMN",
+            help="The column of row names, or 'none'. By default the first, if it is unique text.",
         ),
     ] = None
-    drop: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None
     long: Annotated[
-        tuple[str, str, str] | None, _option("ROW COLUMN VALUE", "FILE has a line for each cell.")
+        tuple[str, str, str] | None,
+        Option(metavar="ROW COLUMN VALUE", help="FILE has a line for each cell."),
     ] = None
     crosstab: Annotated[
-        tuple[str, str] | None, _option("ROW COLUMN", "Count FILE's lines by these two columns.")
+        tuple[str, str] | None,
+        Option(metavar="ROW COLUMN", help="Count FILE's lines by these two columns."),
     ] = None
     keep: Annotated[
-        list[str] | None, _option("COLUMN", "A long file's column with a value a row. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Add a long file's column to the table. Repeatable."),
     ] = None
     combine: Annotated[
-        str | None, _option("mean|sum", "For cells that a long file gives more than once.")
+        str | None, Option(metavar="mean|sum", help="For cells that a long file repeats.")
     ] = None
-    absent: Annotated[float | None, _option("X", "The cells that a long file does not give.")] = (
-        None
-    )
+    absent: Annotated[
+        float | None, Option(metavar="X", help="The value of cells that a long file lacks.")
+    ] = None
     sheet: Annotated[
-        list[str] | None, _option("NAME", "A workbook's sheet; once more for a second file's.")
+        list[str] | None,
+        Option(metavar="NAME", help="A workbook's sheet. Give it again for a second file."),
     ] = None
-    dataset: Annotated[str | None, _option("NAME", "The array in an HDF5 file or Zarr group.")] = (
-        None
-    )
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The array in an HDF5 file or a Zarr group.")
+    ] = None
     missing: Annotated[
-        list[str] | None, _option("TEXT", "Only this means missing, in any column. Repeatable.")
+        list[str] | None,
+        Option(metavar="TEXT", help="Only this means missing, in any column. Repeatable."),
     ] = None
-    skip: Annotated[int | None, _option("N", "The lines above the table.", min=0)] = None
+    skip: Annotated[
+        int | None, Option(min=0, metavar="N", help="The number of lines above the table.")
+    ] = None
     header: Annotated[
-        bool | None, _option(None, "Whether columns have headings.", "--header/--no-header")
+        bool | None, Option("--header/--no-header", help="Whether columns have headings.")
     ] = None
-    separator: Annotated[str | None, _option("MARK", "If not the one detected.")] = None
-    decimal: Annotated[str | None, _option("MARK", "The decimal mark, '.' or ','.")] = None
-    encoding: Annotated[str, _option("NAME", "The file's text encoding.")] = "utf-8-sig"
+    separator: Annotated[str | None, Option(help="The separator, if not the one detected.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark, '.' or ','.")] = None
+    encoding: Annotated[str, Option(help="The file's text encoding.")] = "utf-8-sig"
 
     def read(
         self,
@@ -150,22 +153,16 @@ class Input:
         if not (text or self._roles()) and is_streamed(file):
             index = self.row_names if format_of(file) == "Parquet" else None
             return replace(other, row_names=index).read()[0]
-        frame, keys = other._columns(), self._roles()[:2]
-        lines = without_index(frame)
-        if keys and not among(lines, keys)[1]:
-            spare = without(lines, keys).columns
-            values = among(lines, self._roles()[2:])[0] or list(spare)
-            frame = widened(lines, [*keys, *values], self._filling(False), other._form())
-        else:
-            index = keys[0] if keys else self._index
-            is_lacking = isinstance(index, str) and among(frame, [index])[1]
-            frame = with_row_names(frame, None if is_lacking else index)
+        frame = other._columns()
+        index = self._roles()[0] if self._roles() else self._index
+        if isinstance(index, str) and not among(without_index(frame), [index])[0]:
+            index = None
+        wide = with_row_names(frame, index)
+        if self._roles() and index and not wide.index.is_unique:
+            wide = self._widened_like(without_index(frame), file)
         if text:
-            warn_of_slips(frame)
-        return frame
-
-    def squared(self, data: Any) -> Any:
-        return squared(data) if hasattr(data, "iloc") and self.row_names is None else data
+            warn_of_slips(wide)
+        return wide
 
     @property
     def _index(self) -> str | bool | None:
@@ -199,6 +196,18 @@ class Input:
 
     def _columns(self) -> Any:
         return read_columns(self.file, self._form())
+
+    def _widened_like(self, frame: Any, file: Path) -> Any:
+        """A second long table, whose columns besides that of the rows may have other names."""
+        row, column, *value = self._roles()
+        if frame.shape[1] == 4 and file.expanduser().samefile(self.file.expanduser()):
+            frame = without(frame, value)
+        if frame.shape[1] != 3:
+            raise InputError(f"{file} repeats its rows, so it needs just three columns.")
+        others = without(frame, [row])
+        column = (among(others, [column])[0] or others.columns)[0]
+        roles = row, column, without(others, [column]).columns[0]
+        return widened(frame, roles, self._filling(counts=False), self._form())
 
     def _widened(
         self, frame: Any, names: tuple[str | None, ...], every: bool, counts: bool, square: bool

@@ -6,8 +6,10 @@ A column here is a NumPy array: of numbers, or of text with "" in its empty cell
 from __future__ import annotations
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from .notation import (
     ERRORS,
     LEADING_ZERO,
     MISSING,
+    NONE,
     NOTABLE,
     as_number,
     first_word,
@@ -28,7 +31,6 @@ from .notation import (
 if TYPE_CHECKING:
     import pandas as pd
 
-stripped = np.frompyfunc(str.strip, 1, 1)
 _SUMMARY = re.compile(r"((grand )?totals?|sum|all|mean|average|sd):?", re.IGNORECASE)
 _SAMPLE = 1000
 """Cells by which a column of text is judged."""
@@ -69,15 +71,22 @@ def frame_of(
 def assembled(columns: Iterable[np.ndarray], names: Sequence[Any]) -> pd.DataFrame:
     import pandas as pd
 
+    text = pd.StringDtype()
     arrays = (
-        pd.array(np.where(cells == "", None, cells), "string") if _is_text(cells) else cells
+        pd.array(np.where(cells == "", None, cells), text) if _is_text(cells) else cells
         for cells in columns
     )
     return pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
 
 
+def tidied_cells(cells: np.ndarray) -> np.ndarray:
+    """`tidied` for a whole column, without a Python call for each cell."""
+    stripped = np.frompyfunc(str.strip, 1, 1)(cells)
+    return np.frompyfunc(unicodedata.normalize, 2, 1)("NFC", stripped)
+
+
 def text_of(column: pd.Series) -> np.ndarray:
-    return stripped(column.astype("string").to_numpy(object, na_value=""))
+    return tidied_cells(column.astype("string").to_numpy(object, na_value=""))
 
 
 def typed(columns: Iterable[np.ndarray], names: Sequence[Any], form: Form) -> list[np.ndarray]:
@@ -105,20 +114,25 @@ def _typed(cells: np.ndarray, gaps: frozenset[str], form: Form) -> tuple[np.ndar
     import pandas as pd
 
     codes, distinct = pd.factorize(cells)
-    values: list[float] = []
-    for cell in distinct:
-        if (value := np.nan if cell in gaps else as_number(cell, form.decimal)) is None:
-            break
-        values.append(value)
-    numbers = np.array(values)
-    is_word = np.isnan(numbers).all() and not NOTABLE.isdisjoint(values and distinct)
-    if len(values) == len(distinct) and not is_word:
+    if (numbers := _numbers(distinct, gaps, form)) is not None:
         return whole_if_possible(numbers)[codes], set(NOTABLE.intersection(distinct))
     # Among words, "NA" is Namibia and "None" an answer, unless the user has said otherwise.
     blanks = ERRORS | {"#N/A"} if form.missing is None else gaps
     if lost := blanks.intersection(distinct):
         cells = np.where([cell in lost for cell in distinct], "", distinct)[codes]
     return cells, set(lost & ERRORS)
+
+
+def _numbers(cells: np.ndarray, gaps: frozenset[str], form: Form) -> np.ndarray | None:
+    """None if any cell is a word."""
+    first = next((cell for cell in cells if cell not in gaps), None)
+    if first is None:
+        return np.full(len(cells), np.nan) if NONE.isdisjoint(cells) else None
+    if as_number(first, ".") is None:
+        return None
+    decimal = form.decimal_of(cells)
+    values = [np.nan if cell in gaps else as_number(cell, decimal) for cell in cells]
+    return None if None in values else np.array(values)
 
 
 def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
@@ -157,14 +171,16 @@ def _not_data(columns: list[np.ndarray], headings: Record) -> np.ndarray:
     pairs = list(zip(columns, headings, strict=True))
     if all(_is_text(cells) for cells, name in pairs if name):
         out |= np.all([cells == name for cells, name in pairs if _is_text(cells)], axis=0)
-    comments = np.fromiter(map(is_comment, first), bool, len(first))
+    comments = first.astype("U1") == "#"
+    comments[comments] = list(map(is_comment, first[comments]))
     numbers = (x[comments] for x in columns if not _is_text(x))
     if comments.any() and (were_data := _filled_cells(numbers) > 0).any():
         warn(f"Left out {named('commented row', first[comments][were_data])}.")
     out |= comments
     for i in reversed(range(len(first))):
         if not out[i]:
-            if filled[i] > 1 or not first[i] or is_number(first[i]):
+            # The last row of a triangular matrix has only its name, which heads a column too.
+            if filled[i] > 1 or not first[i] or is_number(first[i]) or first[i] in headings[1:]:
                 break
             warn(f"Left out the line {first[i]!r} under the table.")
             out[i] = True
@@ -173,7 +189,12 @@ def _not_data(columns: list[np.ndarray], headings: Record) -> np.ndarray:
 
 def _report_missing_rows(records: Iterable[Record], gaps: frozenset[str]) -> None:
     """Rows of nothing but NA go with the empty ones, but unlike those they were samples."""
-    if lines := [i for i, row in enumerate(records, 1) if any(row) and gaps.issuperset(row)]:
+    lines = [
+        i
+        for i, row in enumerate(records, 1)
+        if gaps.issuperset(map(str.strip, row)) and any(map(str.strip, row))
+    ]
+    if lines:
         warn(f"Left out {named('line', lines)}, in which every cell is missing.")
 
 
@@ -195,28 +216,24 @@ def _without_summaries(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _present(column: pd.Series) -> list[str]:
-    cells = column.iloc[:_SAMPLE].to_numpy(object, na_value="")
-    return [cell for cell in cells if cell not in MISSING]
-
-
 def is_mostly_numbers(column: pd.Series) -> bool:
     """Whether a column of text looks like numbers with slips or units, and not like codes."""
-    cells = _present(column)
-    words = 0
-    for cell in cells:
-        words += not is_amount(cell)
-        if 2 * words >= len(cells) or LEADING_ZERO.fullmatch(cell):
-            return False
-    return bool(cells)
+    return _are_mostly_numbers(column.iloc[:_SAMPLE].to_numpy(object))
+
+
+def _are_mostly_numbers(cells: np.ndarray) -> bool:
+    counts = Counter(cell for cell in cells if isinstance(cell, str) and cell not in MISSING)
+    numbers = sum(count for cell, count in counts.items() if is_amount(cell))
+    return 2 * numbers > counts.total() and not any(map(LEADING_ZERO.fullmatch, counts))
 
 
 def warn_of_slips(frame: pd.DataFrame) -> None:
     """Numbers that stayed text would otherwise pass for categories."""
-    texts = (frame.iloc[:, j] for j, dtype in enumerate(frame.dtypes) if dtype == "string")
-    if slipped := [column for column in texts if is_mostly_numbers(column)]:
+    texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.name == "string"]
+    samples = frame.iloc[:_SAMPLE, texts].to_numpy(object).T
+    if slipped := list(compress(texts, map(_are_mostly_numbers, samples))):
         warn(
-            f"Read {named('column', [x.name for x in slipped])} as text{first_word(slipped[0])}, "
-            "though most cells look like numbers. Correct the others, or name them with missing= "
-            "(--missing on the command line)."
+            f"Read {named('column', frame.columns[slipped])} as text"
+            f"{first_word(frame.iloc[:, slipped[0]])}, though most cells look like numbers. "
+            "Correct the others, or name them with missing= (--missing on the command line)."
         )

@@ -18,15 +18,16 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from .cells import frame_of, stripped
+from .cells import frame_of, tidied_cells
 from .errors import InputError, listing
 from .layout import Form, Layout, Record, find_layout, head_of, usual
-from .notation import LEADING_ZERO, NOTABLE, find_decimal, is_number
+from .notation import LEADING_ZERO, NOTABLE, is_number, tidied
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_NO_MARK = "\a"
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 
 
@@ -69,13 +70,12 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
 
 def _read(text: TextIO, separator: str | None, form: Form) -> pd.DataFrame:
     lines = head_of(text, form.skip)
-    if any("\0" in line for line in lines):
+    if lines and "\0" in lines[0]:
         raise UnicodeError
     separator = separator or _separator(lines)
-    layout = find_layout(list(_records(lines, separator)), form)
-    # Semicolons come from countries where 1.234 is a thousand and more.
-    decimal = form.decimal or find_decimal(chain(*layout.rows), trust_points=separator != ";")
-    form = replace(form, separator=separator, decimal=decimal)
+    layout = find_layout([list(map(tidied, row)) for row in _records(lines, separator)], form)
+    form = replace(form, separator=separator)
+    form = replace(form, decimal=form.decimal_of(chain(*layout.rows)))
 
     def records() -> Iterator[Record]:
         text.seek(0)
@@ -89,13 +89,15 @@ def _columns(text: TextIO, layout: Layout, form: Form) -> list[np.ndarray]:
     import pandas as pd
 
     head = [x[1:] for x in zip_longest(layout.names or [], *layout.rows, fillvalue="")]
+    # Among semicolons, a mark that comes after the first lines is for `frame_of` to judge.
+    decimal = form.decimal or (_NO_MARK if form.separator == ";" else ".")
 
     def parse(**options: Any) -> dict[int, np.ndarray]:
         text.seek(0)
         frame = pd.read_csv(
             text,
             sep=form.separator,
-            decimal=form.decimal or ".",
+            decimal=decimal,
             skiprows=layout.skip,
             skipinitialspace=True,
             header=None,
@@ -112,9 +114,8 @@ def _columns(text: TextIO, layout: Layout, form: Form) -> list[np.ndarray]:
     others = [j for j, cells in columns.items() if cells.dtype.kind not in "fiu"]
     # pandas took "NA" for a gap in these too, where it may be a word.
     if again := [j for j in others if j not in texts or pd.isna(columns[j]).any()]:
-        written = parse(dtype=object, na_filter=False, usecols=again)
-        columns |= written
-    columns |= {j: stripped(columns[j]) for j in others}
+        columns |= parse(dtype=object, na_filter=False, usecols=again)
+    columns |= {j: tidied_cells(columns[j]) for j in others}
     return list(columns.values())
 
 
@@ -123,8 +124,7 @@ def _looks_numeric(cells: tuple[str, ...]) -> bool:
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-        yield list(map(str.strip, row))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(lines: list[str]) -> str:
@@ -137,9 +137,3 @@ def _separator(lines: list[str]) -> str:
 
     best = max("\t;|,", key=regularity)
     return best if regularity(best) or not regularity(" ") else " "
-
-
-def read_csv(*arguments: Any, **options: Any) -> pd.DataFrame:
-    from . import reading
-
-    return reading.read_csv(*arguments, **options)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from .arguments import choice, flag, whole_number
 from .errors import InputError, listing, warn
-from .notation import MISSING, is_number
+from .notation import MISSING, find_decimal, is_number
 
 Record = list[str]
 """A line's cells, without the spaces around them."""
@@ -47,6 +47,10 @@ class Form:
     def gaps(self) -> frozenset[str]:
         """The spellings of a missing number."""
         return MISSING if self.missing is None else frozenset(("", *self.missing))
+
+    def decimal_of(self, cells: Iterable[str]) -> str | None:
+        """Semicolons come from countries where 1.234 is more than a thousand."""
+        return self.decimal or find_decimal(cells, trust_points=self.separator != ";")
 
 
 class Layout(NamedTuple):

@@ -6,7 +6,7 @@ import itertools
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -138,6 +138,7 @@ def widened(
     else:
         cells = spread([rows, columns], _values(frame[roles[2]], filling), filling)
     if cells.dtype.kind == "O":
+        form = replace(form, decimal=form.decimal_of(pd.unique(cells.ravel())))
         wide = assembled(typed(cells.T, names, form), names)
     else:
         is_whole = len(roles) == 2 or frame[roles[2]].dtype.kind in "iu"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from .errors import InputError
@@ -12,7 +13,8 @@ _MARKS = "", "-", "--", "–", "—", ".", "..", "?"
 ERRORS = frozenset(("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"))
 """What a spreadsheet leaves of a formula that failed."""
 MISSING = ERRORS.union(_MARKS, _USUAL, map(str.lower, _USUAL), map(str.upper, _USUAL))
-NOTABLE = ERRORS.union(("None", "none", "NONE"))
+NONE = frozenset(("None", "none", "NONE"))
+NOTABLE = ERRORS | NONE
 """Spellings of a missing value that may have been meant otherwise."""
 
 LEADING_ZERO = re.compile(r"0\d+")
@@ -24,6 +26,11 @@ _NUMBER = re.compile(
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN = str.maketrans("−", "-", _SPACES)
+
+
+def tidied(cell: str) -> str:
+    """Without stray spaces, and with each accented letter in its one usual form."""
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def is_number(cell: str) -> bool:
@@ -47,12 +54,7 @@ def as_number(cell: str, decimal: str | None) -> float | None:
     """None if the cell is text, or a code such as 007."""
     if not is_number(cell) or LEADING_ZERO.fullmatch(cell):
         return float(cell) if _INFINITE.fullmatch(cell) else None
-    if _EITHER_WAY.fullmatch(cell):
-        if decimal is None and "," in cell:
-            raise _doubt(cell)
-        mark = decimal or "."
-    else:
-        mark = _decimal_in(cell) or "."
+    mark = decimal if _EITHER_WAY.fullmatch(cell) else _decimal_in(cell)
     try:
         return float(
             cell.replace("." if mark == "," else ",", "").replace(",", ".").translate(_PLAIN)
@@ -76,7 +78,11 @@ def find_decimal(cells: Iterable[str], trust_points: bool = True) -> str | None:
                 if mark == "," or not trust_points:
                     doubtful.append(cell)
     if doubtful:
-        raise _doubt(doubtful[0])
+        raise InputError(
+            f"The {'comma' if ',' in doubtful[0] else 'point'} in {doubtful[0]!r} may mark "
+            "decimals or thousands. Give the decimal mark: decimal=',' or '.' (--decimal on the "
+            "command line)."
+        )
     return None
 
 
@@ -86,10 +92,3 @@ def _decimal_in(number: str) -> str | None:
     if len(marks) > 1 and marks[-1] == marks[-2]:
         return "." if marks[-1] == "," else ","
     return marks[-1] if marks else None
-
-
-def _doubt(cell: str) -> InputError:
-    return InputError(
-        f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands. "
-        "Give the decimal mark: decimal=',' or '.' (--decimal on the command line)"
-    )

@@ -105,7 +105,8 @@ def read_columns(path: str | os.PathLike, form: Form) -> pd.DataFrame:
     try:
         return read_sheet(path, form) if is_workbook(path) else read_delimited(path, form)
     except InputError as error:
-        raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
+        reason = str(error).rstrip(".")
+        raise InputError(f"Cannot read {path}: {reason[:1].lower()}{reason[1:]}.") from None
 
 
 def with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.DataFrame:

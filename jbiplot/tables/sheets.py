@@ -12,7 +12,7 @@ from .align import find_name
 from .cells import frame_of, whole_if_possible
 from .errors import InputError, listing
 from .layout import Form, Record, find_layout, head_of
-from .notation import find_decimal
+from .notation import tidied
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,7 @@ def read_sheet(path: Path, form: Form) -> pd.DataFrame:
     body = np.array(rows[layout.skip :], object)
     # Only numbers that are stored as text have a decimal mark of their own.
     texts = (x.strip() for row in head_of(rows, layout.skip) for x in row if isinstance(x, str))
-    form = replace(form, decimal=form.decimal or find_decimal(texts))
+    form = replace(form, decimal=form.decimal_of(texts))
     columns = [_column(cells, form.decimal or ".") for cells in body.T]
     return frame_of(columns, layout.names, form, lambda: map(_record, rows))
 
@@ -103,7 +103,7 @@ def _record(row: list[Any]) -> Record:
 def _text(cell: Any, decimal: str) -> str:
     """A cell as a CSV file would have it, with dates in the ISO form."""
     if isinstance(cell, str):
-        return cell.strip()
+        return tidied(cell)
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):
