@@ -44,7 +44,7 @@ TOPICS = {
     "Files and devices": {
         "files.md": "read_table read_csv",
         "large.md": "open_table",
-        "engine.md": "cache_compilations",
+        "command-line.md": "cache_compilations",
         "clusters.md": "join_cluster",
     },
     "Errors and warnings": {
@@ -99,12 +99,24 @@ def purpose(thing) -> str:
     return " ".join(thing.__doc__.split("\n\n")[0].split())
 
 
+def makers(name: str) -> list[str]:
+    """The public functions that return this class."""
+    functions = (getattr(jb, x) for x in jb.__all__)
+    return [x.__name__ for x in functions if inspect.isfunction(x) and f"`{name}`" in returned(x)]
+
+
 def entry(name: str, page: str) -> list[str]:
     thing = getattr(jb.sklearn if "." in name else jb, name.rpartition(".")[2])
-    is_function = inspect.isfunction(thing)
-    is_called = is_function or "." in name or thing is jb.Ellipsoid
-    call = f"[`{name}`]({page})" + (f"`{signature(thing)}`" if is_called else "")
-    return [call, purpose(thing), returned(thing) if is_function else ""]
+    link = f"[`{name}`]({page})"
+    if inspect.isfunction(thing):
+        return [f"{link}`{signature(thing)}`", purpose(thing), returned(thing)]
+    if "." in name or thing is jb.Ellipsoid:
+        return [f"{link}`{signature(thing)}`", purpose(thing), ""]
+    if thing is jb.Hypothesis:
+        return [link, "The tests of a linear model's term or contrast, as `model[term]` gives.", ""]
+    if thing is not jb.Biplot and (found := makers(name)):
+        return [link, f"The result of {' and '.join(f'`{x}`' for x in found)}.", ""]
+    return [link, purpose(thing), ""]
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:

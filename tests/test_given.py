@@ -171,6 +171,6 @@ def test_a_sparse_table_is_projected():
 
 
 def test_stored_files_open():
-    factors, model = (jb.load(DATA / f"format-2-{x}.jbiplot") for x in ("factors", "sklearn"))
+    factors, model = (jb.load(DATA / f"format-2-{x}.jbiplot") for x in ("given-factors", "sklearn"))
     assert_allclose(factors.reconstruct(), ROWS @ COLUMNS.T)
     assert_allclose(model.markers()[0], PCA(2, whiten=True).fit_transform(X), atol=1e-10)
