@@ -49,8 +49,8 @@ def _separated(fit: Any, rows: Rows, rank: int, how: How) -> Biplot:
 
 
 def _constrained(fit: Any, rows: Rows, rank: int, how: How) -> Biplot:
-    given = fit.constraints.coding, rows.extra, rank, fit.transform.rule, how
-    return constrain(rows.table, rows.row_weights, *given)
+    coding, scale = fit.constraints.coding, fit.transform.rule
+    return constrain(rows.table, rows.row_weights, coding, rows.extra, rank, scale, how)
 
 
 def _factorized(fit: Any, rows: Rows, rank: int, how: How) -> Biplot:

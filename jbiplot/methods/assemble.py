@@ -13,8 +13,8 @@ from ..results import Biplot
 from ..results.parts import Points, Spectrum, Weighting
 from ..results.records import frozen
 from ..tables import ConvergenceError, InputError, Table
-from ..tables.errors import named, warn
-from ..tables.table import pick
+from ..tables.errors import named, warned
+from ..tables.table import flagged
 from ..transforms import Standardization
 
 
@@ -136,27 +136,26 @@ def null_axes(
     return s <= arithmetic + eps * np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
 
 
+def no_variation(chi: ChiSquare | None) -> InputError:
+    why = "all rows have one profile" if chi else "centring leaves nothing but rounding error"
+    return InputError(f"The table does not vary: {why}.")
+
+
 def _check_variation(table: Table, empty: Any, scale: np.ndarray, chi: Any) -> list[str]:
     """Refuse a table with nothing to show; warn of constant columns and of such stack members."""
     notes = []
     if empty.any():
         if not table.is_stack:
-            why = (
-                "all rows have one profile" if chi else "centring leaves nothing but rounding error"
-            )
-            raise InputError(f"The table does not vary: {why}.")
+            raise no_variation(chi)
         notes.append(f"Nothing varies{in_members(table, empty)}.")
-    notes += constant_notes(table, scale, chi)
-    for note in notes:
-        warn(note)
-    return notes
+    return warned(notes + constant_notes(table, scale, chi))
 
 
 def constant_notes(table: Table, scale: np.ndarray, chi: ChiSquare | None) -> list[str]:
     if scale.all():
         return []
     constant = np.atleast_2d(scale == 0)
-    names = named("column", pick(table.column_names, np.flatnonzero(constant.any(axis=0))))
+    names = flagged("column", table.column_names, constant)
     where = in_members(table, constant.any(axis=1))
     if chi and not constant[:, : chi.numbers].any():
         return [f"Empty {names}{where}: left out."]
@@ -179,6 +178,4 @@ def _check_convergence(table: Table, found: WeightedComponents, options: Options
         )
     if notes and options.penalty is None:
         raise ConvergenceError(" ".join(notes))
-    for note in notes:
-        warn(note)
-    return notes
+    return warned(notes)

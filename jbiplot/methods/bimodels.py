@@ -28,9 +28,14 @@ def diagnose_bimodel(
 ) -> Bimodel:
     """Whether the row or column markers are coplanar, and on the ellipse of a harmonic model.
 
-    An ellipse needs six markers or more. The arguments are those of `diagnose`.
+    An ellipse needs six markers or more.
+
+    Args:
+        Y, alpha, device, dtype, progress: As for `diagnose`, but Y is one table.
     """
-    table, alpha, how = one_table(Y), probability(alpha, "alpha"), How(device, dtype, progress)
+    table = one_table(Y)
+    alpha = probability(alpha, "alpha")
+    how = How(device, dtype, progress)
     if min(table.shape) < 4 or max(table.shape) < 5:
         raise InputError(
             f"A table of shape {table.shape} is too small to tell a plane from noise. It needs "
@@ -98,26 +103,33 @@ def _with_ellipse(
     center, root = best.x[:2] * size, np.array([[best.x[2], 0], best.x[3:]]) * size
     p_value = float(fdtrc(len(xy) - 5, freedom, 2 * best.cost * size**2 / (len(xy) - 5) / noise))
 
-    phases = (t := nearest(best.x)[0]) - t[0]
+    angles = nearest(best.x)[0]
+    phases = angles - angles[0]
     phases = phases * (1 if np.sin(np.diff(phases)).sum() >= 0 else -1) % (2 * np.pi)
-    design, seen = (
-        np.column_stack([np.ones(len(t)), np.cos(phases), np.sin(phases)]),
-        cells == cells,
-    )
-    normal = np.einsum("ij,ia,ib->jab", seen, design, design)
-    coef = (np.linalg.pinv(normal) @ (np.nan_to_num(cells).T @ design)[..., None])[..., 0].T
-    loss, total = (np.nansum(np.square(cells - x)) for x in (design @ coef, np.nanmean(cells)))
-    waves = np.array(
-        [coef[0], np.hypot(coef[1], coef[2]), np.arctan2(coef[2], coef[1]) % (2 * np.pi)]
-    )
-    found: dict[str, Any] = {"phases": frozen(phases), "parameters": frozen(waves)}
-    found |= {"ellipse": Ellipsoid(center, root @ root.T), "gof": float(1 - loss / total)}
+    waves, gof = _waves(cells, phases)
     # A short arc is as well a parabola, which is a quadratic trend.
     gain = max(_off_parabola(xy) - 2 * best.cost, 0) * size**2
     is_closed = fdtrc(1, freedom, gain / noise) < alpha
     return replace(
-        plane, harmonic=bool(p_value > alpha and is_closed), ellipse_p_value=p_value, **found
+        plane,
+        harmonic=bool(p_value > alpha and is_closed),
+        ellipse_p_value=p_value,
+        ellipse=Ellipsoid(center, root @ root.T),
+        phases=frozen(phases),
+        parameters=frozen(waves),
+        gof=gof,
     )
+
+
+def _waves(cells: np.ndarray, phases: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each column's level, amplitude and peak over the rows' `phases`, and the goodness of fit."""
+    design = np.column_stack([np.ones(len(phases)), np.cos(phases), np.sin(phases)])
+    normal = np.einsum("ij,ia,ib->jab", cells == cells, design, design)
+    coef = (np.linalg.pinv(normal) @ (np.nan_to_num(cells).T @ design)[..., None])[..., 0].T
+    loss, total = (np.nansum(np.square(cells - x)) for x in (design @ coef, np.nanmean(cells)))
+    level, cosine, sine = coef
+    waves = np.array([level, np.hypot(cosine, sine), np.arctan2(sine, cosine) % (2 * np.pi)])
+    return waves, float(1 - loss / total)
 
 
 def _off_parabola(xy: np.ndarray) -> float:
@@ -135,9 +147,8 @@ def _off_parabola(xy: np.ndarray) -> float:
     starts = (
         np.r_[x, np.linalg.lstsq(np.vander(turned(x)[0], 3), turned(x)[1])[0]] for x in angles
     )
-    return (
-        2 * least_squares(distances, min(starts, key=lambda x: np.square(distances(x)).sum())).cost
-    )
+    start = min(starts, key=lambda x: np.square(distances(x)).sum())
+    return 2 * least_squares(distances, start).cost
 
 
 def _algebraic(xy: np.ndarray, round: bool) -> np.ndarray:

@@ -15,20 +15,23 @@ from ..engine.lapack import one_blas_thread
 from ..engine.routes import DENSE_LIMIT
 from ..engine.weighted import Options
 from ..results.canonical import CanonicalVariates, Classes
-from ..results.parts import Points, Source
+from ..results.parts import Points
 from ..results.records import divide, frozen
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import choice, whole_number
-from ..tables.coverage import complete
-from ..tables.errors import counted, listing, named, warn
+from ..tables.convert import shape_of
+from ..tables.coverage import check_underflow, complete
+from ..tables.errors import counted, listing, warn, warned
 from ..tables.groups import Groups, as_groups, split_groups, warn_of_lookalikes
-from ..tables.table import pick
+from ..tables.limits import check_limit, check_memory
+from ..tables.table import flagged
 from ..transforms import Standardization
 from .assemble import in_members
 from .path import How, components, finished
 
 SINGULAR = 1e-10
 """Of the largest eigenvalue of the within-class correlations. Lesser directions are left out."""
+MOST_MEANS = 2**28
 
 
 def cva(
@@ -53,18 +56,19 @@ def cva(
         device, dtype, progress: As for `pca`.
     """
     X, groups = split_groups(X, groups)
-    table, rank = as_table(X), whole_number(rank, "rank")
+    table = as_table(X)
+    rank = whole_number(rank, "rank")
     weighted = choice(weighted, "weighted", (True, False, "uncentred"))
-    if table.is_stack and np.shape(groups) == table.shape[:-1]:
+    check_limit(min(table.shape[-2:]), DENSE_LIMIT, "columns or rows", "Canonical variate analysis")
+    if table.is_stack and shape_of(groups) == table.shape[:-1]:
         found = as_groups(np.ravel(groups), range(math.prod(table.shape[:-1])))
         found = found._replace(codes=found.codes.reshape(table.shape[:-1]))
     else:
         found = as_groups(groups, table.row_names)
     warn_of_lookalikes(found)
     if found.has_missing:
-        unlabelled = int(np.count_nonzero(found.codes == len(found.labels) - 1))
-        warn(f"{counted(unlabelled, 'row has', 'rows have')} no class: only projected.")
-        found = found._replace(labels=found.labels[:-1])
+        warn(f"{counted(found.unlabelled, 'row has', 'rows have')} no class: only projected.")
+        found = found._replace(labels=found.known)
     with complete(table, "Canonical variate analysis"):
         fit = separate(table, None, found, rank, weighted, How(device, dtype, progress))
     if math.prod(table.shape) * fit.classes.whitening.shape[-1] <= 2e9:
@@ -72,40 +76,53 @@ def cva(
     return fit
 
 
-def separate(
-    table: Table, weights: np.ndarray | None, groups: Groups, rank: int, weighted: Any, how: How
-) -> CanonicalVariates:
-    (n, p), g, runtime = table.shape[-2:], len(groups.labels), how.runtime(table)
-    if min(n, p) > DENSE_LIMIT or g * p > 2**28:
-        raise InputError(
-            f"This is limited to {DENSE_LIMIT:,} columns or rows, and 2^28 class means."
-        )
-    every = np.broadcast_to(groups.codes, table.shape[:-1])
-    w = (every < g) * (1.0 if weights is None else weights)
-    runtime.cluster.meet((rank, weighted, every, w))
-    codes = np.minimum(every, max(g, 1) - 1)
-    offsets = g * np.arange(math.prod(table.shape[:-2])).reshape(*table.shape[:-2], 1)
-    sizes = np.bincount((codes + offsets).ravel(), w.ravel(), offsets.size * g)
-    sizes = sizes.reshape(*table.shape[:-2], -1)
+def _class_sizes(table: Table, groups: Groups, codes: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """(..., g), once it is clear that they leave something to compare."""
+    batch, g = table.shape[:-2], len(groups.labels)
+    offsets = g * np.arange(math.prod(batch)).reshape(*batch, 1)
+    sizes = np.bincount((codes + offsets).ravel(), w.ravel(), offsets.size * g).reshape(*batch, -1)
     present = np.count_nonzero(sizes, axis=-1)
     if np.any(present < 2):
         raise InputError(
             f"At least 2 classes are needed{in_members(table, present < 2)}, but there is "
             f"{listing(groups.labels) if g == 1 else 'just one' if g else 'none'}. Use jb.pca."
         )
-    if np.any((freedom := sizes.sum(axis=-1) - present) <= 0):
+    if np.any(sizes.sum(axis=-1) <= present):
         raise InputError("Every class has one row, which leaves no spread within the classes.")
+    return sizes
+
+
+def _over_classes(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.einsum("...g,...gp->...p", weights, values)
+
+
+def separate(
+    table: Table, weights: np.ndarray | None, groups: Groups, rank: int, weighted: Any, how: How
+) -> CanonicalVariates:
+    *batch, n, p = table.shape
+    g = len(groups.labels)
+    check_limit(g * p, MOST_MEANS, "classes times columns", "Canonical variate analysis")
+    check_memory(math.prod(batch) * (4 * p * (min(n, p) + g) + 4 * n), "The spread within classes")
+    runtime = how.runtime(table)
+    every = np.broadcast_to(groups.codes, table.shape[:-1])
+    w = (every < g) * (1.0 if weights is None else weights)
+    runtime.cluster.meet((rank, weighted, every, w))
+    codes = np.minimum(every, max(g, 1) - 1)
+    sizes = _class_sizes(table, groups, codes, w)
+    present = np.count_nonzero(sizes, axis=-1)
+    freedom = sizes.sum(axis=-1) - present
 
     found = group_scatter(table, codes, w, g, p <= max(n, 512), runtime)
-    grand = np.einsum("...g,...gp->...p", sizes, found.means) / sizes.sum(axis=-1)[..., None]
+    grand = _over_classes(sizes, found.means) / sizes.sum(axis=-1)[..., None]
     scale, roots, axes = _within(table, found, codes, w, freedom, runtime)
+    check_underflow(table, scale < 1e-125)
     if np.any(flat := ~roots.any(axis=-1)):
         raise InputError(f"Nothing varies within the classes{in_members(table, flat)}.")
     whitening = axes * reciprocal(roots)[..., None, :]
-    means = (found.means - grand[..., None, :]) * (
-        reciprocal(scale)[..., None, :] * (sizes > 0)[..., None]
-    )
-    white, counts = means @ whitening, sizes if weighted is True else (sizes > 0) * 1.0
+    means = (found.means - grand[..., None, :]) * reciprocal(scale)[..., None, :]
+    means *= (sizes > 0)[..., None]
+    white = means @ whitening
+    counts = sizes if weighted is True else (sizes > 0) * 1.0
     options = Options(rank, "none" if weighted == "uncentred" else "columns", False)
     most = min(int(np.max(present)) - 1, int(np.count_nonzero(roots, axis=-1).max()))
     try:
@@ -120,14 +137,22 @@ def separate(
     transform = Standardization("columns", True, frozen(found.origin + grand), frozen(scale))
     scores, squares = transform.project_rows(table, projector, runtime)
     if weighted is False:
-        means = (
-            means
-            - np.einsum("...g,...gp->...p", counts / counts.sum(-1)[..., None], means)[..., None, :]
-        )
-    spread = np.einsum("...g,...gp->...p", counts, means**2)
+        means -= _over_classes(counts / counts.sum(axis=-1, keepdims=True), means)[..., None, :]
+    spread = _over_classes(counts, means**2)
     inside = np.square(means @ (axes * (roots > 0)[..., None, :])).sum(axis=-1)
     held = divide((counts * inside).sum(axis=-1), spread.sum(axis=-1))
-    own = frozen(every), frozen(sizes), frozen(whitening), frozen(white), frozen(freedom[...])
+    classes = Classes(
+        labels=tuple(groups.labels),
+        title=groups.title,
+        codes=frozen(every),
+        sizes=frozen(sizes),
+        whitening=frozen(whitening),
+        means=frozen(white),
+        freedom=frozen(freedom[...]),
+        total=between.total,
+        weighted=weighted,
+        values=groups.values,
+    )
     return finished(
         CanonicalVariates,
         between,
@@ -138,11 +163,9 @@ def separate(
         columns=Points(table.column_names, frozen(loadings * signs), frozen(spread)),
         row_weights=None if w.all() and weights is None else frozen(w),
         projector=projector,
-        classes=Classes(
-            tuple(groups.labels), groups.title, *own, between.total, weighted, groups.values
-        ),
+        classes=classes,
         notes=(*_singular_notes(table, scale, roots, held), *between.notes),
-        source=Source(table, None, how._asdict(), every),
+        source=how.source(table, every),
     )
 
 
@@ -178,7 +201,7 @@ def _singular_notes(
 ) -> list[str]:
     notes, flat = [], np.atleast_2d(scale == 0)
     if flat.any():
-        names = named("column", pick(table.column_names, np.flatnonzero(flat.any(axis=0))))
+        names = flagged("column", table.column_names, flat)
         notes.append(
             f"No spread within the classes in {names}"
             f"{in_members(table, flat.any(axis=1))}: left out."
@@ -192,6 +215,4 @@ def _singular_notes(
             + " Run the CVA on leading principal components instead."
             * bool(np.min(held) < 0.9)
         )
-    for note in notes:
-        warn(note)
-    return notes
+    return warned(notes)

@@ -12,13 +12,14 @@ from ..engine.scatter import cross_products
 from ..engine.weighted import Options
 from ..results import Biplot
 from ..results.categorical import MultipleCorrespondence, NonlinearComponents, adjusted
-from ..results.parts import Source
 from ..results.records import divide, frozen
 from ..tables import ConvergenceError, InputError, Table
-from ..tables.arguments import choice, whole_number
+from ..tables.arguments import whole_number, word
 from ..tables.coverage import complete
 from ..tables.errors import listing, named, warn
-from ..tables.variables import MISSING_LEVEL, Frame, as_frame, is_whole
+from ..tables.groups import MISSING_LEVEL
+from ..tables.limits import check_limit, check_memory
+from ..tables.variables import Frame, as_frame, is_whole
 from ..transforms.codings import Categories, Quantified
 from .assemble import in_members
 from .path import How, components, equal_masses, finished, with_masses
@@ -26,6 +27,7 @@ from .path import How, components, equal_masses, finished, with_masses
 MOST_CROSSED = 2000
 """Categories whose whole Burt table is formed."""
 _MANY_CODES = 20
+_MOST_CATEGORIES = 500
 
 
 def mca(
@@ -47,8 +49,10 @@ def mca(
         numeric: The columns that are measurements. By default those with fractions in them.
         device, dtype, progress: As for `pca`.
     """
-    given, rank, how = as_frame(frame), whole_number(rank, "rank"), How(device, dtype, progress)
-    by_chi = choice(str(metric).lower(), "metric", ("chi-square", "emc")) == "chi-square"
+    given = as_frame(frame)
+    rank = whole_number(rank, "rank")
+    how = How(device, dtype, progress)
+    by_chi = word(metric, "metric", ("chi-square", "emc")) == "chi-square"
     numbers = given.chosen(numeric) if numeric is not None else _measurements(given)
     coding, codes = Categories.of(given, numbers)
     if numbers and not by_chi:
@@ -59,13 +63,13 @@ def mca(
     table, q = coding.indicators(codes), len(coding.variables)
     if not (most := table.shape[-1] - q + len(numbers)):
         raise InputError("The table does not vary: each variable has just one category.")
-    runtime, masses = how.runtime(table), equal_masses(table)
+    runtime = how.runtime(table)
     options = Options(rank, "columns", by_chi and ChiSquare(len(numbers), q))
-    fit = with_masses(components(table, None, masses, runtime, options, most), 1.0)
+    fit = with_masses(components(table, None, equal_masses(table), runtime, options, most), 1.0)
     totals = None
     if by_chi and not numbers and q > 1 and table.shape[-1] <= MOST_CROSSED:
         totals = _adjusted_totals(table, fit, q, runtime)
-    own = {"coding": coding, "source": Source(table, None, how._asdict(), codes.cells)}
+    own = {"coding": coding, "source": how.source(table, codes.cells)}
     scaling = "principal" if by_chi else "form"
     return finished(MultipleCorrespondence, fit, "mca", scaling, adjusted_totals=totals, **own)
 
@@ -111,7 +115,9 @@ def nonlinear_pca(
         ordered, nominal: Columns to treat so, whatever their type. Text is ordered alphabetically.
         device, dtype, progress: As for `pca`.
     """
-    given, rank, how = as_frame(frame), whole_number(rank, "rank"), How(device, dtype, progress)
+    given = as_frame(frame)
+    rank = whole_number(rank, "rank")
+    check_limit(len(given.names), 2 * MOST_CROSSED, "variables", "Optimal scaling")
     rising, free = given.chosen(ordered), given.chosen(nominal)
     if both := sorted(rising & free):
         raise InputError(f"{listing(given.names[j] for j in both)} cannot be ordered and nominal.")
@@ -119,7 +125,16 @@ def nonlinear_pca(
     rising |= {j for j, x in columns.items() if getattr(x.dtype, "ordered", False)}
     categories, codes = Categories.of(given, given.numbers - free - rising)
     kinds = tuple(j in rising for j in categories.positions)
-    return quantify(codes, None, categories, kinds, None, rank, how)
+    return quantify(codes, None, categories, kinds, None, rank, How(device, dtype, progress))
+
+
+def _starts(most: int, like: Any, ordered: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """(starts, variables, most): the categories' places or the values `like`, then random ones."""
+    shape = len(ordered), most
+    first = np.broadcast_to(np.arange(1.0, most + 1) if like is None else like, shape)
+    others = np.random.default_rng(0).standard_normal((7 if like is None else 2, *shape))
+    others = np.where(ordered[:, None], abs(others).cumsum(axis=2), others)
+    return np.where(fixed[:, None], np.arange(most) == 0, np.concatenate([first[None], others]))
 
 
 def quantify(
@@ -132,18 +147,17 @@ def quantify(
     how: How,
 ) -> NonlinearComponents:
     """A nominal variable's values rise with those that they are `like`, or with their places."""
-    owners, places, q = categories.owners, categories.places, len(ordered)
-    if (size := q * (places.max() + 1)) > 2 * MOST_CROSSED or places.max() >= 500:
-        raise InputError(
-            f"Optimal scaling is limited to 500 categories a variable, and to "
-            f"{2 * MOST_CROSSED:,} for the variables times the most categories, which here is "
-            f"{size:,}. Merge some, or leave measurements numeric."
-        )
+    owners, places = categories.owners, categories.places
+    q, most = shape = len(ordered), int(places.max()) + 1
+    count = codes.shape[0] if codes.is_stack else 1
+    what, remedy = "Optimal scaling", "Merge some, or leave measurements numeric."
+    check_limit(most, _MOST_CATEGORIES, "categories a variable", what, remedy)
+    check_limit(q * most, 2 * MOST_CROSSED, "variables times the most categories", what, remedy)
+    check_memory(3 * count * (q * most) ** 2, "This stack's cross-tables", "Fit it in parts.")
     indicators = categories.indicators(codes)
-    runtime, shape = how.runtime(indicators), (q, places.max() + 1)
+    runtime = how.runtime(indicators)
     with complete(codes, "Optimal scaling of measurements"):
         means, cross = cross_products(indicators, weights, runtime)
-    count = len(means) if codes.is_stack else 1
     mass = codes.shape[-2] if weights is None else weights.sum(axis=-1)[..., None, None]
     fixed = np.arange(q) < categories.numbers
     covariance, share = np.zeros((count, *shape, *shape)), np.zeros((count, *shape))
@@ -153,11 +167,7 @@ def quantify(
     labels = [label for own in categories.levels for label in own or [""]]
     rising[:, owners, places] = np.array(ordered)[owners] & (np.array(labels) != MISSING_LEVEL)
 
-    first = np.broadcast_to(np.arange(1.0, shape[1] + 1) if like is None else like, shape)
-    first = np.where(fixed[:, None], np.arange(shape[1]) == 0, first)
-    others = np.random.default_rng(0).standard_normal((7 if like is None else 2, *shape))
-    others = np.where(np.array(ordered)[:, None], abs(others).cumsum(axis=2), others)
-    starts = np.concatenate([first[None], np.where(fixed[:, None], first, others)])
+    starts = _starts(most, like, np.array(ordered), fixed)
     given = share, rising, np.tile(fixed, (count, 1))
     found, converged = best_scaling(
         covariance, given, np.tile(starts, (count, 1, 1, 1)), min(rank, q), runtime
@@ -167,10 +177,10 @@ def quantify(
             f"The categories' values did not settle{in_members(codes, ~converged)}. "
             "Try a lower rank, or merge rare categories."
         )
-    falls = ((found.values * first * share).sum(axis=2) < 0) & ~rising.any(axis=2)
+    falls = ((found.values * starts[0] * share).sum(axis=2) < 0) & ~rising.any(axis=2)
     values = np.where(falls[..., None], -1.0, 1.0) * found.values * (share > 0)
     coding = Quantified(categories, frozen(values if codes.is_stack else values[0]), ordered)
     table = coding.of(codes)
     fit = components(table, None, weights, runtime, Options(rank, "columns", True))
-    own = {"coding": coding, "source": Source(table, None, how._asdict(), codes.cells)}
+    own = {"coding": coding, "source": how.source(table, codes.cells)}
     return finished(NonlinearComponents, fit, "nonlinear_pca", "covariance", **own)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..engine import decompose, reciprocal
 from ..engine.lapack import one_blas_thread
 from ..engine.square import Eigenpairs, leading_eigenpairs
 from ..tables import InputError
+from ..transforms.similarity import INNER_PRODUCTS
 from .proximities import FEW, Job
 
 _SAMPLE = 320
@@ -19,36 +21,26 @@ def classical(
     job: Job, rank: int, every: bool, flipped: float = 0
 ) -> tuple[Eigenpairs, np.ndarray]:
     """Of the doubly centred products B, or of `flipped` I - B; and the products' row means."""
-    own, n, runtime = job.similarity, job.table.shape[0], job.runtime
-    rank, means = min(rank, n - 1), np.zeros(n)
-    if (
-        own.kind in ("euclidean", "linear")
-        and n > FEW
-        and not every
-        and job.matrix is None
-        and not flipped
-    ):
-        table = replace(job.table, cells=own.features)
-        svd = decompose(table, None, runtime, min(rank, table.shape[1]), "none", False)[0].svd
-        s = np.asarray(svd.singular_values, float)
-        return Eigenpairs(
-            np.r_[s, svd.next_singular_value] ** 2, svd.scores * reciprocal(s), 0.0
-        ), means
+    own, runtime = job.similarity, job.runtime
+    n = job.table.shape[0]
+    rank = min(rank, n - 1)
+    means = np.zeros(n)
+    if own.kind in INNER_PRODUCTS and n > FEW and not every and job.matrix is None and not flipped:
+        return _of_features(job, rank), means
     pairs = job.pairs()
 
     def checked(values: np.ndarray) -> np.ndarray:
-        if not np.isfinite(values).all():
+        if not (finite := np.isfinite(values)).all():
             cause = "Two rows have no variable in common" if own.levels else "The kernel overflows"
-            raise InputError(
-                f"{cause}, at row "
-                f"{job.table.row_names[int(np.isfinite(values).all(axis=1).argmin())]!r}."
-            )
+            row = job.table.row_names[int(finite.all(axis=1).argmin())]
+            raise InputError(f"{cause}, at row {row!r}.")
         return values
 
     def multiply(rows: np.ndarray) -> np.ndarray:
         block = np.vstack([rows - rows.mean(axis=1, keepdims=True), np.full(n, 1 / n)])
         products = checked(pairs.times(block, own.is_distance))
-        means[:], products = products[:, -1], (products[:, :-1] - products[:, :-1].mean(axis=0)).T
+        means[:] = products[:, -1]
+        products = (products[:, :-1] - products[:, :-1].mean(axis=0)).T
         return flipped * block[:-1] - products if flipped else products
 
     def whole() -> np.ndarray:
@@ -58,25 +50,37 @@ def classical(
         values = _centred(values)
         return flipped * (np.eye(n) - 1 / n) - values if flipped else values
 
-    def guess(count: int) -> np.ndarray:
-        """The axes of a sample's map, with all rows placed on them."""
-        x = np.asarray(own.features)
-        sample = replace(own, features=x[np.linspace(0, n - 1, _SAMPLE).astype(int)])
-        values = np.nan_to_num(
-            sample.pairs(np.asarray(sample.features), runtime).values(), posinf=0
-        )
-        with one_blas_thread():
-            axes = np.linalg.eigh(_centred(-0.5 * values**2 if own.is_distance else values))[1]
-        rows = sample.products(x, axes[:, -count:].T, runtime)
-        rows = np.nan_to_num(rows - rows.mean(axis=0))
-        return (rows * reciprocal(np.linalg.norm(rows, axis=0))).T
-
-    width = 7 if job.matrix is not None else 15
-    start = guess if job.matrix is None and n > 16 * _SAMPLE > 100 * rank and not flipped else None
+    is_guessed = job.matrix is None and n > 16 * _SAMPLE > 100 * rank and not flipped
     found = leading_eigenpairs(
-        None if every or n <= FEW else multiply, whole, n, rank, runtime, width=width, guess=start
+        None if every or n <= FEW else multiply,
+        whole,
+        n,
+        rank,
+        runtime,
+        width=15 if job.matrix is None else 7,
+        guess=functools.partial(_guess, job) if is_guessed else None,
     )
     return found, means * (own.kind != "euclidean")
+
+
+def _of_features(job: Job, rank: int) -> Eigenpairs:
+    table = replace(job.table, cells=job.similarity.features)
+    svd = decompose(table, None, job.runtime, min(rank, table.shape[1]), "none", False)[0].svd
+    s = np.asarray(svd.singular_values, float)
+    return Eigenpairs(np.r_[s, svd.next_singular_value] ** 2, svd.scores * reciprocal(s), 0.0)
+
+
+def _guess(job: Job, count: int) -> np.ndarray:
+    """The axes of a sample's map, with all rows placed on them."""
+    x = np.asarray(job.similarity.features)
+    chosen = x[np.linspace(0, len(x) - 1, _SAMPLE).astype(int)]
+    sample = replace(job.similarity, features=chosen)
+    values = np.nan_to_num(sample.pairs(chosen, job.runtime).values(), posinf=0)
+    with one_blas_thread():
+        axes = np.linalg.eigh(_centred(-0.5 * values**2 if sample.is_distance else values))[1]
+    rows = sample.products(x, axes[:, -count:].T, job.runtime)
+    rows = np.nan_to_num(rows - rows.mean(axis=0))
+    return (rows * reciprocal(np.linalg.norm(rows, axis=0))).T
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
@@ -95,8 +99,10 @@ def corrected(job: Job, correction: str) -> tuple[Job, float]:
         top = 2 * classical(job, 1, False)[0].values[0]
         found = classical(job, 1, False, top)[0]
         lowest, v = top - found.values[0], found.vectors[:, 0]
-        if lowest > -1e-12 * top or correction == "lingoes":
-            return job, -lowest * (lowest < -1e-12 * top) if correction == "lingoes" else constant
+        if lowest > -1e-12 * top:
+            break
+        if correction == "lingoes":
+            return job, -lowest
         slope = constant - v @ distances @ v
         constant += float(np.sqrt(slope**2 - 2 * lowest) - slope)
         job = job._replace(

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ChiSquare, Runtime
+from ..engine import Center, ChiSquare, Runtime
 from ..engine.effects import design_products, evaluate
 from ..engine.weighted import Options
 from ..results.counts import Correspondence, LogRatio
-from ..results.parts import Source
 from ..results.records import frozen
 from ..tables import InputError, Table, as_table
 from ..tables.align import split_off
 from ..tables.arguments import flag, whole_number
+from ..tables.arrays import Sparse
 from ..tables.coverage import complete
 from ..tables.derived import derive
-from ..tables.errors import named, warn
-from ..tables.table import pick
+from ..tables.errors import TooLarge, warned
+from ..tables.table import flagged
 from ..tables.totals import without_totals
 from ..transforms.codings import LogRatios, Profiles, check_positive, log_levels, profiles
 from .assemble import in_members
@@ -46,16 +46,14 @@ def ca(
         device, dtype, progress: As for `pca`.
     """
     parts = split_off(without_totals(as_table(N)), None, supplementary_rows, supplementary_columns)
-    how, rank = How(device, dtype, progress), whole_number(rank, "rank")
+    options = Options(whole_number(rank, "rank"), "columns", ChiSquare())
+    how = How(device, dtype, progress)
     runtime = how.runtime(parts.active)
     table, masses, coding, notes = profiled(parts.active, runtime)
-    options = Options(rank, "columns", ChiSquare())
     fit = with_masses(components(table, None, masses, runtime, options, table.shape[-1] - 1))
-    own = {"coding": coding, "notes": (*notes, *fit.notes)}
-    fit = finished(
-        Correspondence, fit, "ca", "principal", **own, source=Source(table, None, how._asdict())
-    )
-    return with_supplements(fit, parts, None, how._asdict())
+    own = {"coding": coding, "notes": (*notes, *fit.notes), "source": how.source(table)}
+    fit = finished(Correspondence, fit, "ca", "principal", **own)
+    return with_supplements(fit, parts, None, how)
 
 
 def profiled(counts: Table, runtime: Runtime) -> tuple[Table, np.ndarray, Profiles, list[str]]:
@@ -68,10 +66,13 @@ def profiled(counts: Table, runtime: Runtime) -> tuple[Table, np.ndarray, Profil
         )
     notes, empty = [], np.atleast_2d(totals == 0)
     if empty.any():
-        names = named("row", pick(table.row_names, np.flatnonzero(empty.any(axis=0))))
-        notes.append(f"Empty {names}{in_members(table, empty.any(axis=1))}: left out.")
-        warn(notes[0])
-    return table, totals / totals.sum(axis=-1, keepdims=True), Profiles(frozen(totals)), notes
+        names = flagged("row", table.row_names, empty)
+        notes = warned([f"Empty {names}{in_members(table, empty.any(axis=1))}: left out."])
+    return table, _shares(totals), Profiles(frozen(totals)), notes
+
+
+def _shares(totals: np.ndarray) -> np.ndarray:
+    return totals / totals.sum(axis=-1, keepdims=True)
 
 
 def log_ratio(
@@ -91,39 +92,39 @@ def log_ratio(
         weighted: Give rows and columns their shares of the total as masses, and not equal ones.
         device, dtype, progress: As for `pca`.
     """
-    given, how = without_totals(as_table(X)), How(device, dtype, progress)
+    given = without_totals(as_table(X))
+    center: Center = "columns" if flag(weighted, "weighted") else "both"
+    options = Options(whole_number(rank, "rank"), center, False)
+    how = How(device, dtype, progress)
     runtime, p = how.runtime(given), given.shape[-1]
-    options = Options(
-        whole_number(rank, "rank"), "columns" if flag(weighted, "weighted") else "both", False
-    )
     if p < 2:
         raise InputError("A ratio needs 2 columns, but the table has 1.")
+    if isinstance(given.cells, Sparse):
+        check_positive(given)
     try:
-        masses, coding = (
-            equal_masses(given),
-            LogRatios(np.full((*given.shape[:-2], p), p**-0.5), None),
-        )
         if weighted:
             with complete(given, "A weighted log-ratio analysis"):
                 masses, coding = _by_margins(given, runtime)
+        else:
+            masses = equal_masses(given)
+            coding = LogRatios(np.full((*given.shape[:-2], p), p**-0.5), None)
         table = coding.of(given)
         fit = with_masses(components(table, None, masses, runtime, options, p - 1), coding.roots)
-    except InputError:
-        check_positive(given)
+    except InputError as error:
+        if not isinstance(error, TooLarge):
+            check_positive(given)
         raise
-    source = Source(table, None, how._asdict())
+    source = how.source(table)
     return finished(LogRatio, fit, "log_ratio", "covariance", coding=coding, source=source)
 
 
 def _by_margins(table: Table, runtime: Runtime) -> tuple[np.ndarray, LogRatios]:
     totals = profiles(table, runtime)[1]
     means = design_products(table, totals[..., None, :], None, False, runtime)[0].offset
-    roots = np.sqrt(means / means.sum(axis=-1, keepdims=True))
+    roots = np.sqrt(_shares(means))
     if table.is_stack:
         with np.errstate(all="ignore"):
             levels = log_levels(np.asarray(table.cells), roots[:, None])
     else:
         levels = evaluate(derive(table.cells, log_levels, roots, width=1), runtime)
-    return totals / totals.sum(axis=-1, keepdims=True), LogRatios(
-        frozen(roots), frozen(levels[..., 0])
-    )
+    return _shares(totals), LogRatios(frozen(roots), frozen(levels[..., 0]))

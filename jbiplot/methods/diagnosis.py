@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..engine import Runtime
 from ..engine.twoway import MODELS, Fits, fit_models
 from ..engine.weighted import Options
 from ..results import Biplot
 from ..results.diagnosis import Diagnosis
 from ..results.evidence import Evidence
-from ..results.parts import Source
 from ..results.records import frozen
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import probability
 from ..tables.coverage import check_coverage
-from ..tables.errors import counted, listing, warn
+from ..tables.errors import counted, listing, warned
+from ..tables.limits import check_limit, check_memory
 from .assemble import in_members
 from .path import How, components
 
-MOST_CELLS, MOST_SHORT = 2**26, 2000
+MOST_CELLS = 2**26
+MOST_SHORT = 2000
 
 
 def diagnose(
@@ -45,11 +48,10 @@ def diagnose(
 def in_memory(Y: Any) -> Table:
     table = as_table(Y)
     n, p = table.shape[-2:]
-    if n * p > MOST_CELLS or min(n, p) > MOST_SHORT:
-        raise InputError(
-            f"A {n:,} x {p:,} table is too large for this: the limits are 2^26 cells, and "
-            f"{MOST_SHORT:,} on the short side."
-        )
+    what = "A two-way analysis"
+    check_limit(min(n, p), MOST_SHORT, "rows or columns, whichever are fewer", what)
+    check_limit(n * p, MOST_CELLS, "cells", what)
+    check_memory(3 * math.prod(table.shape), "This stack", "Analyse it in parts.")
     return replace(table, cells=np.asarray(table.cells))
 
 
@@ -59,37 +61,39 @@ def one_table(Y: Any) -> Table:
     return in_memory(table)
 
 
-def diagnosed(table: Table, alpha: float, how: How, quiet: bool = False) -> Diagnosis:
-    (n, p), many, runtime = table.shape[-2:], table.shape[:-2], how.runtime(table)
-    cells, gaps = table.cells.reshape(-1, n, p), _gaps(table)
+def diagnosed(table: Table, alpha: float, how: How) -> Diagnosis:
+    runtime = how.runtime(table)
+    batch, (n, p) = table.shape[:-2], table.shape[-2:]
+    cells = table.cells.reshape(-1, n, p)
+    gaps = _gaps(table)
     notes = _size_notes(table, gaps)
     fits = fit_models(cells, bool(gaps.any()), runtime)
     if not (fits.loss < 1e300).all():
         raise table.invalid(gaps_allowed=True)
-    mean = fits.offset[:, 0]
+
+    def shaped(values: np.ndarray) -> np.ndarray:
+        return values.reshape(batch + values.shape[1:])
 
     def biplot(cells: np.ndarray) -> Biplot:
-        own = replace(table, cells=cells.reshape(table.shape))
+        own = replace(table, cells=shaped(cells))
         fit = components(own, None, None, runtime, Options(3, "grand", False))
-        return replace(fit, default_scaling="sqrt", source=Source(own, None, how._asdict()))
+        return replace(fit, default_scaling="sqrt", source=how.source(own))
 
     def evidence(left: np.ndarray) -> Evidence:
-        stored = max(
-            float(np.finfo(np.result_type(cells.dtype, np.float32)).eps),
-            64 * np.finfo(runtime.wide).eps,
+        return Evidence(
+            shape=(n, p),
+            alpha=alpha,
+            gaps=shaped(gaps),
+            loss=shaped(fits.loss[:, :5]),
+            left=shaped(left),
+            uncentred=shaped(fits.plane),
+            second=shaped(fits.second[:, :5]),
+            slack=shaped(_slack(cells, fits.offset[:, 0], left[:, 0], runtime)),
         )
-        slack = (
-            stored**2 * n * p * mean**2
-            + max(1e-14, (8 * max(stored, np.finfo(runtime.dtype).eps)) ** 2) * left[:, 0]
-        )
-        parts: Any = gaps, fits.loss[:, :5], left, fits.plane, fits.second[:, :5], slack
-        return Evidence((n, p), alpha, *(x.reshape(many + x.shape[1:]) for x in parts))
 
     if gaps.any():
-        total = np.nansum(
-            np.square(cells - np.nanmean(cells, axis=(1, 2), keepdims=True, dtype=float)),
-            axis=(1, 2),
-        )
+        means = np.nanmean(cells, axis=(1, 2), keepdims=True, dtype=float)
+        total = np.nansum(np.square(cells - means), axis=(1, 2))
         # The other models are of rank 2 as well, so none can truly be better than that fit.
         plane = fits.loss[:, :-1].min(axis=1)
         left = np.column_stack([total, fits.loss[:, 5], plane, plane])
@@ -102,12 +106,20 @@ def diagnosed(table: Table, alpha: float, how: How, quiet: bool = False) -> Diag
         fit = biplot(cells)
         squares = np.square(fit.singular_values).reshape(-1, 3)
         left = np.column_stack([squares, np.ravel(fit.loss)])[:, ::-1].cumsum(axis=1)[:, ::-1]
-    own = (frozen(x[:, :5].reshape(*many, 5, *x.shape[2:])) for x in (*fits[:3], fits.converged))
-    found = Diagnosis(evidence(left), fit, *own, source=table)  # type: ignore[misc, arg-type]
+    offsets, rows, columns, settled = (
+        frozen(shaped(x[:, :5])) for x in (fits.offset, fits.rows, fits.columns, fits.converged)
+    )
+    found = Diagnosis(evidence(left), fit, offsets, rows, columns, settled, source=table)
     notes += [] if found.settled.all() else _unsettled_notes(table, found)
-    for note in notes * (not quiet):
-        warn(note)
-    return replace(found, notes=tuple(notes))
+    return replace(found, notes=tuple(warned(notes)))
+
+
+def _slack(cells: np.ndarray, mean: np.ndarray, total: np.ndarray, runtime: Runtime) -> np.ndarray:
+    """The sum of squares that rounding may leave of an exact fit."""
+    stored = float(np.finfo(np.result_type(cells.dtype, np.float32)).eps)
+    stored = max(stored, 64 * np.finfo(runtime.wide).eps)
+    computed = max(1e-14, (8 * max(stored, np.finfo(runtime.dtype).eps)) ** 2)
+    return stored**2 * cells[0].size * mean**2 + computed * total
 
 
 def _gaps(table: Table) -> np.ndarray:
@@ -126,10 +138,8 @@ def _gaps(table: Table) -> np.ndarray:
 def _size_notes(table: Table, gaps: np.ndarray) -> list[str]:
     n, p = table.shape[-2:]
     freedom = max(n - 2, 0) * max(p - 2, 0) - gaps
-    least, lacking = (
-        int(freedom.min()),
-        f" with {counted(int(gaps.max()), 'gap')}" * bool(gaps.any()),
-    )
+    least = int(freedom.min())
+    lacking = f" with {counted(int(gaps.max()), 'gap')}" if gaps.any() else ""
     if least < 2:
         raise InputError(
             f"A {n} x {p} table{lacking} is too small to tell the models apart"
@@ -141,19 +151,19 @@ def _size_notes(table: Table, gaps: np.ndarray) -> list[str]:
 
 
 def _filled(cells: np.ndarray, fits: Fits, chosen: np.ndarray) -> np.ndarray:
-    at = (
-        np.arange(len(cells)),
-        np.where(chosen < len(MODELS), chosen, 6 + fits.loss[:, 6:].argmin(axis=1)),
-    )
-    return np.where(
-        cells == cells, cells, fits.offset[at][:, None, None] + fits.rows[at].mT @ fits.columns[at]
-    )
+    models = np.where(chosen < len(MODELS), chosen, 6 + fits.loss[:, 6:].argmin(axis=1))
+    return np.where(cells == cells, cells, fitted_cells(fits, models))
+
+
+def fitted_cells(fits: Fits, models: np.ndarray) -> np.ndarray:
+    """(members, n, p): each member's fit by its own one of the `models`."""
+    at = np.arange(len(models)), models
+    return fits.offset[at][:, None, None] + fits.rows[at].mT @ fits.columns[at]
 
 
 def _unsettled_notes(table: Table, found: Diagnosis) -> list[str]:
     unsettled = ~found.settled & (np.arange(5) == found.evidence.chosen[..., None])
     names = [x for x, own in zip(MODELS, unsettled.reshape(-1, 5).any(axis=0), strict=True) if own]
     where = in_members(table, unsettled.any(axis=-1))
-    return [f"The fit of {listing(names)} was still improving when it stopped{where}."] * bool(
-        names
-    )
+    note = f"The fit of {listing(names)} was still improving when it stopped{where}."
+    return [note] if names else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from ..results.records import frozen, per_table
 from ..tables import InputError, Table, as_table
 from ..tables.align import as_row_weights
 from ..tables.arguments import flag, probability, whole_number
-from ..tables.coverage import complete
+from ..tables.coverage import check_underflow, complete
 from ..tables.errors import counted, warn
-from ..tables.groups import as_groups
+from ..tables.groups import Groups, as_groups
+from ..tables.limits import check_limit, check_memory
 
 MOST_COLUMNS = 20_000
 MOST_ROBUST_COLUMNS = 200
@@ -62,20 +64,25 @@ def data_ellipsoid(
         seed: Of the robust search's random starts.
         device, dtype, progress: As for `pca`.
     """
-    table, level, robust = as_table(X), probability(level, "level"), flag(robust, "robust")
-    seed, p = whole_number(seed, "seed", 0), table.shape[-1]
-    if p > (most := MOST_ROBUST_COLUMNS if robust else MOST_COLUMNS):
-        raise InputError(
-            f"This kind of ellipsoid is limited to {most:,} columns, not {p:,}. Use their leading "
-            "principal components."
-        )
+    table = as_table(X)
+    level = probability(level, "level")
+    robust = flag(robust, "robust")
+    seed = whole_number(seed, "seed", 0)
+    p, most = table.shape[-1], MOST_ROBUST_COLUMNS if robust else MOST_COLUMNS
+    check_limit(p, most, "columns", "This ellipsoid", "Use their leading principal components.")
     if robust and row_weights is not None:
         raise InputError("A robust ellipsoid finds its own weights, so it takes no row_weights.")
     if table.is_stack and groups is not None:
         raise InputError("groups needs one table, not a stack.")
     weights = None if row_weights is None else as_row_weights(row_weights, table)
+    grouping = None if groups is None else as_groups(groups, table.row_names)
+    count = len(grouping.known) if grouping else table.shape[0] if table.is_stack else 1
+    check_memory(2 * count * p * p, "The ellipsoids' matrices", "Use fewer columns or groups.")
+    if robust:
+        check_memory(3 * table.shape[-2] * p, "A robust ellipsoid")
+    is_piecewise = robust or grouping is not None
     runtime = Runtime.choose(
-        table.cells, device if robust or groups is not None else Together(device), dtype, progress
+        table.cells, device if is_piecewise else Together(device), dtype, progress
     )
 
     def estimate(part: Table, weights: np.ndarray | None, what: str) -> _Estimate:
@@ -86,10 +93,10 @@ def data_ellipsoid(
             )
         return _robust(part, seed, runtime, what) if robust else _classical(part, weights, runtime)
 
-    labels, codes = [], None
-    with complete(table, "A data ellipsoid", scan=robust or groups is not None):
-        if groups is not None:
-            labels, codes, found = _by_group(table, weights, groups, estimate)
+    codes = None
+    with complete(table, "A data ellipsoid", scan=is_piecewise):
+        if grouping:
+            codes, found = _by_group(table, weights, grouping, estimate)
         elif table.is_stack and robust:
             each = (estimate(table.member(i), None, f"Table {i}") for i in range(table.shape[0]))
             found = _Estimate._make(map(np.stack, zip(*each, strict=True)))
@@ -104,19 +111,20 @@ def data_ellipsoid(
         counts=frozen(np.asarray(found.count)),
         support=frozen(found.support) if robust else None,
         kept=frozen(found.kept) if robust else None,
-        group_names=tuple(labels),
+        group_names=tuple(grouping.known if grouping else ()),
         codes=codes,
         table=table,
     )
 
 
-def _by_group(table: Table, weights: Any, groups: Any, estimate: Any) -> tuple:
-    found = as_groups(groups, table.row_names)
-    labels = found.labels[: len(found.labels) - found.has_missing]
+def _by_group(table: Table, weights: Any, groups: Groups, estimate: Callable) -> tuple:
+    """Each row's group, or -1; and the groups' estimates."""
+    labels = groups.known
     if not labels:
         raise InputError("groups has no label for any row.")
-    codes = np.where(found.codes < len(labels), found.codes, -1)
-    members = [np.flatnonzero(codes == code) for code in range(len(labels))]
+    codes = np.where(groups.codes < len(labels), groups.codes, -1)
+    ends = np.bincount(codes + 1, minlength=len(labels) + 1).cumsum()
+    members = np.split(np.argsort(codes, kind="stable"), ends[:-1])[1:]
     each = [
         estimate(table.take(rows), None if weights is None else weights[rows], f"Group {label!r}")
         for rows, label in zip(members, labels, strict=True)
@@ -126,11 +134,12 @@ def _by_group(table: Table, weights: Any, groups: Any, estimate: Any) -> tuple:
         masks = np.zeros((2, len(codes)), bool)
         masks[:, np.concatenate(members)] = np.concatenate([own[3:] for own in each], axis=1)
     stacked = (np.stack([own[i] for own in each]) for i in range(3))
-    return labels, frozen(codes), _Estimate._make([*stacked, *masks])
+    return frozen(codes), _Estimate._make([*stacked, *masks])
 
 
 def _classical(table: Table, weights: np.ndarray | None, runtime: Runtime) -> _Estimate:
     mean, cross = cross_products(table, weights, runtime)
+    check_underflow(table, cross.diagonal(0, -2, -1) < 1e-250)
     count = mass = np.full(table.shape[:-2], table.shape[-2])
     if weights is not None:
         count, mass = np.count_nonzero(weights, axis=-1), weights.sum(axis=-1)

@@ -13,10 +13,11 @@ from ..results.patterns import Reexpressions
 from ..results.polish import MedianPolish
 from ..results.records import frozen
 from ..tables import InputError, Table, as_table
-from ..tables.arguments import is_number, probability, whole_number
-from ..tables.convert import as_numbers
+from ..tables.arguments import is_number, not_negative, probability, whole_number
+from ..tables.convert import as_number_list
 from ..tables.coverage import as_cell_weights, check_counts
 from ..tables.errors import warn
+from ..tables.limits import check_memory
 from .diagnosis import diagnosed, in_memory, one_table
 from .path import How
 from .pca import pca
@@ -31,6 +32,7 @@ def residual_biplot(fitted: Any, data: Any = None, rank: int = 2, **options: Any
         fitted: A table of fitted values; or a diagnosis, one of its fits, a median polish, a
             biplot or a linear model.
         data: The table that was fitted, unless the model knows it.
+        rank: The number of axes.
         options: Others of `pca`.
     """
     fitted = fitted.fit if isinstance(fitted, Diagnosis) else fitted
@@ -52,14 +54,17 @@ def residual_biplot(fitted: Any, data: Any = None, rank: int = 2, **options: Any
         if data is None:
             raise InputError("These residuals need the table too, as data=.")
         table = as_table(data)
-        values = as_cell_weights(fitted, table, "fitted").cells
-        left = replace(table, cells=np.asarray(table.cells) - np.asarray(values))
-        size = float(abs(np.asarray(values)).max())
+        values = as_cell_weights(fitted, table, "fitted").held(3)
+        with np.errstate(all="ignore"):
+            left = replace(table, cells=table.held(3) - values)
+        size = float(np.fmax.reduce(abs(values), axis=None, initial=0))
+    if np.isnan(left.cells).all():
+        raise InputError("No cell has both a value and a fitted value.")
+    left.check_range()
     if not np.nanmax(abs(left.cells)) > 1e-13 * size:
         raise InputError("The model fits exactly, so there are no residuals to draw.")
-    return replace(
-        pca(left, rank, **{"center": False, **options}), method="residuals", default_scaling="sqrt"
-    )
+    fit = pca(left, rank, **{"center": False, **options})
+    return replace(fit, method="residuals", default_scaling="sqrt")
 
 
 def reexpress(
@@ -71,18 +76,28 @@ def reexpress(
     dtype: Any = None,
     progress: bool | None = None,
 ) -> Reexpressions:
-    """`diagnose` each of the `powers` of a positive table, where 0 stands for the logarithm."""
-    table, powers = one_table(Y), np.ravel(as_numbers(powers, "powers")).astype(float)
-    if not 0 < len(powers) <= MOST_POWERS or not (abs(powers) <= 10).all():
-        raise InputError(f"powers needs from 1 to {MOST_POWERS} numbers between -10 and 10.")
+    """`diagnose` each of the `powers` of a positive table, where 0 stands for the logarithm.
+
+    Args:
+        Y, alpha, device, dtype, progress: As for `diagnose`, but Y is one table.
+        powers: Up to 25, between -10 and 10.
+    """
+    table = one_table(Y)
+    powers = as_number_list(powers, "powers", MOST_POWERS)
+    if not (abs(powers) <= 10).all():
+        raise InputError("powers needs numbers between -10 and 10.")
+    alpha = probability(alpha, "alpha")
+    check_memory(4 * len(powers) * table.cells.size, "All these powers", "Try fewer at a time.")
+    logs = powered(table, 0).cells
+    if not np.fmax.reduce(logs, axis=None) > np.fmin.reduce(logs, axis=None):
+        raise InputError("No two cells differ, so no power can make the table simpler.")
     stack = replace(table, cells=np.stack([powered(table, power).cells for power in powers]))
-    found = diagnosed(stack, probability(alpha, "alpha"), How(device, dtype, progress))
-    own, logs = found.evidence, np.asarray(powered(table, 0).cells)
-    count, loss = np.count_nonzero(logs == logs), np.maximum(own.loss, own.slack[:, None])
+    found = diagnosed(stack, alpha, How(device, dtype, progress))
+    own = found.evidence
+    count = np.count_nonzero(logs == logs)
+    losses = np.maximum(np.column_stack([own.loss, own.plane]), own.slack[:, None])
     stretch = count * np.log(np.where(powers, abs(powers), 1)) + (powers - 1) * np.nansum(logs)
-    likelihoods = stretch[:, None] - count / 2 * np.log(
-        np.column_stack([loss, np.maximum(own.plane, own.slack)])
-    )
+    likelihoods = stretch[:, None] - count / 2 * np.log(losses)
     # A product stays one under every power, and is a sum under the logarithm.
     tiers = np.array([0, 1, 2, 3, 3, 4])[own.chosen]
     chosen = np.lexsort((-likelihoods[np.arange(len(powers)), own.chosen], tiers))[0]
@@ -112,25 +127,23 @@ def median_polish(Y: Any, tolerance: float = 0.01, sweeps: int = 10) -> MedianPo
             share, or after so many `sweeps`.
     """
     table = in_memory(Y)
-    if not is_number(tolerance) or tolerance < 0:
-        raise InputError(f"tolerance must be a number of at least 0, not {tolerance!r}.")
-    if np.isinf(table.cells).any():
-        raise table.invalid(gaps_allowed=True)
+    tolerance = not_negative(tolerance, "tolerance")
+    sweeps = whole_number(sweeps, "sweeps")
+    table.check_range()
     left = table.cells.astype(float).reshape(-1, *table.shape[-2:])
     for axis, noun in (2, "row"), (1, "column"):
         check_counts(table, (left == left).sum(axis=axis), 1, noun, 0)
     rows, columns = np.zeros(left.shape[:2]), np.zeros(left.shape[::2])
     overall, size, busy = np.zeros(len(left)), np.zeros(len(left)), np.ones(len(left), bool)
-    for _ in range(whole_number(sweeps, "sweeps")):
+    for _ in range(sweeps):
         for axis, own, other in (2, rows, columns), (1, columns, rows):
             own += (step := _medians(left, axis) * busy[:, None])
             left -= np.expand_dims(step, axis)
             overall += (middle := _medians(other, 1) * busy)
             other -= middle[:, None]
         before, size = size, np.nansum(abs(left), axis=(1, 2))
-        if not (
-            busy := busy & (size > 0) & (abs(size - before) >= tolerance * size) & (size != before)
-        ).any():
+        busy &= (size > 0) & (abs(size - before) >= tolerance * size) & (size != before)
+        if not busy.any():
             break
     else:
         warn(f"The median polish was still changing after {sweeps} sweeps.")

@@ -20,9 +20,11 @@ from ..results.reduced import Reduced
 from ..tables import ColumnStore, InputError, Table
 from ..tables.align import as_row_weights
 from ..tables.arguments import flag
-from ..tables.errors import counted, listing, named, warn
+from ..tables.coverage import check_underflow
+from ..tables.errors import counted, listing, named, warned
 from ..tables.formula import Columns, Formula, Variables
-from ..tables.table import pick
+from ..tables.limits import check_limit
+from ..tables.table import flagged
 from ..transforms.bases import centred, negligible_in
 from ..transforms.design import Design
 from .path import How
@@ -60,7 +62,9 @@ def mlm(
     """
     if isinstance(ss_type, bool) or not np.isscalar(ss_type) or ss_type not in _TYPES:
         raise InputError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
-    columns, how = Columns(data), How(device, dtype, progress)
+    robust = flag(robust, "robust")
+    how = How(device, dtype, progress)
+    columns = Columns(data)
     parsed = Formula.parse(formula, columns, weights)
     found = parsed.variables(columns, weights)
     design = Design.of(parsed.terms, found)
@@ -72,26 +76,35 @@ def mlm(
 
     def fit(w: np.ndarray, when: str = " once the outliers are left out") -> LinearModel:
         reduced, cells, origin = _reduce(table, design, codes, levels, w, runtime)
-        rows = Observations(table, slopes, codes, w, origin, parsed, how._asdict())
-        own = design, reduced, cells, _TYPES[ss_type], int(np.count_nonzero(w))
-        names = tuple(table.column_names[slopes:])
-        _check_error(
-            model := LinearModel(formula, names, *own, weights is not None, source=rows), when
+        model = LinearModel(
+            formula=formula,
+            response_names=found.response_names,
+            design=design,
+            reduced=reduced,
+            cells=cells,
+            ss_type=_TYPES[ss_type],
+            count=int(np.count_nonzero(w)),
+            weighted=weights is not None,
+            source=Observations(table, slopes, codes, w, origin, parsed, how._asdict()),
         )
+        _check_error(model, when)
         return model
 
     model = fit(w, "")
-    if flag(robust, "robust"):
+    if robust:
         model = reweighted(model, fit, runtime.alone)
-    notes = [*found.notes, *_empty_cells(model), *_aliased_terms(model)]
-    for note in notes:
-        warn(note)
+    notes = warned([*found.notes, *_empty_cells(model), *_aliased_terms(model)])
     names, rows = _named_contrasts(model, contrasts)
     notes += _numbered_groups(found, parsed)
     if () not in parsed.terms:
         notes.append("Without an intercept, the terms are tested against 0, not the mean.")
-    own: dict[str, Any] = {"contrast_names": names, "contrast_rows": rows, "notes": tuple(notes)}
-    return replace(model, row_names=found.row_names, **own)
+    return replace(
+        model,
+        contrast_names=names,
+        contrast_rows=rows,
+        row_names=found.row_names,
+        notes=tuple(notes),
+    )
 
 
 def _cells(found: Variables) -> tuple[np.ndarray, np.ndarray]:
@@ -107,10 +120,8 @@ def _cells(found: Variables) -> tuple[np.ndarray, np.ndarray]:
             used, codes = np.unique(codes, return_inverse=True)
         else:
             occurs = np.bincount(codes, minlength=len(levels) * size) > 0
-            used, codes = (
-                np.flatnonzero(occurs),
-                codes if occurs.all() else (occurs.cumsum() - 1)[codes],
-            )
+            used = np.flatnonzero(occurs)
+            codes = codes if occurs.all() else (occurs.cumsum() - 1)[codes]
         levels = np.column_stack([levels[used // size], used % size])
     return codes, levels
 
@@ -119,18 +130,13 @@ def _table(
     found: Variables, design: Design, codes: np.ndarray, levels: np.ndarray
 ) -> tuple[Table, int]:
     """What varies within cells: the design's columns with covariates, and the responses."""
-    sloped, matrices = np.flatnonzero(design.slopes), found.responses
-    names = [
-        k + f"[{j + 1}]" * (x.shape[1] > 1) for k, x in matrices.items() for j in range(x.shape[1])
-    ]
+    sloped = np.flatnonzero(design.slopes)
+    matrices, names = found.responses, found.response_names
+    check_limit(len(names), MOST_RESPONSES, "responses", "A linear model")
     size = max(len(codes) * len(sloped), len(levels) * (len(design.slopes) + len(names)))
-    if size > MOST_CELLS or len(names) > MOST_RESPONSES:
-        raise InputError(
-            f"This model is too large: {counted(len(names), 'response')} (the limit is "
-            f"{MOST_RESPONSES:,}), and a design that needs {size:,} numbers (the limit is 2^28)."
-        )
+    check_limit(size, MOST_CELLS, "numbers", "The design of a linear model")
     if not len(sloped) and len(matrices) == 1:
-        return Table(next(iter(matrices.values())), found.row_names, tuple(names)), 0
+        return Table(next(iter(matrices.values())), found.row_names, names), 0
     with np.errstate(all="ignore"):
         numbers, coded = design.numbers(found), design.of_cells(levels)
         columns = [
@@ -159,7 +165,9 @@ def _reduce(
         raise InputError(
             f"The value at {table.place(bad[0])} is {bad[1]}. Correct it, or leave that row out."
         ) from None
-    mass, q = np.bincount(codes, w, len(levels)), len(design.slopes)
+    check_underflow(table, np.linalg.norm(within, axis=0) < 1e-125)
+    mass = np.bincount(codes, w, len(levels))
+    q = len(design.slopes)
     p = table.shape[1] - np.count_nonzero(design.slopes)
     varies = np.r_[design.slopes > 0, np.ones(p, bool)]
     between, inside = np.zeros((len(levels), q + p)), np.zeros((table.shape[1], q + p))
@@ -198,16 +206,17 @@ def _check_error(model: LinearModel, when: str) -> None:
     y, root, least = model.reduced.y, model.error_root, model.reduced.least
     lengths = np.linalg.norm(root, axis=0)
     floor = least**2 * (100 * np.linalg.norm(y[1:], axis=0) + 0.1 * abs(y[0]))
-    if flat := pick(names, np.flatnonzero(lengths <= floor)):
+    if (flat := lengths <= floor).any():
         raise InputError(
-            f"E is singular{when}: the model fits {named('response', flat)} exactly, so nothing "
-            "can be tested. Leave out a response that is constant, or constant within the groups."
+            f"E is singular{when}: the model fits {flagged('response', names, flat)} exactly, so "
+            "nothing can be tested. Leave out a response that is constant, or constant within the "
+            "groups."
         )
     _, values, axes = np.linalg.svd(root / lengths)
     if values[-1] < least:
-        involved = np.flatnonzero(abs(axes[values < least]).max(axis=0) > 1e-4)
+        involved = abs(axes[values < least]) > 1e-4
         raise InputError(
-            f"E is singular{when}: the residuals of {named('response', pick(names, involved))} are "
+            f"E is singular{when}: the residuals of {flagged('response', names, involved)} are "
             "linearly dependent, so nothing can be tested. Leave one of them out."
         )
 
@@ -215,9 +224,8 @@ def _check_error(model: LinearModel, when: str) -> None:
 def _empty_cells(model: LinearModel) -> list[str]:
     design, levels, notes = model.design, model.cells.levels[model.cells.mass > 0], []
     crossed = {frozenset(term) & set(design.factors) for term in design.terms}
-    for factors in sorted(
-        (x for x in crossed if x and not any(x < y for y in crossed)), key=sorted
-    ):
+    widest = [x for x in crossed if x and not any(x < y for y in crossed)]
+    for factors in sorted(widest, key=sorted):
         own = sorted(map(design.factors.index, factors))
         sizes = [len(design.levels[j]) for j in own]
         seen = np.bincount(
@@ -237,22 +245,17 @@ def _empty_cells(model: LinearModel) -> list[str]:
 def _aliased_terms(model: LinearModel) -> list[str]:
     if not model.aliased:
         return []
-    sizes = dict(
-        zip(
-            model.design.term_names,
-            np.bincount(model.design.owners, minlength=len(model.design.terms)),
-            strict=True,
-        )
-    )
-    lost = [f"{x} ({model[x].df} of {sizes[x]})" for x in model.terms if model[x].df < sizes[x]]
-    return [
-        f"Aliased with earlier columns, and set to 0: {named('coefficient', model.aliased)}."
-        + f" Fewer degrees of freedom can be tested for {', '.join(lost)}." * bool(lost)
-        + " If a covariate lies far from 0, write center(x)."
-        * any(
-            len(x) > 1 and set(x) - set(model.design.factors) != set() for x in model.design.terms
-        )
-    ]
+    design = model.design
+    counts = np.bincount(design.owners, minlength=len(design.terms))
+    sizes = dict(zip(design.term_names, counts, strict=True))
+    note = f"Aliased with earlier columns, and set to 0: {named('coefficient', model.aliased)}."
+    if lost := [
+        f"{x} ({model[x].df} of {sizes[x]})" for x in model.terms if model[x].df < sizes[x]
+    ]:
+        note += f" Fewer degrees of freedom can be tested for {', '.join(lost)}."
+    if any(len(term) > 1 and not set(term) <= set(design.factors) for term in design.terms):
+        note += " If a covariate lies far from 0, write center(x)."
+    return [note]
 
 
 def _numbered_groups(found: Variables, formula: Formula) -> list[str]:

@@ -10,16 +10,23 @@ from ..engine.pairs import train_som
 from ..results.networks import Graph, SelfOrganisingMap
 from ..results.records import frozen
 from ..tables import InputError, Names, Table
-from ..tables.arguments import choice, is_number, whole_number
+from ..tables.arguments import check_options, choice, positive, whole_number
+from ..tables.convert import shape_of
 from ..tables.errors import counted, listing, warn
+from ..tables.limits import check_limit
 from ..tables.square import as_square, symmetrized
 from ..tables.table import pick
 from .path import How
-from .proximities import distance_matrix
+from .proximities import all_pairs, distance_matrix
 from .scaling import mds
 
 KINDS = "shortest-path", "heat", "laplacian"
-MOST_NODES, MOST_OBJECTS, MOST_UNITS = 5000, 20_000, 2500
+MOST_NODES = 5000
+MOST_OBJECTS = 20_000
+MOST_UNITS = 2500
+MOST_HISTORY = 2**29
+"""Units times objects times epochs."""
+MOST_EPOCHS = 100_000
 
 
 def graph(
@@ -44,15 +51,15 @@ def graph(
         seed: Of the layout.
         options: `device`, `dtype` and `progress`, as for `pca`.
     """
-    import networkx as nx
     from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components, laplacian, shortest_path
-    from scipy.spatial.distance import pdist, squareform
+    from scipy.sparse.csgraph import connected_components, shortest_path
 
     listed = kinds if isinstance(kinds, list | tuple) and kinds else [kinds]
     kinds = tuple(dict.fromkeys(choice(x, "kinds", KINDS) for x in listed))
-    if not (beta is None or (is_number(beta) and beta > 0)) or set(options) - set(How._fields):
-        raise InputError("graph needs a positive beta, and takes no other options than its own.")
+    beta = None if beta is None else positive(beta, "beta")
+    eigenvectors = whole_number(eigenvectors, "eigenvectors", 2)
+    seed = whole_number(seed, "seed", 0)
+    check_options(options, "graph")
     strengths, names = _adjacency(G, weight)
     count, parts = connected_components(edges := csr_array(strengths), directed=False)
     if count > 1:
@@ -61,68 +68,96 @@ def graph(
             f"The graph is disconnected: it has {count:,} parts, and {counted(len(apart), 'node')} "
             f"({listing(apart)}) cannot be reached from the largest. Analyse one part at a time."
         )
+    matrices, mapped = {}, {}
     if set(kinds) - {"shortest-path"}:
-        values, vectors = np.linalg.eigh(laplacian(strengths))
+        matrices, mapped = _spectral(strengths, kinds, beta, eigenvectors)
+    if "shortest-path" in kinds:
+        edges.data = 1 / edges.data
+        matrices["shortest-path"] = shortest_path(edges, directed=False)
+    mapped = matrices | mapped
+    pairs = np.argwhere(np.triu(strengths) > 0)
+    return Graph(
+        names=names,
+        edges=frozen(pairs),
+        kinds=kinds,
+        matrices=frozen(np.array([matrices[kind] for kind in kinds])),
+        fits=tuple(mds(Table(mapped[kind], names, names), **options) for kind in kinds),
+        layout=frozen(_layout(len(names), pairs, seed)),
+    )
+
+
+def _spectral(strengths: np.ndarray, kinds: tuple, beta: float | None, count: int) -> tuple:
+    """By kind, the distances from the Laplacian's eigenvectors, and any to map in their place."""
+    from scipy.sparse.csgraph import laplacian
+    from scipy.spatial.distance import pdist, squareform
+
+    values, vectors = np.linalg.eigh(laplacian(strengths))
+    if values[1] <= 1e-14 * values[-1]:
+        raise InputError(
+            "The graph is as good as disconnected: its weakest link is lost in the rounding of its "
+            "strongest. Use kinds='shortest-path', or strengths that differ less."
+        )
+    matrices, mapped = {}, {}
+    if "heat" in kinds:
         beta = min(1, 1 / values[1]) if beta is None else beta
-        if "heat" in kinds and beta * values[1] > 200:
+        if beta > 200 / values[1]:
             raise InputError(
                 f"At beta={beta:g} the heat has spread evenly. Try {1 / values[1]:.2g}."
             )
-        # With all eigenvectors, all nodes would be equally far apart. Ties cannot be split.
-        most = min(whole_number(eigenvectors, "eigenvectors", 2), max(2, len(values) // 2))
-        lowest = vectors[:, values <= values[most - 1] * (1 + 1e-9)]
-        features = {"heat": vectors[:, 1:] * np.exp(-beta * values[1:] / 2), "laplacian": lowest}
-    edges.data = 1 / edges.data
-    matrices = [
-        shortest_path(edges, directed=False)
-        if kind == KINDS[0]
-        else squareform(pdist(features[kind]))
-        for kind in kinds
-    ]
-    mapped = dict(zip(kinds, matrices, strict=True))
+        matrices["heat"] = squareform(pdist(vectors[:, 1:] * np.exp(-beta * values[1:] / 2)))
     if "laplacian" in kinds:
+        # With all eigenvectors, all nodes would be equally far apart. Ties cannot be split.
+        most = min(count, max(2, len(values) // 2))
+        lowest = vectors[:, values <= values[most - 1] * (1 + 1e-9)]
+        matrices["laplacian"] = squareform(pdist(lowest))
         # Every plane of orthonormal features is as good, so a slight taper picks the smoothest.
         mapped["laplacian"] = squareform(pdist(lowest * (1 - 1e-7 * np.arange(lowest.shape[1]))))
-    fits = tuple(mds(Table(x, names, names), **options) for x in mapped.values())
-    pairs = np.argwhere(np.triu(strengths) > 0)
-    plain = nx.empty_graph(len(names))
-    plain.add_edges_from(pairs.tolist())
-    layout = np.array(
-        list(
-            nx.spring_layout(
-                plain,
-                iterations=200 if len(names) < 500 else 50,
-                seed=whole_number(seed, "seed", 0),
-            ).values()
-        )
-    )
-    return Graph(names, frozen(pairs), frozen(layout), kinds, frozen(np.array(matrices)), fits)
+    return matrices, mapped
 
 
-def _adjacency(G: Any, weight: str | None) -> tuple[np.ndarray, Names]:
+def _layout(n: int, pairs: np.ndarray, seed: int) -> np.ndarray:
     import networkx as nx
 
-    is_graph = isinstance(G, nx.Graph)
-    if not is_graph:
-        table = as_square(G)
-    if not 3 <= (n := len(G) if is_graph else table.shape[0]) <= MOST_NODES:
-        raise InputError(f"A graph needs from 3 to {MOST_NODES:,} nodes, not {n:,}.")
-    if is_graph:
-        if G.is_directed():
-            raise InputError(
-                "The graph is directed. Use G.to_undirected(), or jb.skew for its flows."
-            )
-        if weight and (bare := [x[:2] for x in G.edges(data=weight) if x[2] is None]):
-            raise InputError(f"{counted(len(bare), 'edge')}, such as {bare[0]}, lack {weight!r}.")
-        names = tuple(x if isinstance(x, str | int) else str(x) for x in G)
-        try:
-            table = Table(nx.to_numpy_array(G, weight=weight), names, names)
-        except (TypeError, ValueError):
-            raise InputError(f"The attribute {weight!r} must hold numbers.") from None
+    plain = nx.empty_graph(n)
+    plain.add_edges_from(pairs.tolist())
+    places = nx.spring_layout(plain, iterations=200 if n < 500 else 50, seed=seed % 2**32)
+    return np.array(list(places.values()))
+
+
+def _adjacency(G: Any, weight: Any) -> tuple[np.ndarray, Names]:
+    import networkx as nx
+
+    if isinstance(G, nx.Graph):
+        table = _from_networkx(G, weight)
+    elif weight is None:
+        table = as_square(G, MOST_NODES)
+    else:
+        raise InputError("weight names a networkx attribute. A matrix holds its own strengths.")
+    if (n := table.shape[0]) < 3:
+        raise InputError(f"A graph needs at least 3 nodes, not {n}.")
     table = symmetrized(table, "An adjacency matrix")
-    if bad := table.find(lambda cells: cells < 0):
-        raise InputError(f"The edge at {table.place(bad[0])} has the negative strength {bad[1]:g}.")
+    if bad := table.find(lambda cells: (cells < 1e-290) & (cells != 0)):
+        kind = "negative" if bad[1] < 0 else "vanishing"
+        raise InputError(f"The edge at {table.place(bad[0])} has the {kind} strength {bad[1]:g}.")
     return table.cells * (1 - np.eye(n)), table.row_names
+
+
+def _from_networkx(G: Any, weight: Any) -> Table:
+    import networkx as nx
+
+    check_limit(len(G), MOST_NODES, "nodes", "A graph")
+    if G.is_directed():
+        raise InputError("The graph is directed. Use G.to_undirected(), or jb.skew for its flows.")
+    if weight is not None:
+        if not isinstance(weight, str):
+            raise InputError(f"weight must be the name of the edges' attribute, not {weight!r}.")
+        if bare := [edge[:2] for edge in G.edges(data=weight) if edge[2] is None]:
+            raise InputError(f"{counted(len(bare), 'edge')}, such as {bare[0]}, lack {weight!r}.")
+    names = tuple(node if isinstance(node, str | int) else str(node) for node in G)
+    try:
+        return Table(nx.to_numpy_array(G, weight=weight), names, names)
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(f"The attribute {weight!r} must hold numbers.") from None
 
 
 def som(
@@ -142,33 +177,34 @@ def som(
         epochs: In these the Gaussian neighbourhood shrinks from half the grid to 1/3 of a unit.
         device, dtype, progress: As for `pca`.
     """
-    network, how = D if isinstance(D, Graph) else None, How(device, dtype, progress)
-    table = distance_matrix(
-        Table(network.matrices[0], network.names, network.names) if network else D, how
-    )
-    if np.shape(shape) != (2,):
+    if shape_of(shape) != (2,):
         raise InputError(f"shape needs two numbers, such as (5, 5), not {shape!r}.")
-    shape, n = (whole_number(shape[0], "shape"), whole_number(shape[1], "shape")), table.shape[0]
-    units, epochs = shape[0] * shape[1], whole_number(epochs, "epochs")
-    if not 2 <= units <= MOST_UNITS or n > MOST_OBJECTS or units * n * epochs > 2**29:
-        raise InputError(
-            f"A map needs 2 to {MOST_UNITS:,} units, up to {MOST_OBJECTS:,} objects, and up to "
-            "2^29 "
-            "units times objects times epochs."
-        )
+    rows, columns = (whole_number(side, "shape") for side in shape)
+    shape, units = (rows, columns), rows * columns
+    if units < 2:
+        raise InputError("A self-organising map needs at least 2 units.")
+    epochs = whole_number(epochs, "epochs", most=MOST_EPOCHS)
+    network = D if isinstance(D, Graph) else None
+    if network:
+        D = Table(network.matrices[0], network.names, network.names)
+    table = all_pairs(D, MOST_OBJECTS)
+    n, what = table.shape[0], "A self-organising map"
+    check_limit(units, MOST_UNITS, "units", what)
+    check_limit(units * n * epochs, MOST_HISTORY, "units times objects times epochs", what)
     if units > n:
         warn(f"There are {units:,} units for {n:,} objects, so most will stay empty.")
+
+    how = How(device, dtype, progress)
+    table = distance_matrix(table, how)
     scores = mds(table, **how._asdict()).scores
     plane = np.pad(scores, ((0, 0), (0, 2 - scores.shape[1])))
-    ranks = plane.argsort(axis=0, kind="stable").argsort(axis=0)[
-        :, :: 1 if shape[0] > shape[1] else -1
-    ]
+    # The map's first axis runs along the grid's longer side.
+    ranks = plane.argsort(axis=0, kind="stable").argsort(axis=0)
+    ranks = ranks if rows > columns else ranks[:, ::-1]
     winners = np.ravel_multi_index((ranks * shape // n).T, shape)
     grid = np.indices(shape).reshape(2, -1)
-    apart, radii = (
-        np.square(grid[:, None] - grid[..., None]).sum(axis=0),
-        np.geomspace(max(shape) / 2, 1 / 3, epochs),
-    )
+    apart = np.square(grid[:, None] - grid[..., None]).sum(axis=0)
+    radii = np.geomspace(max(shape) / 2, 1 / 3, epochs)
     unit = float(table.cells.max()) ** 2
     history, squares = train_som(
         np.square(table.cells, dtype=float) / unit, winners, apart, radii, how.runtime(table).alone
@@ -176,6 +212,13 @@ def som(
     squares, last = squares * unit, history[-1]
     between = squares @ last.T - (squares * last).sum(axis=1)
     stages = np.unique(np.linspace(0, epochs - 1, 6).round().astype(int))
-    parts = history[stages], stages + 1, squares, np.sqrt(((between + between.T) / 2).clip(0))
-    places = (network.layout, network.edges) if network else (plane, np.zeros((0, 2), int))
-    return SelfOrganisingMap(table.row_names, shape, *map(frozen, (*parts, *places)))
+    return SelfOrganisingMap(
+        names=table.row_names,
+        shape=shape,
+        history=frozen(history[stages]),
+        epochs=frozen(stages + 1),
+        squares=frozen(squares),
+        prototype_distances=frozen(np.sqrt(((between + between.T) / 2).clip(0))),
+        layout=frozen(network.layout if network else plane),
+        edges=frozen(network.edges if network else np.zeros((0, 2), int)),
+    )

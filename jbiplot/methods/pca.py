@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Runtime, Together
 from ..engine.weighted import Options
 from ..results import Biplot
 from ..results.parts import Source
-from ..tables import InputError, as_table
+from ..tables import as_table
 from ..tables.align import Split, as_row_weights, split_off
-from ..tables.arguments import flag, is_number, whole_number
+from ..tables.arguments import flag, not_negative, whole_number
 from ..tables.coverage import as_cell_weights
 from ..transforms import parse_center
-from .path import components
+from .path import How, components
 
 
 def pca(
@@ -53,29 +52,36 @@ def pca(
         dtype: "float64" or "float32", for the decomposition. Results are float64 either way.
         progress: Show a bar always, never, or by default for long work on a terminal.
     """
-    table, rank = as_table(X), whole_number(rank, "rank")
-    centring, scale, robust = parse_center(center), flag(scale, "scale"), flag(robust, "robust")
-    if penalty is not None and not (is_number(penalty) and penalty >= 0):
-        raise InputError(f"penalty must be a number of at least 0, or None, not {penalty!r}.")
+    table = as_table(X)
+    options = Options(
+        rank=whole_number(rank, "rank"),
+        center=parse_center(center),
+        scale=flag(scale, "scale"),
+        penalty=None if penalty is None else not_negative(penalty, "penalty"),
+        robust=flag(robust, "robust"),
+    )
     cell_weights = None if weights is None else as_cell_weights(weights, table)
     row_weights = None if row_weights is None else as_row_weights(row_weights, table)
     parts = split_off(table, row_weights, supplementary_rows, supplementary_columns)
-    table, row_weights = parts.active, parts.weights
-    others = split_off(cell_weights, None, *parts.aside) if cell_weights else None
-    runtime = Runtime.choose(table.cells, Together(device), dtype, progress)
+    weight_parts = cell_weights and split_off(cell_weights, None, *parts.aside)
+    active_weights = weight_parts and weight_parts.active
 
-    options = Options(rank, centring, scale, penalty, robust)
-    fit = components(table, others and others.active, row_weights, runtime, options)
-    how = {"device": device, "dtype": dtype, "progress": progress}
-    source = Source(table, others and others.active, how)
-    return with_supplements(replace(fit, source=source), parts, others, how)
+    how = How(device, dtype, progress)
+    fit = components(
+        parts.active, active_weights, parts.weights, how.runtime(parts.active), options
+    )
+    if active_weights and not np.isfinite(fit.total + fit.loss).all():
+        raise parts.active.invalid(gaps_allowed=True)
+    fit = replace(fit, source=Source(parts.active, active_weights, how._asdict()))
+    return with_supplements(fit, parts, weight_parts, how)
 
 
-def with_supplements(fit: Any, parts: Split, others: Split | None, how: dict) -> Any:
-    """`others` are the parts of the cell weights."""
-    fit = replace(fit, rows_aside=tuple(np.flatnonzero(parts.aside[0]).tolist()))
+def with_supplements(fit: Any, parts: Split, weights: Split | None, how: How) -> Any:
+    """`weights` are the same parts of the cell weights."""
     if parts.rows:
-        fit = fit.supplement(rows=parts.rows, weights=others and others.rows, **how)
+        fit = replace(fit, rows_aside=tuple(np.flatnonzero(parts.aside[0]).tolist()))
+        fit = fit.supplement(rows=parts.rows, weights=weights and weights.rows, **how._asdict())
     if parts.columns:
-        fit = fit.supplement(columns=parts.columns, weights=others and others.columns, **how)
+        own = weights and weights.columns
+        fit = fit.supplement(columns=parts.columns, weights=own, **how._asdict())
     return fit

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,14 +13,17 @@ from ..engine import Runtime
 from ..engine.pairs import Pairs
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag
-from ..tables.convert import as_numbers
-from ..tables.square import as_square, symmetrized
-from ..transforms.similarity import PRECOMPUTED, Similarity
+from ..tables.convert import as_numbers, shape_of
+from ..tables.limits import check_limit, check_memory
+from ..tables.square import MOST_OBJECTS, as_square, seems_symmetric, symmetrized
+from ..tables.variables import as_frame
+from ..transforms.similarity import INNER_PRODUCTS, PRECOMPUTED, Similarity
 from .path import How
 
 FEW = 600
 """Objects, up to which all eigenvalues are found."""
-MOST_HELD, MOST_PAIRED = 20_000, 300_000
+MOST_HELD = 20_000
+MOST_PAIRED = 300_000
 _CHEAPER_HELD = 2**13
 
 
@@ -32,15 +37,14 @@ class Job(NamedTuple):
 
     def pairs(self) -> Pairs:
         if self.matrix is None:
-            return self.similarity.pairs(self.similarity.features, self.runtime)  # type: ignore[arg-type]
+            return self.similarity.pairs(np.asarray(self.similarity.features), self.runtime)
         return Pairs(self.matrix, None, None, PRECOMPUTED, self.runtime)
 
     def whole(self) -> np.ndarray:
-        if (n := self.table.shape[0]) > MOST_HELD and self.matrix is None:
-            raise InputError(
-                f"This needs all distances at once, of up to {MOST_HELD:,} objects, not {n:,}."
-            )
-        return self.pairs().values() if self.matrix is None else self.matrix
+        if self.matrix is not None:
+            return self.matrix
+        check_limit(self.table.shape[0], MOST_HELD, "objects", "Holding all distances at once")
+        return self.pairs().values()
 
     @property
     def diagonal(self) -> np.ndarray:
@@ -50,95 +54,105 @@ class Job(NamedTuple):
         return np.zeros(self.table.shape[0]) if own.is_distance else self.whole().diagonal()
 
 
-def job_of(data: Any, kind: str, is_distance: bool, scale: Any, given: tuple, how: How) -> Job:
+def job_of(
+    data: Any,
+    kind: str,
+    is_distance: bool,
+    scale: Any,
+    how: How,
+    check_count: Callable[[int], None],
+    given: tuple = (0, 0, 0),
+) -> Job:
+    """`check_count` may refuse the number of objects, before any cell is read. A kernel is `given`
+    its gamma, or 0 for the default, its degree and its constant."""
+    scale = flag(scale, "scale")
     if kind == PRECOMPUTED:
-        table = distance_matrix(data, how) if is_distance else symmetrized(_square(data))
-        if flag(scale, "scale"):
+        if scale:
             raise InputError("scale is for a table of data, not for a precomputed matrix.")
-        return Job(
-            Similarity(kind, is_distance, table.row_names),
-            table,
-            table.cells,
-            how.runtime(table).alone,
-            False,
-        )
-    own, table = Similarity.of(data, kind, flag(scale, "scale"), given)
-    (n, p), x = table.shape, np.asarray(own.features)
-    if n > MOST_PAIRED and kind not in ("euclidean", "linear"):
-        raise InputError(
-            f"{n:,} rows have too many pairs; the limit is {MOST_PAIRED:,}. Fit a sample, and "
-            "project the rest."
-        )
+        table = all_pairs(data)
+        check_count(table.shape[0])
+        table = distance_matrix(table, how) if is_distance else symmetrized(table)
+        own = Similarity(kind, is_distance, table.row_names)
+        return Job(own, table, table.cells, how.runtime(table).alone, False)
+
+    data = as_frame(data) if kind.endswith("gower") else as_table(data)
+    n = len(data.row_names)
+    if kind not in INNER_PRODUCTS:
+        check_paired(n)
+    check_count(n)
+    own, table = Similarity.of(data, kind, scale, given)
     if not is_distance and not given[0]:
-        gamma = 1 / (x.std(axis=0, ddof=1) ** (1 if kind == "laplacian" else 2)).sum()
+        spreads = np.asarray(own.features).std(axis=0, ddof=1)
+        gamma = 1 / (spreads if kind == "laplacian" else spreads**2).sum()
         own = replace(own, given=np.array([gamma, *given[1:]]))
     job = Job(own, table, None, how.runtime(table).alone, scale)
-    is_dear = kind not in ("euclidean", "linear") and p > (
-        64 if kind in ("rbf", "polynomial") else 4
-    )
-    return job._replace(matrix=job.whole()) if is_dear and n <= _CHEAPER_HELD else job
+    cheap_columns = 64 if kind in ("rbf", "polynomial") else 4
+    if kind not in INNER_PRODUCTS and table.shape[1] > cheap_columns and n <= _CHEAPER_HELD:
+        return job._replace(matrix=job.whole())
+    return job
 
 
-def _square(data: Any) -> Table:
+def check_paired(n: int) -> None:
+    remedy = "Fit a sample, and project the rest."
+    check_limit(n, MOST_PAIRED, "rows", "A map from all pairs", remedy)
+
+
+def all_pairs(data: Any, most: int = MOST_OBJECTS) -> Table:
+    """A square matrix, also from SciPy's condensed form."""
     data = as_numbers(data, "The matrix") if isinstance(data, list | tuple) else data
-    if np.ndim(data) == 1 and not isinstance(data, str):
+    if len(shape := shape_of(data)) == 1:
         from scipy.spatial.distance import squareform
 
-        try:
-            data = squareform(np.asarray(data, float))
-        except ValueError:
-            raise InputError(f"{len(data):,} numbers are not a triangle of distances.") from None
-    shape = as_table(data).shape
-    if len(shape) == 2 and shape[0] != shape[1]:
-        raise InputError(
-            f"A matrix of all pairs is square, but the shape is {shape}. For a table of data, name "
-            "a distance, such as distance='euclidean'."
-        )
-    if shape[-1] > 2**16:
-        raise InputError(f"A matrix is limited to {2**16:,} objects, not {shape[-1]:,}.")
-    table = as_square(data)
-    return replace(table, cells=np.asarray(table.cells))
+        n = math.isqrt(2 * shape[0]) + 1
+        check_limit(n, most, "objects", "This square matrix")
+        if n * (n - 1) != 2 * shape[0]:
+            raise InputError(f"{shape[0]:,} numbers are not a triangle of distances.")
+        data = squareform(as_numbers(data, "The matrix").astype(float, copy=False))
+    hint = "For a table of data, name a distance, such as distance='euclidean'."
+    return as_square(data, most, hint)
 
 
-def distance_matrix(data: Any, how: How) -> Table:
-    """Symmetric, not negative, and 0 on its diagonal."""
-    table = _square(data)
+def distance_matrix(table: Table, how: How) -> Table:
+    """That of `all_pairs`: symmetric, not negative, and 0 on its diagonal."""
     # Reading by rows is quicker, and the matrix should be its own transpose.
-    cells, n = table.cells, table.shape[0]
-    if cells.flags.f_contiguous:
-        table = replace(table, cells=(cells := cells.T))
+    cells = table.cells.T if table.cells.flags.f_contiguous else table.cells
     if np.isnan(diagonal := cells.diagonal().astype(float)).any():
         cells = cells.copy()
-        np.fill_diagonal(cells, np.nan_to_num(diagonal))
-        table = replace(table, cells=cells)
-    # Comparing a large matrix with its transpose costs more than its map, so try one vector first.
-    probe = np.random.default_rng(0).standard_normal(n)
-    left, right, has_negative = Pairs(
-        cells, None, None, PRECOMPUTED, how.runtime(table).alone
-    ).survey(probe)
-    if n <= FEW or not (
-        np.isfinite(left).all() and abs(left - right).max() <= 1e-13 * abs(left).max()
-    ):
-        stored = cells.dtype
-        if not np.triu(cells, 1).any() or not np.tril(cells, -1).any():
-            table = replace(table, cells=cells + cells.T)
-        table = symmetrized(table, "A matrix of distances")
-        table = replace(table, cells=table.cells.astype(stored)) if stored == np.float32 else table
-    cells = table.cells
-    if has_negative:
-        index = np.unravel_index(cells.argmin(), cells.shape)
+        np.fill_diagonal(cells, np.where(np.isnan(diagonal), 0, diagonal))
+    table = replace(table, cells=cells)
+
+    is_symmetric, may_be_negative = False, True
+    if len(cells) > FEW:
+        probe = np.random.default_rng(0).standard_normal(len(cells))
+        pairs = Pairs(cells, None, None, PRECOMPUTED, how.runtime(table).alone)
+        left, right, may_be_negative = pairs.survey(probe)
+        is_symmetric = seems_symmetric(left, right)
+    if not is_symmetric:
+        table = _from_triangles(table)
+        cells = table.cells
+
+    if may_be_negative and cells.min() < 0:
+        index = divmod(int(cells.argmin()), len(cells))
         raise InputError(
             f"The distance at {table.place(index)} is {cells[index]:g}, but none may be negative."
-        )  # type: ignore[arg-type]
-    if not 1e-70 < (top := float(cells[0].max()) or float(cells.max())) < 1e70:
-        raise InputError(
-            "All distances are 0."
-            if not top
-            else "Rescale the distances to lie between 1e-70 and 1e70."
         )
+    if not (top := float(cells[0].max()) or float(cells.max())):
+        raise InputError("All distances are 0.")
+    if not 1e-70 < top < 1e70:
+        raise InputError("Rescale the distances to lie between 1e-70 and 1e70.")
     if (own := cells.diagonal()).max() > 1e-6 * cells[own.argmax()].max():
         raise InputError(
             f"The distance of {table.row_names[int(own.argmax())]!r} from itself is {own.max():g}, "
             "not 0. Are these similarities?"
         )
     return table
+
+
+def _from_triangles(table: Table) -> Table:
+    """`symmetrized`, where a triangle of zeros is missing too. float32 keeps its type."""
+    cells = table.cells
+    check_memory(4 * cells.size, f"Comparing {len(cells):,} objects' mirrored distances")
+    if not np.triu(cells, 1).any() or not np.tril(cells, -1).any():
+        table = replace(table, cells=np.where(cells == 0, cells.T, cells))
+    table = symmetrized(table, "A matrix of distances")
+    return replace(table, cells=table.cells.astype(cells.dtype)) if cells.dtype == "f4" else table

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..engine import variance_divisor
 from ..engine.regression import regress
+from ..engine.routes import DENSE_LIMIT
 from ..results.ellipsoid import Ellipsoid
 from ..results.radii import f_radius
 from ..results.records import divide, frozen, map_arrays, per_table
@@ -16,12 +18,14 @@ from ..results.ridge import Ridge, RidgeSource
 from ..results.shrinkage import Decomposition, centred_responses, left_out
 from ..tables import InputError
 from ..tables.align import as_row_weights
-from ..tables.arguments import choice, flag, is_number, probability
-from ..tables.convert import as_numbers
+from ..tables.arguments import check_options, choice, flag, positive, probability
+from ..tables.convert import as_number_list
 from ..tables.coverage import complete
-from ..tables.errors import named, warn
-from ..tables.model import Model, as_model
-from ..tables.table import pick
+from ..tables.errors import warned
+from ..tables.limits import check_limit, check_memory
+from ..tables.model import Model
+from ..tables.table import flagged
+from ..transforms.predictors import regression_model
 from .assemble import in_members, null_axes
 
 GRID = 50
@@ -56,13 +60,16 @@ def ridge(
         noise_variance: If it is known.
         device, dtype, progress: As for `pca`.
     """
-    model, scale = as_model(X, y, data), flag(scale, "scale")
+    model = regression_model(X, y, data)
+    scale = flag(scale, "scale")
+    *batch, n, p = model.predictors.shape
+    check_limit(min(n - 1, p), DENSE_LIMIT, "predictors or rows", "Ridge regression")
+    check_memory(3 * math.prod(batch) * p * min(n, p), "The predictors' axes", "Use fewer of them.")
     if penalties is not None and df is not None:
         raise InputError("Give penalties or df, not both.")
     given = None if penalties is None else _checked(penalties, "penalties")
     wanted = None if df is None else _checked(df, "df")
-    if noise_variance is not None and not (is_number(noise_variance) and noise_variance > 0):
-        raise InputError(f"noise_variance must be a positive number, not {noise_variance!r}.")
+    noise = None if noise_variance is None else positive(noise_variance, "noise_variance")
     weights = None if row_weights is None else as_row_weights(row_weights, model.predictors)
     source = RidgeSource(model, weights, {"device": device, "dtype": dtype, "progress": progress})
     parts = decomposition(source, scale)
@@ -83,7 +90,7 @@ def ridge(
         column_names=model.predictors.column_names,
         response_names=model.names,
         is_stack=model.predictors.is_stack,
-        given_noise=None if noise_variance is None else float(noise_variance),
+        given_noise=noise,
         notes=tuple(notes),
         source=source,
     )
@@ -94,11 +101,7 @@ def ridge(
 
 
 def _checked(values: Any, name: str) -> np.ndarray:
-    found = np.atleast_1d(as_numbers(values, name)).astype(np.float64)
-    if found.ndim != 1 or not 0 < len(found) <= MOST_PENALTIES:
-        raise InputError(
-            f"{name} needs a list of 1 to {MOST_PENALTIES:,} numbers, not the shape {found.shape}."
-        )
+    found = as_number_list(values, name, MOST_PENALTIES)
     if (bad := ~((found >= 0) & (found < np.inf))).any():
         i = bad.argmax()
         raise InputError(f"{name}[{i}] is {found[i]:g}. They must be finite and not negative.")
@@ -106,7 +109,8 @@ def _checked(values: Any, name: str) -> np.ndarray:
 
 
 def decomposition(source: RidgeSource, scale: bool) -> Decomposition:
-    (table, responses, _, several, _), weights = source.model, source.row_weights
+    table, responses, _, several, _ = source.model
+    weights = source.row_weights
     if table.shape[-2] < 2:
         raise InputError("A regression needs at least 2 rows, but the table has 1.")
     runtime = source.runtime(together=True)
@@ -150,8 +154,8 @@ def _check_predictors(model: Model, parts: Decomposition) -> list[str]:
 
     def which(flags: np.ndarray) -> str:
         flags = flags.reshape(table.shape[0] if table.is_stack else 1, -1, flags.shape[-1])[:, 0]
-        names = pick(table.column_names, np.flatnonzero(flags.any(axis=0)))
-        return named("predictor", names) + in_members(table, flags.any(axis=1))
+        names = flagged("predictor", table.column_names, flags)
+        return names + in_members(table, flags.any(axis=1))
 
     if not table.is_stack and not np.any(parts.rank):
         raise InputError(
@@ -159,10 +163,9 @@ def _check_predictors(model: Model, parts: Decomposition) -> list[str]:
         )
     if not parts.factor.all():
         notes.append(f"Constant {which(parts.factor == 0)}: left out, with a coefficient of 0.")
-        warn(notes[0])
     if not (np.any(parts.effects, axis=-1) | (parts.residual > 0)).all():
         notes.append("A response does not vary, so all its coefficients are 0.")
-        warn(notes[-1])
+    warned(notes)
     if np.any(parts.freedom < 1):
         notes.append("Least squares fits exactly, and penalty 0 gives its shortest solution.")
     elif np.any(parts.rank < np.count_nonzero(parts.factor, axis=-1)):
@@ -189,6 +192,7 @@ def confidence_ellipsoid(
 
     Args:
         X, y: As for `ridge`.
+        level: The chance that it covers the true coefficients.
         dims: The coefficients, by default all.
         kind: A "joint" region for `dims`; or one whose shadows are the usual "interval" of each
             coefficient, their "bonferroni" intervals, or those of "scheffe" for all coefficients.
@@ -196,8 +200,13 @@ def confidence_ellipsoid(
         options: `data`, `row_weights`, `noise_variance`, `device`, `dtype` and `progress`.
     """
     kind = choice(kind, "kind", ("joint", "interval", "bonferroni", "scheffe"))
-    level, fit = probability(level, "level"), ridge(X, y, [0], **options)
-    parts, names, p = fit.parts, tuple(fit.column_names), len(fit.column_names)
+    level = probability(level, "level")
+    intercept = flag(intercept, "intercept")
+    check_options(options, "confidence_ellipsoid", "data", "row_weights", "noise_variance", "scale")
+    fit = ridge(X, y, [0], **options)
+    parts, names = fit.parts, tuple(fit.column_names)
+    p = len(names)
+    check_memory(4 * parts.offset.size * p, "The coefficients' covariances", "Use fewer of them.")
     if np.any(parts.freedom < 1) and fit.given_noise is None:
         raise InputError(
             "Least squares fits these data exactly, which leaves no estimate of the noise. It "
@@ -210,9 +219,10 @@ def confidence_ellipsoid(
         units = np.where(parts.factor > 0, parts.factor * parts.tangled, 1)
         endless *= units[..., None] * (values < 0.5)[..., None, :]
     whole = Ellipsoid(fit.coef[..., 0, :], fit.cov[..., 0, :, :], 1, endless, names)
-    if flag(intercept, "intercept"):
+    if intercept:
         linear = np.broadcast_to(np.eye(p + 1, p, -1), (*parts.offset.shape[:-1], p + 1, p)).copy()
-        linear[..., 0, :], first = -parts.offset, np.eye(p + 1)[0]
+        linear[..., 0, :] = -parts.offset
+        first = np.eye(1, p + 1)[0]
         whole = whole.image(linear, per_table(parts.mean) * first, ("Intercept", *names))
         own = per_table(fit.noise_variance / parts.mass, 2) * np.diag(first)
         whole = replace(whole, matrix=whole.matrix + own)

@@ -9,21 +9,25 @@ import numpy as np
 
 from ..engine import axis_signs, reciprocal
 from ..engine.pairs import DISTANCES, KERNELS
-from ..engine.square import Eigenpairs
+from ..engine.square import MOST_DENSE, Eigenpairs
 from ..results.maps import Map
 from ..results.parts import Points, Spectrum
 from ..results.records import frozen
 from ..tables import InputError, Table
 from ..tables.align import new_columns
-from ..tables.arguments import choice, flag, is_number, whole_number
+from ..tables.arguments import flag, is_number, positive, whole_number, word
 from ..tables.errors import warn
-from ..tables.table import pick
+from ..tables.limits import check_limit, check_memory
 from ..transforms import Standardization
-from ..transforms.similarity import PRECOMPUTED
+from ..transforms.similarity import INNER_PRODUCTS, PRECOMPUTED
 from .classical import classical, corrected
 from .path import How
-from .proximities import FEW, Job, job_of
+from .proximities import FEW, MOST_HELD, Job, check_paired, job_of
+from .square import check_eigenpairs
 from .stress import least_stress
+
+MOST_STARTS = 1000
+MOST_DEGREE = 1000
 
 
 def mds(
@@ -47,6 +51,7 @@ def mds(
     Args:
         D: A matrix of distances or one of its triangles, SciPy's condensed form, or with a
             `distance` a table of data.
+        rank: The number of axes. It is lowered to the number of positive eigenvalues.
         distance: "euclidean", "clark", "sqrt-manhattan", "bray-curtis", "gower" or "sqrt-gower".
         method: "classical", or "smacof" for the least stress.
         correction: "cailliez" adds a constant to the distances, and "lingoes" to their squares,
@@ -58,54 +63,69 @@ def mds(
             600 objects, and otherwise 1.
         device, dtype, progress: As for `pca`.
     """
-    method = choice(str(method).lower(), "method", ("classical", "smacof"))
-    correction = (
-        ""
-        if correction is None
-        else choice(str(correction).lower(), "correction", ("cailliez", "lingoes"))
-    )
-    if correction and method == "smacof":
-        raise InputError("A correction is for classical scaling. SMACOF needs none.")
-    kind = (
-        PRECOMPUTED
-        if distance is None
-        else str(distance).lower().replace("_", "-").replace("braycurtis", "bray-curtis")
-    )
-    job = job_of(
-        D,
-        choice(kind, "distance", (*DISTANCES, PRECOMPUTED)),
-        True,
-        scale,
-        (0, 0, 0),
-        How(device, dtype, progress),
-    )
-    rank, constant = whole_number(rank, "rank"), 0.0
-    if correction:
-        job, constant = corrected(job, correction)
-    found, means = classical(job, rank, flag(spectrum, "spectrum"))
+    rank = whole_number(rank, "rank")
+    kind = PRECOMPUTED
+    if distance is not None:
+        kind = word(distance, "distance", (*DISTANCES, PRECOMPUTED), {"braycurtis": "bray-curtis"})
+    by_stress = word(method, "method", ("classical", "smacof")) == "smacof"
+    if correction is not None:
+        correction = word(correction, "correction", ("cailliez", "lingoes"))
+        if by_stress:
+            raise InputError("A correction is for classical scaling. SMACOF needs none.")
+    spectrum = flag(spectrum, "spectrum")
+    starts = None if starts is None else whole_number(starts, "starts", most=MOST_STARTS)
+    seed = whole_number(seed, "seed", 0)
+
+    def check_count(n: int) -> None:
+        _check_axes(n, kind, rank, spectrum)
+        if by_stress:
+            check_paired(n)
+            numbers = 8 * (starts or 1) * n * min(rank, n)
+            check_memory(numbers, "SMACOF's maps", "Use fewer starts or axes.")
+        if correction == "cailliez" and kind not in ("euclidean", PRECOMPUTED):
+            check_limit(n, MOST_HELD, "objects", "Cailliez's correction from data")
+
+    job = job_of(D, kind, True, scale, How(device, dtype, progress), check_count)
+    job, constant = corrected(job, correction) if correction else (job, 0.0)
+    found, means = classical(job, rank, spectrum)
+    if by_stress:
+        return _by_stress(job, found, means, rank, variables, starts, seed)
     if correction == "lingoes":
         found = Eigenpairs(found.values + constant, found.vectors, 0.0)
         job = job._replace(similarity=replace(job.similarity, added_to_squares=2 * constant))
         means = means - constant * (1 - 1 / len(means))
-    if method == "classical":
-        return _map(
-            "mds", job, found, means, rank, variables, correction=correction, constant=constant
-        )
-    n, s = len(means), np.sqrt(found.values[: found.vectors.shape[1]].clip(0))
-    count = whole_number((8 if n <= FEW else 1) if starts is None else starts, "starts")
-    total = job.diagonal.sum() - means.sum()
-    scores, stresses, settled = least_stress(
-        job.pairs(), found.vectors * s, 2 * n * total, count, whole_number(seed, "seed", 0)
+    return _map(
+        "mds", job, found, means, rank, variables, correction=correction or "", constant=constant
     )
-    u, s, _ = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
+
+
+def _check_axes(n: int, kind: str, rank: int, spectrum: bool) -> None:
+    if spectrum:
+        check_limit(n, MOST_DENSE, "objects", "spectrum=True")
+    elif kind not in INNER_PRODUCTS:
+        check_eigenpairs(n, rank)
+
+
+def _by_stress(
+    job: Job,
+    first: Eigenpairs,
+    means: np.ndarray,
+    rank: int,
+    variables: Any,
+    starts: int | None,
+    seed: int,
+) -> Map:
+    n, kept = first.vectors.shape
+    start = first.vectors * np.sqrt(first.values[:kept].clip(0))
+    total = 2 * n * (job.diagonal.sum() - means.sum())
+    count = starts or (8 if n <= FEW else 1)
+    scores, stresses, settled = least_stress(job.pairs(), start, total, count, seed)
     if not settled:
         warn("The stress was still falling when the iteration stopped.")
-    own: dict[str, Any] = {
-        "stress": float(stresses.min()),
-        "stresses": frozen(stresses),
-        "settled": settled,
-    }
-    return _map("mds", job, Eigenpairs(np.r_[s * s, 0], u, 0.0), means, rank, variables, **own)
+    u, s, _ = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
+    found = Eigenpairs(np.r_[s * s, 0], u, 0.0)
+    own = {"stress": float(stresses.min()), "stresses": frozen(stresses), "settled": settled}
+    return _map("mds", job, found, means, rank, variables, **own)
 
 
 def kernel_pca(
@@ -126,27 +146,28 @@ def kernel_pca(
     """The principal components of the rows in a kernel's space.
 
     Args:
+        X: A complete table, or the square matrix of a "precomputed" kernel.
         kernel: "rbf", exp(-gamma d^2); "laplacian", exp(-gamma times the Manhattan distance);
             "polynomial", (gamma x'y + constant)^degree; "linear"; or "precomputed".
         gamma: By default the reciprocal of the sum of the columns' variances, or for "laplacian"
             of their standard deviations.
-        variables, scale, spectrum, device, dtype, progress: As for `mds`.
+        degree, constant: Of the polynomial kernel.
+        rank, variables, scale, spectrum, device, dtype, progress: As for `mds`.
     """
-    kind = choice(
-        "polynomial" if kernel == "poly" else str(kernel).lower(), "kernel", (*KERNELS, PRECOMPUTED)
-    )
-    if not (gamma is None or (is_number(gamma) and gamma > 0)) or not is_number(constant):
-        raise InputError(
-            f"gamma must be positive and constant a number, not {gamma!r} and {constant!r}."
-        )
-    given = gamma or 0, whole_number(degree, "degree"), constant
-    job, rank = (
-        job_of(X, kind, False, scale, given, How(device, dtype, progress)),
-        whole_number(rank, "rank"),
-    )
-    return _map(
-        "kernel_pca", job, *classical(job, rank, flag(spectrum, "spectrum")), rank, variables
-    )
+    rank = whole_number(rank, "rank")
+    kind = word(kernel, "kernel", (*KERNELS, PRECOMPUTED), {"poly": "polynomial"})
+    gamma = 0 if gamma is None else positive(gamma, "gamma")
+    degree = whole_number(degree, "degree", most=MOST_DEGREE)
+    if not is_number(constant):
+        raise InputError(f"constant must be a number, not {constant!r}.")
+    spectrum = flag(spectrum, "spectrum")
+
+    def check_count(n: int) -> None:
+        _check_axes(n, kind, rank, spectrum)
+
+    how = How(device, dtype, progress)
+    job = job_of(X, kind, False, scale, how, check_count, (gamma, degree, constant))
+    return _map("kernel_pca", job, *classical(job, rank, spectrum), rank, variables)
 
 
 def _map(
@@ -158,8 +179,7 @@ def _map(
     variables: Any,
     **own: Any,
 ) -> Map:
-    n, values, similarity = len(means), found.values, job.similarity
-    lingoes = own.get("constant", 0) * (own.get("correction") == "lingoes")
+    n, values = len(means), found.values
     squares = job.diagonal - 2 * means + means.mean()
     floor = 64 * np.finfo(job.runtime.dtype).eps * (abs(values[0]) + n * abs(means).max() / 16)
     if job.matrix is not None and job.table.cells.dtype == np.float32:
@@ -169,40 +189,40 @@ def _map(
         raise InputError("No eigenvalue is positive, so there is nothing to map.")
     s, u = np.sqrt(values[:kept]), found.vectors[:, :kept]
     u = u - u.mean(axis=0)
-    notes = [f"The rank was lowered from {rank} to {kept}, the number of positive eigenvalues."] * (
-        kept < rank
-    )
-
-    table, scaled = Table(np.zeros((n, 0)), job.table.row_names, ()), True
-    if variables is not None:
-        table = new_columns(variables, job.table.row_names, "variables")
-    elif similarity.features is not None:
-        numeric = np.flatnonzero([not x for x in similarity.levels] or np.ones(job.table.shape[1]))
-        names = (
-            job.table.column_names
-            if len(numeric) == job.table.shape[1]
-            else pick(job.table.column_names, numeric)
+    notes = []
+    if kept < rank:
+        notes.append(
+            f"The rank was lowered from {rank} to {kept}, the number of positive eigenvalues."
         )
-        table = Table(np.asarray(job.table.cells)[:, numeric], table.row_names, names)
-        scaled = job.scaled or similarity.kind not in ("euclidean", "linear")
+
+    table, scaled = _variables(job, variables)
     transform, loadings, column_squares = _regressed(table, u * s, scaled)
     signs = axis_signs(loadings if loadings.any(axis=0).all() and len(loadings) else u)
     every = None
     if len(values) == n + 1 and "stress" not in own:
-        every = np.sort(
-            values[:-1] - lingoes * (np.arange(n) == abs(values[:-1] - lingoes).argmin())
-        )[::-1]
-    null, following = frozen(np.zeros(kept, bool)), float(np.sqrt(max(values[kept], 0)))
+        every = values[:-1].copy()
+        if own.get("correction") == "lingoes":
+            # The constant is added to all eigenvalues but the 0 that centring makes.
+            every[abs(every - own["constant"]).argmin()] -= own["constant"]
+        every = np.sort(every)[::-1]
     loss = own["stress"] ** 2 * n * squares.sum() if "stress" in own else squares.sum() - s @ s
     return Map(
-        method,
-        "form",
-        transform,
-        Spectrum(frozen(s), following, float(loss), 0.0, "eigen", null, job.runtime.dtype.name),
-        Points(job.table.row_names, frozen(u * s * signs), frozen(squares)),
-        Points(table.column_names, frozen(loadings * signs), frozen(column_squares)),
+        method=method,
+        default_scaling="form",
+        transform=transform,
+        spectrum=Spectrum(
+            singular_values=frozen(s),
+            next_singular_value=float(np.sqrt(max(values[kept], 0))),
+            loss=float(loss),
+            residual=0.0,
+            route="eigen",
+            null=frozen(np.zeros(kept, bool)),
+            dtype=job.runtime.dtype.name,
+        ),
+        rows=Points(job.table.row_names, frozen(u * s * signs), frozen(squares)),
+        columns=Points(table.column_names, frozen(loadings * signs), frozen(column_squares)),
         notes=tuple(notes),
-        similarity=similarity,
+        similarity=job.similarity,
         trace=float(squares.sum()),
         row_means=frozen(means),
         all_eigenvalues=None if every is None else frozen(every),
@@ -211,31 +231,39 @@ def _map(
     )
 
 
+def _variables(job: Job, given: Any) -> tuple[Table, bool]:
+    """Those to be drawn on the map, and whether they are standardised for it."""
+    table, similarity = job.table, job.similarity
+    if given is not None:
+        return new_columns(given, table.row_names, "variables"), True
+    if similarity.features is None:
+        return Table(np.zeros((table.shape[0], 0)), table.row_names, ()), True
+    if any(similarity.levels):
+        table = table.take(columns=np.flatnonzero([not own for own in similarity.levels]))
+    return table, job.scaled or similarity.kind not in INNER_PRODUCTS
+
+
 def _regressed(
     table: Table, scores: np.ndarray, scaled: bool
 ) -> tuple[Standardization, np.ndarray, np.ndarray]:
     """Each variable's regression on the scores, over the rows in which it is observed."""
-    z = np.array(table.cells, float)
-    if table.is_stack or np.isinf(z).any():
-        raise InputError("variables must be one table of finite numbers or NaN.")
+    if table.is_stack:
+        raise InputError("variables must be one table, not a stack.")
+    z = table.held(3).copy()
+    replace(table, cells=z).check_range(by_column=scaled)
     seen = z == z
     counts = seen.sum(axis=0)
     z -= (origin := np.nan_to_num(np.fmax.reduce(z, initial=np.nan)))
     z[~seen] = 0
     z -= (mean := z.sum(axis=0) / counts.clip(1)) * seen
-    scale = (
-        np.sqrt(np.einsum("ij,ij->j", z, z) / (counts - 1).clip(1))
-        if scaled
-        else np.ones(len(mean))
-    )
+    scale = np.ones(len(mean))
+    if scaled:
+        scale = np.sqrt(np.einsum("ij,ij->j", z, z) / (counts - 1).clip(1))
     z *= reciprocal(scale)
     loadings = z.T @ scores / np.square(scores).sum(axis=0)
     for j in np.flatnonzero((counts < len(z)) & (counts > 0)):
         own = scores[seen[:, j]]
         loadings[j] = np.linalg.lstsq(own - own.mean(axis=0), z[seen[:, j], j])[0]
     squares = np.einsum("ij,ij->j", z, z) * (len(z) - 1) / (counts - 1).clip(1)
-    return (
-        Standardization("columns", scaled, frozen(origin + mean), frozen(scale)),
-        loadings,
-        squares,
-    )
+    transform = Standardization("columns", scaled, frozen(origin + mean), frozen(scale))
+    return transform, loadings, squares

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..engine import Runtime, axis_signs
-from ..engine.square import Operator, Parts, leading_eigenpairs, split
+from ..engine.square import MOST_DENSE, Operator, Parts, leading_eigenpairs, split
 from ..results.records import frozen
 from ..results.square import Hermitian, Skew, Symmetric
 from ..tables import InputError, Table
 from ..tables.arguments import choice, whole_number
 from ..tables.coverage import complete
-from ..tables.square import as_square, symmetrized
+from ..tables.limits import check_limit, check_memory
+from ..tables.square import as_square, seems_symmetric, symmetrized
 from .path import How
 
-MOST_OBJECTS = 2**16
 FEW = 100
 """Objects, up to which all planes are found by default."""
 
@@ -39,17 +39,23 @@ def symmetric(
         center: False, "grand" for the mean of all cells, or "both" for rows' and columns' means.
         device, dtype, progress: As for `pca`.
     """
-    table, rank, runtime = _prepared(S, whole_number(rank, "rank"), How(device, dtype, progress))
+    rank = whole_number(rank, "rank")
     centring = choice(center, "center", (False, "grand", "both")) or "none"
+    table, rank, runtime = _prepared(S, rank, How(device, dtype, progress))
     try:
         values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, True)
     except _Doubt:
         table = symmetrized(table)
         values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, False)
     kept = _nonzero(values[: vectors.shape[1]], runtime, 2 * len(offsets) * abs(offsets).max())
-    parts = frozen(values[:kept]), frozen((vectors * axis_signs(vectors))[:, :kept])
     return Symmetric(
-        table.row_names, *parts, total, centring, frozen(offsets), float(abs(values[kept]))
+        names=table.row_names,
+        eigenvalues=frozen(values[:kept]),
+        vectors=frozen((vectors * axis_signs(vectors))[:, :kept]),
+        total=total,
+        center=centring,
+        offsets=frozen(offsets),
+        following=float(abs(values[kept])),
     )
 
 
@@ -58,11 +64,15 @@ class _Doubt(Exception):
 
 
 def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: bool) -> tuple:
-    """Comparing a large matrix with its transpose costs more than its eigenvectors. If `wary`, the
-    first product does that instead: for generic x and y, xSy equals ySx only if S is symmetric."""
+    """If `wary`, the first product also tests for symmetry, which then needs no pass of its own."""
     cells, n = table.cells, table.shape[0]
-    means = np.zeros(n) if center == "none" else np.einsum("ij->i", cells, dtype=float) / n
-    offsets = (means if center == "both" else means.mean()) - means.mean() / 2 + np.zeros(n)
+    with np.errstate(all="ignore"):
+        means = (
+            np.zeros(n)
+            if center == "none"
+            else np.einsum("ij->i", cells, dtype=float, casting="unsafe") / n
+        )
+        offsets = (means if center == "both" else means.mean()) - means.mean() / 2 + np.zeros(n)
     operator = Operator(cells, runtime, None if center == "none" else offsets)
     totals: list[float] = []
 
@@ -71,7 +81,7 @@ def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: 
         if not totals:
             totals.append(float(squares.sum()))
             small = np.einsum("ai,bi->ab", product, rows)
-            if wary and not abs(small - small.T).max() <= 1e-14 * np.sqrt(totals[0] / n):
+            if wary and not seems_symmetric(small, small.T):
                 raise _Doubt
             _check_range(table, totals[0])
         return product
@@ -104,7 +114,9 @@ def skew(
         device, dtype, progress: As for `pca`.
     """
     table, rank, runtime = _prepared(O, rank, How(device, dtype, progress))
-    parts, n = _parts(table, True, runtime), table.shape[0]
+    n = table.shape[0]
+    check_memory(2 * n * n, f"The skew part of {n:,} objects")
+    parts = _parts(table, True, runtime)
     if parts.skew is None or not parts.skew_squares > 1e-29 * parts.symmetric_squares:
         raise InputError("The matrix is symmetric, so it has no skew part. Use jb.symmetric.")
     matrix, operator = parts.skew, Operator(parts.skew, runtime)
@@ -131,14 +143,13 @@ def hermitian(
 ) -> Hermitian:
     """Escoufier and Grorud's planes of S + iA, which show the symmetric and skew parts together.
 
-    The arguments are those of `skew`, but the diagonal must be there.
+    Args:
+        O, rank, device, dtype, progress: As for `skew`, but the diagonal must be there.
     """
     table, rank, runtime = _prepared(O, rank, How(device, dtype, progress))
-    cells, parts, operator = (
-        table.cells,
-        _parts(table, False, runtime),
-        Operator(table.cells, runtime),
-    )
+    cells = table.cells
+    parts = _parts(table, False, runtime)
+    operator = Operator(cells, runtime)
 
     def multiply(z: np.ndarray) -> np.ndarray:
         left, right, _ = operator.times(z, both=True)
@@ -151,22 +162,23 @@ def hermitian(
         multiply, whole, len(cells), min(rank, len(cells)), runtime, by_size=True, real=False
     )
     kept = _nonzero(values[: vectors.shape[1]], runtime)
-    return Hermitian(
-        table.row_names,
-        frozen(values[:kept]),
-        frozen(_turned(vectors[:, :kept])),
-        *parts[1:],
-        table,
-    )
+    vectors = _turned(vectors[:, :kept])
+    return Hermitian(table.row_names, frozen(values[:kept]), frozen(vectors), *parts[1:], table)
 
 
 def _prepared(data: Any, rank: int | None, how: How) -> tuple[Table, int, Runtime]:
     table = as_square(data)
-    if (n := table.shape[0]) > MOST_OBJECTS:
-        raise InputError(f"This is limited to {MOST_OBJECTS:,} objects, not {n:,}.")
-    table = replace(table, cells=np.asarray(table.cells))
+    n = table.shape[0]
     rank = (n if n <= FEW else 1) if rank is None else whole_number(rank, "rank")
+    check_eigenpairs(n, rank)
     return table, rank, how.runtime(table).alone
+
+
+def check_eigenpairs(n: int, rank: int) -> None:
+    """An iteration needs room for 24 vectors an axis. A higher rank needs a full decomposition."""
+    if n > MOST_DENSE:
+        check_limit(min(rank, n), (n - 1) // 24 - 1, "axes", f"A matrix of {n:,} objects")
+        check_memory(30 * rank * n, f"Rank {rank:,} of {n:,} objects", "Ask for a lower one.")
 
 
 def _parts(table: Table, is_skew: bool, runtime: Runtime) -> Parts:
@@ -184,11 +196,10 @@ def _parts(table: Table, is_skew: bool, runtime: Runtime) -> Parts:
 
 
 def _check_range(table: Table, squares: float) -> None:
-    if (
-        not 1e-280 < squares < 1e280
-        and (squares or abs(table.cells).max() < 1e-125)
-        and table.cells.any()
-    ):
+    if 1e-280 < squares < 1e280:
+        return
+    # Squares of 0 are either of tiny cells, or all that centring has left.
+    if squares or 0 < abs(table.cells).max() < 1e-125:
         raise table.invalid()
 
 
@@ -203,7 +214,6 @@ def _nonzero(values: np.ndarray, runtime: Runtime, taken: float = 0) -> int:
 def _turned(vectors: np.ndarray) -> np.ndarray:
     """So that each plane's farthest marker lies on its positive x axis."""
     sizes = abs(vectors)
-    leaders = vectors[
-        (sizes >= (1 - 1e-4) * sizes.max(axis=0)).argmax(axis=0), range(vectors.shape[1])
-    ]
+    farthest = (sizes >= (1 - 1e-4) * sizes.max(axis=0)).argmax(axis=0)
+    leaders = vectors[farthest, range(vectors.shape[1])]
     return vectors * (leaders.conj() / abs(leaders))

@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.pairs import Pairs
-from ..tables import InputError
 
-MOST_STEPS, MOST_STARTS = 10_000, 1000
+MOST_STEPS = 10_000
 
 
 def least_stress(
@@ -18,8 +17,6 @@ def least_stress(
     Guttman's steps get Nesterov's momentum, which is dropped wherever it raises the stress.
     `total` is the sum of all squared distances.
     """
-    if count > MOST_STARTS:
-        raise InputError(f"starts may be at most {MOST_STARTS:,}, not {count:,}.")
     n, size = len(first), np.sqrt(np.square(first).mean())
     trial = size * np.random.default_rng(seed).standard_normal((count, *first.shape))
     # A nudge parts objects that coincide, and fills an axis that classical scaling left empty.

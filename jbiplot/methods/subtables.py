@@ -35,14 +35,18 @@ def diagnose_subtable(
 ) -> Subtable:
     """Leave out the rows and columns that lie off the others' line, if the rest is then simpler.
 
-    Over half of the rows, and of the columns, must be on it. The arguments are those of `diagnose`.
+    Over half of the rows, and of the columns, must be on it.
+
+    Args:
+        Y, alpha, device, dtype, progress: As for `diagnose`, but Y is one table.
     """
-    table, alpha, how = one_table(Y), probability(alpha, "alpha"), How(device, dtype, progress)
-    whole, (n, p) = diagnosed(table, alpha, how), table.shape
-    cells, filled = (
-        np.asarray(table.cells, float),
-        np.asarray(whole.biplot.check_data().cells, float),
-    )
+    table = one_table(Y)
+    alpha = probability(alpha, "alpha")
+    how = How(device, dtype, progress)
+    n, p = table.shape
+    whole = diagnosed(table, alpha, how)
+    cells = np.asarray(table.cells, float)
+    filled = np.asarray(whole.biplot.check_data().cells, float)
     floor = float(whole.evidence.slack) / p / n
     every = np.ones(n, bool), np.ones(p, bool)
     rows, columns = every
@@ -54,7 +58,8 @@ def diagnose_subtable(
             break
 
     def cost(found: Subtable) -> float:
-        counts, off = np.r_[parameter_counts(n, p), np.inf], len(found.off_rows + found.off_columns)
+        counts = np.r_[parameter_counts(n, p), np.inf]
+        off = len(found.off_rows + found.off_columns)
         return counts[found.rest.evidence.chosen] + _PRICE * off
 
     options = [Subtable(whole, whole, *every)]
@@ -62,18 +67,19 @@ def diagnose_subtable(
     for kept in list(itertools.product(*each))[1:]:
         i, j = map(np.flatnonzero, kept)
         part = Table(cells[i][:, j], pick(table.row_names, i), pick(table.column_names, j))
-        with contextlib.suppress(InputError):
-            rest = diagnosed(part, alpha, how, quiet=True)
+        with contextlib.suppress(InputError), quietly():
+            rest = diagnosed(part, alpha, how)
             options.append(Subtable(whole, rest, frozen(kept[0]), frozen(kept[1])))
     best = min(options, key=cost)
-    (i, off_rows), (j, off_columns) = (
-        (np.flatnonzero(x), np.flatnonzero(~x)) for x in (best.kept_rows, best.kept_columns)
-    )
-    whole_table, fit = Table(filled, table.row_names, table.column_names), best.rest.biplot
-    if len(off_rows):
-        fit = fit.supplement(rows=whole_table.take(off_rows, j), **how._asdict())
-    if len(off_columns):
-        fit = fit.supplement(columns=whole_table.take(i, off_columns), **how._asdict())
+    filled_table = replace(table, cells=filled)
+    i, j = np.flatnonzero(best.kept_rows), np.flatnonzero(best.kept_columns)
+    fit = best.rest.biplot
+    if best.off_rows:
+        off = filled_table.take(np.flatnonzero(~best.kept_rows), j)
+        fit = fit.supplement(rows=off, **how._asdict())
+    if best.off_columns:
+        off = filled_table.take(i, np.flatnonzero(~best.kept_columns))
+        fit = fit.supplement(columns=off, **how._asdict())
     return replace(best, rest=replace(best.rest, biplot=fit))
 
 
@@ -86,8 +92,10 @@ def _on_line(
     """
     from scipy.special import fdtrc
 
-    (n, p), free = cells.shape, (cells == cells).sum(axis=1) - 1
-    half, kept = max(3, n // 2 + 1), np.zeros(n, bool)
+    n, p = cells.shape
+    free = (cells == cells).sum(axis=1) - 1
+    half = max(3, n // 2 + 1)
+    kept = np.zeros(n, bool)
     if half >= n or free.min() < 1:
         return ~kept
     rng, best = np.random.default_rng(0), np.inf
@@ -106,7 +114,8 @@ def _on_line(
                 line = pca(cells, 1, row_weights=kept, penalty=0, **how._asdict())
         except InputError:
             return np.ones(n, bool)
-        squares, along = np.nansum(np.square(cells - line.reconstruct()), axis=1), line.scores[:, 0]
+        squares = np.nansum(np.square(cells - line.reconstruct()), axis=1)
+        along = line.scores[:, 0]
         freedom = max(free[kept].sum() - 2 * (p - 1), 1)
         noise = max(squares[kept].sum() / freedom, floor * n * p / freedom)
         spread = 1 + 1 / kept.sum() + divide(along**2, np.square(along[kept]).sum())

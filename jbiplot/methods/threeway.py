@@ -14,12 +14,14 @@ from ..results.threeway import ThreeWay, Triadditive
 from ..tables import InputError
 from ..tables.align import find_name
 from ..tables.arguments import choice, probability, whole_number
-from ..tables.cubes import as_cube
-from ..tables.errors import warn
-from .diagnosis import diagnosed, in_memory
+from ..tables.cubes import Cube, as_cube
+from ..tables.errors import quietly, warned
+from ..tables.limits import check_memory
+from .diagnosis import diagnosed, fitted_cells, in_memory
 from .path import How
 
 MOST_RANK = 10
+MOST_STARTS = 1000
 _INNER = np.array([3, 4, 2, 0])
 """The two-way models among the lattice's, after the free one."""
 _MOST_SWEEPS = 2000
@@ -46,48 +48,54 @@ def three_way(
             most general model leaves the least mean square.
         alpha, device, dtype, progress: As for `diagnose`.
     """
-    cube, how = as_cube(data, value, factors), How(device, dtype, progress)
-    alpha, shape, seen = probability(alpha, "alpha"), cube.cells.shape, cube.cells == cube.cells
-    axes = [axis for axis in range(3) if shape[axis] > 2]
+    cube = as_cube(data, value, factors)
+    alpha = probability(alpha, "alpha")
+    along = None if along is None else find_name(cube.factors, along, "factor")
+    how = How(device, dtype, progress)
+    axes = _crossed_axes(cube)
+    with quietly():
+        each = [diagnosed(in_memory(cube.crossing(axis)), alpha, how) for axis in axes]
+    if along is None:
+        axis = axes[np.argmin([x.evidence.loss[4] / x.evidence.df[4] for x in each])]
+    else:
+        axis = cube.factors.index(along)
+    y = np.moveaxis(cube.cells, axis, 2)
+    k, w, r = y.shape
+    seen = y == y
+    inner = np.r_[k * w, parameter_counts(k, w)[_INNER]]
+    df = seen.sum() - np.r_[inner + 2 * r - 2, inner + r - 1]
+    if df[0] < 1 or not seen.any(axis=2).all():
+        raise InputError(f"Too few cells are observed for a lattice along {cube.factors[axis]!r}.")
+    fits, settled = _lattice(y, how.runtime(cube.crossing(axis)).alone)
+    notes = [] if settled else ["Some fits of the lattice were still improving when they stopped."]
+    return ThreeWay(
+        factors=cube.factors,
+        levels=cube.levels,
+        diagnoses=tuple(each),
+        along=cube.factors[axis],
+        alpha=alpha,
+        total=float(each[0].evidence.left[0]),
+        loss=frozen(np.nansum(np.square(y - fits), axis=(1, 2, 3))),
+        df=frozen(df),
+        fits=frozen(np.moveaxis(fits, 3, axis + 1)),
+        slack=float(each[0].evidence.slack),
+        notes=tuple(warned(notes)),
+    )
+
+
+def _crossed_axes(cube: Cube) -> list[int]:
+    """The factors with enough levels to be a crossing's columns."""
+    axes = [axis for axis, levels in enumerate(cube.levels) if len(levels) > 2]
     if not axes:
         raise InputError("A 2 x 2 x 2 table is too small to tell the models apart.")
     for axis in axes:
-        if (few := seen.sum(axis=axis) < 2).any():
+        if (few := (cube.cells == cube.cells).sum(axis=axis) < 2).any():
             where = cube.crossing(axis).row_names[few.argmax()]
             raise InputError(
                 f"{where!r} is observed at fewer than 2 levels of {cube.factors[axis]!r}, which "
-                "its "
-                "crossing needs. Leave out one of its levels, or use jb.triadditive."
+                "its crossing needs. Leave out one of its levels, or use jb.triadditive."
             )
-    each = [diagnosed(in_memory(cube.crossing(axis)), alpha, how, quiet=True) for axis in axes]
-    squares = [x.evidence.loss[4] / x.evidence.df[4] for x in each]
-    axis = (
-        axes[np.argmin(squares)]
-        if along is None
-        else cube.factors.index(find_name(cube.factors, along, "factor"))
-    )
-    y = np.moveaxis(cube.cells, axis, 2)
-    (k, w, r), runtime = y.shape, how.runtime(cube.crossing(axis)).alone
-    inner = np.r_[k * w, parameter_counts(k, w)[_INNER]]
-    df = seen.sum() - np.r_[inner + 2 * r - 2, inner + r - 1]
-    if df[0] < 1 or not (y == y).any(axis=2).all():
-        raise InputError(f"Too few cells are observed for a lattice along {cube.factors[axis]!r}.")
-    fits, settled = _lattice(y, runtime)
-    notes = ["Some fits of the lattice were still improving when they stopped."] * (not settled)
-    for note in notes:
-        warn(note)
-    own = each[0].evidence
-    loss = frozen(np.nansum(np.square(y - fits), axis=(1, 2, 3)))
-    parts = (
-        float(own.left[0]),
-        loss,
-        frozen(df),
-        frozen(np.moveaxis(fits, 3, axis + 1)),
-        float(own.slack),
-    )
-    return ThreeWay(
-        cube.factors, cube.levels, tuple(each), cube.factors[axis], alpha, *parts, tuple(notes)
-    )
+    return axes
 
 
 def _lattice(y: np.ndarray, runtime: Runtime) -> tuple[np.ndarray, bool]:
@@ -98,21 +106,18 @@ def _lattice(y: np.ndarray, runtime: Runtime) -> tuple[np.ndarray, bool]:
     """
     seen, level = y == y, np.nanmean(y, axis=(0, 1))
     z = np.where(seen, y - level, 0)
-    (k, w, r), total = y.shape, np.square(z).sum()
+    r = y.shape[2]
+    total = np.square(z).sum()
     slopes = np.full((10, r), r**-0.5)
     slopes[:5] = np.linalg.eigh(np.einsum("kwr,kws->rs", z, z))[1][:, -1]
-    fits, loss, constrained = np.zeros((10, k, w, r)), np.full(10, np.inf), np.arange(10) % 5 > 0
+    fits, loss = np.zeros((10, *y.shape)), np.full(10, np.inf)
+    constrained = np.arange(10) % 5 > 0
     for _ in range(_MOST_SWEEPS):
         filled = np.where(seen, z, fits)
         filled -= (means := filled.mean(axis=(1, 2), keepdims=True))
         tables = np.einsum("mkwr,mr->mkw", filled, slopes)
-        found, own = (
-            fit_models(tables[constrained], False, runtime),
-            (np.arange(8), np.tile(_INNER, 2)),
-        )
-        tables[constrained] = (
-            found.offset[own][:, None, None] + found.rows[own].mT @ found.columns[own]
-        )
+        found = fit_models(tables[constrained], False, runtime)
+        tables[constrained] = fitted_cells(found, np.tile(_INNER, 2))
         products = np.einsum("mkwr,mkw->mr", filled, tables)
         products[5:] = slopes[5:] * np.square(tables[5:]).sum(axis=(1, 2))[:, None]
         weights = divide(products, np.square(tables).sum(axis=(1, 2))[:, None])
@@ -147,25 +152,24 @@ def triadditive(
         starts: One is from the crossings' SVDs, and the others are random, from the `seed`.
         device, dtype, progress: As for `pca`.
     """
-    cube, rank = as_cube(data, value, factors), whole_number(rank, "rank")
+    cube = as_cube(data, value, factors)
+    rank = whole_number(rank, "rank")
     center = choice(center, "center", (False, "grand", "main", "interactions")) or "none"
-    y, runtime = cube.cells, How(device, dtype, progress).runtime(cube.crossing(2)).alone
-    seen = y == y
-    if (
-        rank > MOST_RANK
-        or rank * (sum(y.shape) - 2) > seen.sum()
-        or whole_number(starts, "starts") > 1000
-    ):
-        most = min(MOST_RANK, seen.sum() // (sum(y.shape) - 2))
-        raise InputError(f"This table supports a rank of up to {most}, from up to 1,000 starts.")
+    starts = whole_number(starts, "starts", most=MOST_STARTS)
+    rng = np.random.default_rng(whole_number(seed, "seed", 0))
+    y = cube.cells
+    if rank > (most := min(MOST_RANK, np.count_nonzero(y == y) // (sum(y.shape) - 2))):
+        raise InputError(f"This table supports a rank of up to {most}, not {rank}.")
+    check_memory(4 * starts * rank * sum(y.shape), "The starts", "Use fewer of them.")
+    crossing = cube.crossing(2)
+    crossing.check_range()
+    runtime = How(device, dtype, progress).runtime(crossing).alone
     offsets = _effects(y, center)
     z = y - offsets
     if (total := float(np.nansum(z * z))) <= 1e-26 * np.nansum(y * y):
         raise InputError(f"Nothing is left to fit after center={center!r}.")
 
-    guesses = np.random.default_rng(whole_number(seed, "seed", 0)).normal(
-        size=(starts, rank, sum(y.shape[1:]))
-    )
+    guesses = rng.normal(size=(starts, rank, sum(y.shape[1:])))
     for axis, part in zip((1, 2), np.split(guesses[0], [y.shape[1]], axis=1), strict=True):
         if y.shape[axis] <= 2000:
             flat = np.moveaxis(np.nan_to_num(z), axis, 0).reshape(y.shape[axis], -1)
@@ -183,11 +187,18 @@ def triadditive(
         )
     elif not found.converged:
         notes.append("The fit was still improving when it stopped.")
-    for note in notes:
-        warn(note)
-    terms = frozen(sizes[order] * np.sqrt(total)), tuple(map(frozen, (a, b, c)))
-    measures: Any = total, float(found.loss) * total, bool(found.converged), tuple(notes)
-    return Triadditive(cube.factors, cube.levels, *terms, center, frozen(offsets), *measures)
+    return Triadditive(
+        factors=cube.factors,
+        levels=cube.levels,
+        sizes=frozen(sizes[order] * np.sqrt(total)),
+        vectors=(frozen(a), frozen(b), frozen(c)),
+        center=center,
+        offsets=frozen(offsets),
+        total=total,
+        loss=float(found.loss) * total,
+        converged=bool(found.converged),
+        notes=tuple(warned(notes)),
+    )
 
 
 def _effects(y: np.ndarray, center: str) -> np.ndarray:
@@ -197,9 +208,8 @@ def _effects(y: np.ndarray, center: str) -> np.ndarray:
     for _ in range(_MOST_SWEEPS):
         before = fit
         for axes in kinds.get(center, [0, 1, 2]):
-            fit = fit + divide(
-                *(x.sum(axes, keepdims=True) for x in (np.where(seen, y - fit, 0), seen))
-            )
+            sums = np.where(seen, y - fit, 0).sum(axes, keepdims=True)
+            fit = fit + divide(sums, seen.sum(axes, keepdims=True))
         if abs(fit - before).max() <= 1e-14 * np.nanmax(abs(y)):
             break
     return fit

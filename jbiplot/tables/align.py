@@ -1,13 +1,14 @@
 """Matching weights, groups and new data to the rows and columns of a table."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arrays import as_source
-from .convert import as_numbers, as_table, index_names, is_pandas
+from .convert import as_numbers, as_table, index_names, is_pandas, shape_of
 from .errors import InputError, counted, listing, named
 from .table import Names, Table
 
@@ -53,11 +54,11 @@ def per_row(values: Any, rows: Names, what: str, noun: str = "row") -> Any:
     if is_pandas(values, "Series"):
         order = order_of(index_names(values.index), rows, noun, what)
         values = values if order is None else values.iloc[order]
-    shape = getattr(values, "shape", None) or np.shape(np.asarray(values, dtype=object))
+    shape = shape_of(values)
     if not shape or shape[-1] != len(rows):
         raise InputError(
             f"{what} needs one value for each of the table's {counted(len(rows), noun)}, but "
-            + (f"its shape is {tuple(shape)}." if shape else f"it is {values!r}.")
+            + (f"its shape is {shape}." if shape else f"it is {values!r}.")
         )
     return values
 
@@ -84,6 +85,12 @@ def _member(index: Any) -> str:
     return f" in table {index[0]} of the stack" if len(index) else ""
 
 
+def is_one_row(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return data.ndim == 1
+    return isinstance(data, list | tuple) and len(data) > 0 and not shape_of(data[0])
+
+
 def new_rows(data: Any, columns: Names) -> Table:
     """Rows to add to a fit, in the order of its columns. Further named columns are ignored."""
     if is_pandas(data, "Series"):
@@ -91,7 +98,10 @@ def new_rows(data: Any, columns: Names) -> Table:
     elif isinstance(data, dict):
         import pandas as pd
 
-        data = pd.DataFrame({name: np.atleast_1d(value) for name, value in data.items()})
+        try:
+            data = pd.DataFrame({name: np.atleast_1d(value) for name, value in data.items()})
+        except ValueError:
+            raise InputError("The new table's columns must be lists of one length.") from None
     if is_pandas(data, "DataFrame"):
         own = index_names(data.columns)
         if not is_unnamed(columns) or set(own) == set(columns):
@@ -100,7 +110,7 @@ def new_rows(data: Any, columns: Names) -> Table:
     elif hasattr(data, "select") and hasattr(data, "columns") and not is_unnamed(columns):
         match(getattr(data, "column_names", data.columns), columns, "column", "The new table")
         data = data.select(list(columns))
-    elif isinstance(data, list | tuple | np.ndarray) and len(data) and np.ndim(data[0]) == 0:
+    elif is_one_row(data):
         data = as_numbers(data, "The new row")[None]
     table = as_table(data)
     if not is_unnamed(table.column_names) and not is_unnamed(columns):
@@ -129,9 +139,7 @@ def new_columns(data: Any, rows: Names, what: str = "The new table") -> Table:
         data = data[:, None] if data.ndim == 1 else data
     table = as_table(data)
     if table.shape[-2] != len(rows):
-        raise InputError(
-            f"The new table has {counted(table.shape[-2], 'row')}, but the fit {len(rows)}."
-        )
+        raise InputError(f"{what} has {counted(table.shape[-2], 'row')}, but the fit {len(rows)}.")
     return table
 
 
@@ -141,8 +149,12 @@ def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
     Whole numbers are names where the names are numbers, and positions otherwise.
     """
     if isinstance(chosen, slice):
-        return np.arange(len(names))[chosen]
-    items = [chosen] if isinstance(chosen, str) or not np.iterable(chosen) else list(chosen)
+        try:
+            return np.arange(len(names))[chosen]
+        except (TypeError, ValueError):
+            raise InputError(f"A slice of {noun}s needs positions, not {chosen!r}.") from None
+    items: Any = [chosen] if isinstance(chosen, str) or not np.iterable(chosen) else chosen
+    items = items if isinstance(items, range) else list(items)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         return np.flatnonzero(per_row(chosen, names, "The mask", noun))
     lookup: dict[Any, list[int]] = {}
@@ -184,7 +196,8 @@ def _spellings(item: Any) -> list[Any]:
     """How a label may have been written down: dates and tuples become text."""
     if isinstance(item, tuple | list):
         return [" ".join(map(str, item))]
-    return [item, str(item), str(item).removesuffix(" 00:00:00")]
+    texts = [str(item), str(item).removesuffix(" 00:00:00")]
+    return [item, *texts] if isinstance(item, Hashable) else texts
 
 
 class Split(NamedTuple):
@@ -221,7 +234,7 @@ def split_off(table: Table, weights: np.ndarray | None, rows: Any, columns: Any)
 
 def _mask(chosen: Any, names: Names, noun: str) -> np.ndarray:
     if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-        return per_row(chosen, names, "The mask", noun)
+        return per_row(chosen.ravel(), names, "The mask", noun)
     mask = np.zeros(len(names), bool)
     if chosen is not None:
         mask[positions_of(chosen, names, noun)] = True

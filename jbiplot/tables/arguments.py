@@ -1,16 +1,20 @@
 """Checks of the plain arguments that many calls share."""
 
 import numbers
+import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, named
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
+def whole_number(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} is limited to {most:,}, not {int(value):,}.")
     return int(value)
 
 
@@ -23,18 +27,44 @@ def flag(value: Any, name: str) -> bool:
 def choice(value: Any, name: str, options: Any) -> Any:
     if not isinstance(value, str | bool | np.bool_) or value not in options:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
-    return value
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def word(value: Any, name: str, options: Any, aliases: dict[str, str] | None = None) -> str:
+    """A `choice` in any letter case, with - or _ between its parts."""
+    if isinstance(value, str):
+        value = value.lower().replace("_", "-")
+        value = (aliases or {}).get(value, value)
+    return choice(value, name, options)
 
 
 def is_number(value: Any) -> bool:
-    return (
-        isinstance(value, numbers.Real)
-        and not isinstance(value, bool)
-        and bool(np.isfinite(float(value)))
-    )
+    """Whether it is real and finite as a float."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return False
+    number: Any = value if isinstance(value, int) else float(value)
+    return abs(number) <= sys.float_info.max
+
+
+def positive(value: Any, name: str) -> float:
+    if not is_number(value) or value <= 0:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def not_negative(value: Any, name: str) -> float:
+    if not is_number(value) or value < 0:
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+    return float(value)
 
 
 def probability(value: Any, name: str) -> float:
     if not is_number(value) or not 0 < value < 1:
         raise InputError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}.")
     return float(value)
+
+
+def check_options(options: Iterable[str], call: str, *known: str) -> None:
+    """Of a call that passes them on. `device`, `dtype` and `progress` are always known."""
+    if unknown := set(options) - {*known, "device", "dtype", "progress"}:
+        raise InputError(f"{call} has no {named('option', sorted(unknown))}.")

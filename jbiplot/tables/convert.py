@@ -1,5 +1,6 @@
 """Arrays, frames and lists of them become a `Table`."""
 
+import contextlib
 import numbers
 import os
 import sys
@@ -10,7 +11,8 @@ import numpy as np
 
 from .arrays import as_source, plain_tensor
 from .errors import InputError, named
-from .layout import MISSING, is_number
+from .limits import MOST_DENSE_CELLS, check_limit, check_memory
+from .notation import first_word
 from .table import ColumnStore, Names, Table
 
 _COPY_BELOW = 2**22
@@ -87,6 +89,8 @@ def _from_array(data: Any) -> Table:
 def as_numbers(data: Any, what: str) -> np.ndarray:
     """A real NumPy array in its own precision. Masked cells become NaN; text is never parsed."""
     data = plain_tensor(data)
+    if isinstance(data, range):
+        check_memory(4 * ((data.stop - data.start) // data.step), what, "Give fewer numbers.")
     source = None if isinstance(data, np.ndarray) else as_source(data)
     try:
         array = np.asarray(data if source is None else source)
@@ -94,12 +98,17 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
         raise
     except ValueError:
         raise InputError(f"{what} has parts of unequal length.") from None
+    check_limit(array.size, MOST_DENSE_CELLS, "cells", "An array in memory")
     if array.dtype.kind == "O":
+        check_memory(array.size, what)
         for index, value in np.ndenumerate(array):
             if value is not None and not isinstance(value, numbers.Real | np.bool_):
                 where = f" at {list(index)}" if index else ""
                 raise InputError(f"{what} must hold numbers, but holds {value!r:.60}{where}.")
-        array = array.astype(np.float64)
+        try:
+            array = array.astype(np.float64)
+        except OverflowError:
+            raise InputError(f"{what} holds a number beyond 1e308. Rescale it.") from None
     elif array.dtype.name == "bfloat16":
         array = array.astype(np.float32)
     elif array.dtype.kind not in "fiub":
@@ -109,25 +118,53 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
     return array
 
 
-def check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
+def as_number_list(values: Any, name: str, most: int) -> np.ndarray:
+    """One number, or a list of them."""
+    found = np.atleast_1d(as_numbers(values, name))
+    if found.ndim != 1 or not 0 < len(found) <= most or found.dtype == bool:
+        raise InputError(
+            f"{name} needs a list of 1 to {most:,} numbers, not {found.dtype} values of shape "
+            f"{found.shape}."
+        )
+    return found.astype(np.float64)
+
+
+def shape_of(data: Any) -> tuple[int, ...]:
+    """NumPy's, in which parts of unequal length count as single items."""
+    if hasattr(data, "shape"):
+        return tuple(data.shape)
+    if isinstance(data, range):
+        return (len(data),)
+    try:
+        return np.asarray(data, dtype=object).shape
+    except ValueError:
+        return (len(data),)
+
+
+def check_names(names: Names) -> None:
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"Duplicate {named('column name', repeated)}. Make the names unique.")
-    if not all(numeric):
-        others = [name for name, ok in zip(names, numeric, strict=True) if not ok]
-        cells = [] if frame is None else frame[list(frame.columns)[numeric.index(False)]].to_list()
-        raise InputError(
-            f"Non-numeric {named('column', others)}{_example(cells)}. Text is never read as "
-            "numbers: correct it, drop the column, or use it for row names or groups "
-            "(--drop, --row-names or --groups on the command line)."
-        )
 
 
-def _example(cells: list[Any]) -> str:
-    """The first cell of a text column that is not a number, which is often just a slip."""
-    texts = ((i, cell) for i, cell in enumerate(cells) if isinstance(cell, str))
-    found = next((x for x in texts if x[1] not in MISSING and not is_number(x[1])), None)
-    return f" ({found[1]!r:.40} in data row {found[0] + 1})" if found else ""
+def check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
+    check_names(names)
+    if all(numeric):
+        return
+    others = [name for name, ok in zip(names, numeric, strict=True) if not ok]
+    cells = frame[list(frame.columns)[numeric.index(False)]].to_list()
+    message = (
+        f"Non-numeric {named('column', others)}{first_word(cells)}. Text is never read as "
+        "numbers: correct it, drop the column, or use it for row names or groups "
+        "(--drop, --row-names or --groups on the command line)."
+    )
+    if is_pandas(frame, "DataFrame"):
+        from .long import long_hint
+
+        # Cells that cannot be hashed, such as lists, are no labels of a long table.
+        with contextlib.suppress(TypeError):
+            message = f"{message} {long_hint(frame)}".strip()
+    raise InputError(message)
 
 
 def _from_pandas(frame: Any) -> Table:

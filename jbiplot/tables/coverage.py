@@ -11,7 +11,7 @@ import numpy as np
 
 from .align import order_of
 from .convert import as_table, is_pandas
-from .errors import InputError, counted, listing, named
+from .errors import InputError, TooLarge, counted, listing, named
 from .table import Table, pick
 
 
@@ -44,21 +44,34 @@ def as_cell_weights(values: Any, table: Table, what: str = "weights") -> Table:
     return replace(table, cells=cells)
 
 
-@contextlib.contextmanager
-def complete(table: Table, what: str, scan: bool = False) -> Iterator[None]:
-    """Work that has no use for gaps. Unless it notices them itself, the table needs a `scan`."""
-    try:
-        if scan and table.find(lambda cells: ~np.isfinite(cells)):
-            raise table.invalid()
-        yield
-    except InputError:
-        if not (found := table.find(lambda cells: ~np.isfinite(cells))):
-            raise
+def check_complete(table: Table, what: str) -> None:
+    if found := table.find(lambda cells: ~np.isfinite(cells)):
         value = "missing" if np.isnan(found[1]) else found[1]
         raise InputError(
             f"{what} needs a complete table, but the cell at {table.place(found[0])} is {value}. "
             "Drop that row or column, or fill the gaps, as jb.pca(X).impute() does."
         ) from None
+
+
+@contextlib.contextmanager
+def complete(table: Table, what: str, scan: bool = False) -> Iterator[None]:
+    """Work that has no use for gaps. Unless it notices them itself, the table needs a `scan`."""
+    if scan:
+        check_complete(table, what)
+    try:
+        yield
+    except InputError as error:
+        if not scan and not isinstance(error, TooLarge):
+            check_complete(table, what)
+        raise
+
+
+def check_underflow(table: Table, flat: np.ndarray) -> None:
+    """Of the columns that seem `flat` (..., p), refuse one whose squares were just too small."""
+    if flat.any():
+        own = table.take(columns=np.flatnonzero(np.atleast_2d(flat).any(axis=0)))
+        if own.find(lambda cells: (cells != 0) & (abs(cells) < np.float64(1e-125))):
+            raise own.invalid()
 
 
 def common_weight(weights: Table) -> float | None:

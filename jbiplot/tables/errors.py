@@ -21,6 +21,10 @@ class MissingCells(InputError):
     """A complete table was expected. Callers that can do without one catch this."""
 
 
+class TooLarge(InputError):
+    """The request is past a limit. Callers that search the data for an error's cause must not."""
+
+
 class ConvergenceError(ArithmeticError):
     """No route could certify an answer."""
 
@@ -41,6 +45,13 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def warned(notes: list[str]) -> list[str]:
+    """The `notes`, after a warning of each."""
+    for note in notes:
+        warn(note)
+    return notes
 
 
 @contextlib.contextmanager

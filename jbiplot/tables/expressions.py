@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, counted
 
 QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
 MOST_COLUMNS = 100
@@ -21,6 +21,8 @@ _OPERATORS: dict[type, Callable] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
     ast.Pow: np.power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
@@ -31,9 +33,16 @@ _OPERATORS: dict[type, Callable] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_CELLWISE = "log log2 log10 log1p exp expm1 sqrt cbrt square abs sin cos arcsin arcsinh tanh"
-_FITTED = "center scale standardize poly bs cr"
-_CODINGS = "treatment sum helmert poly diff SAS"
+_CELLWISE = {
+    **dict.fromkeys(("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "cbrt", "square"), 1),
+    **dict.fromkeys(("abs", "sign", "floor", "ceil", "sin", "cos", "tan", "tanh"), 1),
+    **dict.fromkeys(("arcsin", "arccos", "arctan", "arcsinh"), 1),
+    **dict.fromkeys(("minimum", "maximum", "power"), 2),
+    **dict.fromkeys(("where", "clip"), 3),
+}
+"""NumPy's, with their numbers of arguments."""
+_FITTED = "center", "scale", "standardize", "poly", "bs", "cr", "cc"
+_CODINGS = "treatment", "sum", "helmert", "poly", "diff", "SAS"
 
 
 class Categorical(NamedTuple):
@@ -130,22 +139,24 @@ class _Interpreter(NamedTuple):
                 *(readers.get(i, self.value)(x) for i, x in enumerate(arguments)),
                 **{str(x.arg): readers.get(x.arg, self.value)(x.value) for x in keywords},
             )
-        if plain in _CELLWISE.split() or name in ("I", "Q"):
-            if len(arguments) != 1 or keywords:
-                raise TypeError(f"{name} takes one argument.")
-            value = self.value(arguments[0])
+        if plain in _CELLWISE or name in ("I", "Q"):
+            if len(arguments) != (count := _CELLWISE.get(plain, 1)) or keywords:
+                raise TypeError(f"{name} takes {counted(count, 'argument')}.")
+            values = [self.value(x) for x in arguments]
             if name in ("I", "Q"):
-                return value if name == "I" else self.column(str(value))
-            return getattr(np, plain)(_numbers(value))
-        if name not in _FITTED.split():
+                return values[0] if name == "I" else self.column(str(values[0]))
+            return getattr(np, plain)(*map(_numbers, values))
+        if name not in _FITTED:
             raise InputError(
                 f"A formula cannot call {name}. It knows C, I, Q, "
-                f"{', '.join((_FITTED + ' ' + _CELLWISE).split())}. Make other columns beforehand."
+                f"{', '.join([*_FITTED, *_CELLWISE])}. Make other columns beforehand."
             )
         x, *options = map(self.value, arguments)
         named = {x.arg: self.value(x.value) for x in keywords if not str(x.arg).startswith("_")}
         sizes = [*options[:1], named.get("degree"), named.get("df"), *options[2:3]]
-        if name in ("poly", "bs", "cr") and any(np.any(x and x > MOST_COLUMNS) for x in sizes):
+        if name in ("poly", "bs", "cr", "cc") and any(
+            np.any(x and x > MOST_COLUMNS) for x in sizes
+        ):
             raise ValueError(f"the limit is {MOST_COLUMNS} columns.")
         state = self.states.setdefault(ast.unparse(node), {})
         found = TRANSFORMS[name](_numbers(x), *options, **named, _state=state)
@@ -160,12 +171,12 @@ class _Interpreter(NamedTuple):
         if isinstance(node, ast.List):
             return codings.custom(self.value(node))
         name = ast.unparse(call.func if call else node)
-        if name.startswith("contr.") and name[6:] in _CODINGS.split():
+        if name.startswith("contr.") and name[6:] in _CODINGS:
             kind = getattr(codings, name[6:])
         elif name in ("Treatment", "Sum", "Helmert", "Poly", "Diff"):
             kind = TRANSFORMS[name]
         else:
-            known = ", ".join(f"contr.{x}" for x in _CODINGS.split())
+            known = ", ".join(f"contr.{x}" for x in _CODINGS)
             raise InputError(f"There is no coding {name}. Use a matrix, or one of {known}.")
         arguments, keywords = (call.args, call.keywords) if call else ([], [])
         return kind(

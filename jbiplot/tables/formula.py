@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .align import find_name, per_row
-from .convert import as_numbers, index_names, is_pandas
-from .errors import InputError, counted, listing, named, warn
+from .convert import as_numbers, index_names, is_pandas, shape_of
+from .errors import InputError, TooLarge, counted, listing, named, warn
 from .expressions import QUOTED, Categorical, evaluate, names_in, tidied
-from .groups import Groups, as_groups, warn_of_lookalikes
-from .layout import is_number
+from .groups import Groups, as_groups, plain_array, warn_of_lookalikes
+from .limits import check_limit, check_memory
+from .notation import is_number
 from .table import Names, pick
 from .variables import as_frame
 
-MOST_TERMS = 5000
+MOST_TERMS = 20_000
+_MOST_PRODUCTS = 2**18
+"""Of terms, that a power forms before its repeats are dropped."""
 
 
 class Factor(NamedTuple):
@@ -40,6 +45,15 @@ class Variables(NamedTuple):
     weights: np.ndarray | None
     notes: list[str]
 
+    @property
+    def response_names(self) -> tuple[str, ...]:
+        return tuple(x for name, own in self.responses.items() for x in column_names(name, own))
+
+
+def column_names(expression: str, matrix: np.ndarray) -> list[str]:
+    width = matrix.shape[1]
+    return [f"{expression}[{j + 1}]" for j in range(width)] if width > 1 else [expression]
+
 
 @dataclass(frozen=True, eq=False)
 class Formula:
@@ -50,10 +64,12 @@ class Formula:
     columns: frozenset[str]
     """The expressions that are plain names."""
     states: dict[str, dict] = field(default_factory=dict)
+    """What the expressions' transformations have learnt from the fitted rows."""
+    factors: set[str] = field(default_factory=set)
+    """The expressions that were categories there, and stay so if new rows have them as numbers."""
 
     @classmethod
     def parse(cls, text: Any, data: Columns, weights: Any = None) -> Formula:
-        import formulaic
         from formulaic.errors import FormulaicError
 
         if not isinstance(text, str) or text.count("~") < 1:
@@ -71,11 +87,9 @@ class Formula:
             return symbols.setdefault(own, f"v{len(symbols)}")
 
         try:
-            simple = _checked(_with_symbols(_without_cbind(text), symbol))
-            others = [x for x in data.names if x != spare] * bool(re.search(r"\.", simple))
-            context = {"__formulaic_variables_available__": [symbol(x, True) for x in others]}
-            sides: Any = formulaic.Formula.from_spec(simple, context=context)
-            left, right = ([term.factors for term in side] for side in (sides.lhs, sides.rhs))
+            simple = _with_symbols(_without_cbind(text), symbol)
+            others = [x for x in data.names if x != spare] if "." in simple else []
+            left, right = _expanded(simple, [symbol(x, True) for x in others])
         except InputError:
             raise
         except (FormulaicError, AttributeError, RuntimeError, SyntaxError, ValueError):
@@ -84,10 +98,12 @@ class Formula:
                 "`backticks` around names that have spaces."
             ) from None
         meanings = {short: own for own, short in symbols.items()}
-        if odd := [x.expr for own in left + right for x in own if x.expr not in (*meanings, "1")]:
+        known = {*meanings, "1"}
+        if odd := [x.expr for own in left + right for x in own if x.expr not in known]:
             raise InputError(f"{text!r} uses {odd[0]} as a term. Put names in `backticks`.")
         if not left or not right or any(len(term) > 1 or term[0].expr == "1" for term in left):
             raise InputError(f"{text!r} needs responses joined by + on its left, and then terms.")
+        check_limit(len(right), MOST_TERMS, "terms", "A formula")
         terms = tuple(tuple(meanings[x.expr] for x in term if x.expr != "1") for term in right)
         responses = tuple(meanings[term[0].expr] for term in left)
         if ("Intercept",) in terms:
@@ -100,24 +116,30 @@ class Formula:
     def predictors(self) -> list[str]:
         return list(dict.fromkeys(x for term in self.terms for x in term))
 
-    def variables(self, data: Columns, weights: Any = None, fitting: bool = True) -> Variables:
-        """Incomplete rows are left out of a fit, and refused in new data."""
+    def variables(
+        self, data: Columns, weights: Any = None, fitting: bool = True, dropping: bool = True
+    ) -> Variables:
+        """Responses are read only for `fitting`. Then incomplete rows are left out, if `dropping`
+        them is allowed; otherwise they are refused."""
         expressions = [*self.responses * fitting, *self.predictors]
         if isinstance(weights, str):
             weights = data[weights]
         if weights is not None:
             weights = as_numbers(per_row(weights, data.rows, "weights"), "weights").astype(float)
-        notes, gaps = [], {}
-        for name in dict.fromkeys(x for own in expressions for x in self._names_in(own, data)):
-            if (lacking := _gaps(data[name])) is not None:
-                gaps[name] = lacking
-        if weights is not None and (lacking := _gaps(weights)) is not None:
-            gaps["weights"] = lacking
+            if weights.ndim > 1:
+                raise InputError(f"weights needs one number a row, not the shape {weights.shape}.")
+        used = {name: data[name] for own in expressions for name in self._names_in(own, data)}
+        used |= {} if weights is None else {"weights": weights}
+        gaps = {name: rows for name, x in used.items() if (rows := _gaps(x)) is not None}
+        notes = []
         if gaps:
             out = np.logical_or.reduce(list(gaps.values()))
             rows, where = pick(data.rows, np.flatnonzero(out)), named("column", gaps)
-            if not fitting or out.all():
-                raise InputError(f"Values of {where} are missing in {named('row', rows)}.")
+            if not (fitting and dropping) or out.all():
+                raise InputError(
+                    f"Values of {where} are missing in {named('row', rows)}. Fill them in, or drop "
+                    "those rows."
+                )
             notes.append(
                 f"Left out {counted(len(rows), 'incomplete row')} ({listing(rows)}), with gaps in "
                 f"{where}."
@@ -133,13 +155,16 @@ class Formula:
             inner = value.values if isinstance(value, Categorical) else value
             if getattr(inner, "shape", ())[:1] != (len(data.rows),):
                 raise InputError(f"{own} does not have a value for each row.")
-            if isinstance(value, Categorical) or _is_categorical(value, own, is_response):
+            is_factor = isinstance(value, Categorical) or own in self.factors
+            if is_factor or _is_categorical(value, own, is_response):
                 if is_response:
                     raise InputError(f"The response {own!r} must hold numbers, not categories.")
                 found.factors[own] = _factor(value, own, data.rows)
             else:
                 side = found.responses if is_response else found.covariates
                 side[own] = np.asarray(value, np.float64).reshape(len(data.rows), -1)
+        if fitting:
+            self.factors.update(found.factors)
         return found
 
     def _names_in(self, expression: str, data: Columns) -> list:
@@ -181,17 +206,44 @@ def _with_symbols(text: str, symbol: Callable[[str, bool], str]) -> str:
     return "".join(parts) + "(" * depth
 
 
-def _checked(text: str) -> str:
-    """No formula that takes for ever to expand, and none that formulaic would misread."""
-    left, _, right = text.partition("~")
-    if "-" in left:
+def _expanded(text: str, others: list[str]) -> tuple[list, list]:
+    """The factors of each term on either side. A dot stands for the `others`."""
+    import formulaic
+    from formulaic.parser import DefaultFormulaParser
+
+    if "-" in text.partition("~")[0]:
         raise InputError("Put a difference of responses inside I(), as in I(y1 - y2).")
-    size = len(re.findall(r"[\w.]+", right))
-    power = max([int(x[:9]) for x in re.findall(r"\*\*[\s(]*(\d+)", right)], default=1)
-    crossed = max(len(re.findall(r"(?<!\*)\*(?!\*)", part)) for part in right.split("+"))
-    if size > MOST_TERMS or 2**crossed > MOST_TERMS or power * np.log2(size + 1) > 24:
-        raise InputError(f"This formula has too many terms; the limit is {MOST_TERMS:,}.")
-    return text
+    context = {"__formulaic_variables_available__": others}
+    if re.search(r"[*:/%]", text):
+        _count_terms(DefaultFormulaParser().get_ast(text, context=dict(context)), len(others))
+    sides: Any = formulaic.Formula.from_spec(text, context=context)
+    return [term.factors for term in sides.lhs], [term.factors for term in sides.rhs]
+
+
+def _count_terms(node: Any, dot: int) -> int:
+    """At most so many come of formulaic's syntax tree. Those that would take ages are refused."""
+    count = 0
+    # A long sum is a deep tree, so it is walked in a loop.
+    while hasattr(node, "operator") and node.operator.symbol in "+-" and len(node.args) == 2:
+        count += _count_terms(node.args[1], dot)
+        node = node.args[0]
+    if not hasattr(node, "operator"):
+        return count + 1
+    symbol, sizes = node.operator.symbol, [_count_terms(x, dot) for x in node.args]
+    if symbol == "**":
+        power = int(node.args[1].token)
+        own = sum(math.comb(sizes[0], k) for k in range(1, min(power, 20) + 1))
+        too_many = power * math.log(max(sizes[0], 2)) > math.log(_MOST_PRODUCTS)
+    else:
+        crossed = math.prod(sizes)
+        own = {".": dot, ":": crossed, "*": crossed + sum(sizes)}.get(symbol, sum(sizes))
+        too_many = False
+    if too_many or own > 2 * MOST_TERMS:
+        raise TooLarge(
+            f"This formula has too many terms; the limit is {MOST_TERMS:,}, and for a power "
+            f"{_MOST_PRODUCTS:,} products."
+        )
+    return count + own
 
 
 class Columns:
@@ -200,13 +252,18 @@ class Columns:
     def __init__(self, data: Any, rows: Names | None = None, kept: Any = None) -> None:
         if not isinstance(data, dict) and not hasattr(data, "columns"):
             raise InputError(f"A formula needs a frame or a dict, not {type(data).__name__}.")
-        if not isinstance(data, dict) or all(np.ndim(x) < 2 for x in data.values()):
-            data = as_frame(data).data if rows is None else data
-        elif len({np.shape(x)[:1] for x in data.values()}) > 1:
-            raise InputError("The values of the dict differ in length.")
         if rows is None:
-            is_frame = is_pandas(data, "DataFrame")
-            rows = index_names(data.index) if is_frame else range(len(next(iter(data.values()))))
+            shapes = [shape_of(x) for x in data.values()] if isinstance(data, dict) else []
+            if all(len(shape) < 2 for shape in shapes):
+                data = as_frame(data).data
+                rows = index_names(data.index)
+            elif len({shape[:1] for shape in shapes}) > 1:
+                raise InputError("The values of the dict differ in length.")
+            elif any(0 in shape or len(shape) > 2 for shape in shapes):
+                raise InputError(f"The dict needs columns and matrices, not {listing(shapes)}.")
+            else:
+                check_memory(sum(map(math.prod, shapes)), "The dict's matrices")
+                rows = range(shapes[0][0])
         self.data, self.rows, self.kept, self.names = data, rows, kept, list(data)
 
     def find(self, name: Any) -> Any:
@@ -214,12 +271,18 @@ class Columns:
 
     def __getitem__(self, name: Any) -> Any:
         column = self.data[self.find(name)]
-        column = column if is_pandas(column, "Series") else np.asarray(column)
+        if isinstance(column, list | tuple):
+            column = np.array(column, object)
+        elif not is_pandas(column, "Series"):
+            column = plain_array(column)
         if column.dtype == object and all(
-            isinstance(x, numbers.Number | None) and not isinstance(x, bool | complex)
+            isinstance(x, numbers.Real | Decimal | None) and not isinstance(x, bool)
             for x in np.ravel(column)
         ):
-            column = np.asarray(column).astype(float)
+            try:
+                column = np.asarray(column).astype(float)
+            except OverflowError:
+                raise InputError(f"{name!r} holds a number beyond 1e308. Rescale it.") from None
         return column if self.kept is None else column.take(self.kept, axis=0)
 
     def get(self, name: str) -> Any:
@@ -269,16 +332,11 @@ def _factor(value: Any, name: str, rows: Names) -> Factor:
         raise InputError(f"The factor {name!r} needs one label for each row.")
     values = pd.Series(values, name=name).reset_index(drop=True)
     if order is not None:
-        if (
-            not isinstance(order, list)
-            or len(set(map(str, order))) < len(order)
-            or not (listed := values.isin(order)).all()
-        ):
+        is_list = isinstance(order, list) and len(set(map(str, order))) == len(order)
+        if not is_list or not values.isin(order).all():
             raise InputError(f"The levels of {name} must list each of its categories once.")
-        values = pd.Series(pd.Categorical(values[listed], order), name=name)
+        values = pd.Series(pd.Categorical(values, order), name=name)
     groups = as_groups(values, range(len(rows)))
-    if len(set(groups.labels)) < len(groups.labels):
-        raise InputError(f"The factor {name!r} mixes numbers and text that read alike.")
     warn_of_lookalikes(groups)
     if odd := [x for x in groups.labels if x in ("NA", "N/A", "NaN", "nan", "#N/A")]:
         warn(

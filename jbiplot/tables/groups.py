@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .align import per_row, positions_of
-from .convert import is_pandas
+from .convert import check_names, index_names, is_pandas, shape_of
 from .errors import InputError, warn
 from .table import Names
+
+MISSING_LEVEL = "(missing)"
 
 
 class Groups(NamedTuple):
@@ -22,6 +24,15 @@ class Groups(NamedTuple):
     """Whether the last label stands for rows without a group."""
     values: tuple = ()
     """What the labels were, if that was numbers or truth values."""
+
+    @property
+    def known(self) -> list[str]:
+        """The labels of real groups."""
+        return self.labels[: len(self.labels) - self.has_missing]
+
+    @property
+    def unlabelled(self) -> int:
+        return int(np.count_nonzero(self.codes >= len(self.known))) if self.has_missing else 0
 
 
 def as_groups(
@@ -40,23 +51,25 @@ def as_groups(
 
         values = pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
     labelled = is_pandas(values, "Series") and not is_pandas(values.index, "RangeIndex")
-    if aside and not labelled and np.shape(values) == (len(rows) + len(aside),):
+    if aside and not labelled and shape_of(values) == (len(rows) + len(aside),):
         kept = np.delete(np.arange(len(values)), aside)
         values = getattr(values, "array", values)
         values = (
             values[kept] if is_pandas(values, "Categorical") else np.asarray(values, object)[kept]
         )
     values = per_row(values, rows, what)
-    if len(getattr(values, "shape", ())) > 1:
-        raise InputError(f"{what} needs one label for each row, but its shape is {values.shape}.")
     if not is_pandas(values, "Series") and not is_pandas(values, "Categorical"):
-        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+        values = plain_array(values)
+    if values.ndim > 1:
+        raise InputError(f"{what} needs one label for each row, but its shape is {values.shape}.")
     quick = isinstance(values, np.ndarray) and values.dtype.kind in "iubU"
     codes, levels = _sorted_codes(values) if quick else _hashed_codes(values, what)
     labels = [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in levels]
-    if has_missing := bool(codes.min() < 0):
-        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, "(missing)"]
     title = "" if title is None else str(title)
+    if len(set(labels)) < len(labels):
+        raise InputError(f"The factor {title or what!r} mixes numbers and text that read alike.")
+    if has_missing := bool(codes.min() < 0):
+        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, MISSING_LEVEL]
     if len(labels) > max(8, 0.75 * len(rows)):
         warn(
             f"The factor {title or 'groups'!r} has {len(labels):,} levels for {len(rows):,} rows. "
@@ -66,6 +79,16 @@ def as_groups(
     return Groups(codes, labels, title, has_missing, tuple(levels) * are_plain)
 
 
+def plain_array(values: Any) -> np.ndarray:
+    """As pandas can take it: in this machine's byte order, and with masked items missing."""
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.nan if values.dtype.kind in "fiu" else None, values)
+    if isinstance(values, list | tuple):
+        return np.fromiter(values, object, len(values))
+    array = np.asarray(values)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
 def split_groups(data: Any, groups: Any) -> tuple[Any, Any]:
     """If `groups` names a column of a frame: the other columns, and that one."""
     if not isinstance(groups, str) or not (
@@ -73,6 +96,7 @@ def split_groups(data: Any, groups: Any) -> tuple[Any, Any]:
     ):
         return data, groups
     frame = data if is_pandas(data, "DataFrame") else data.to_pandas()
+    check_names(index_names(frame.columns))
     name = frame.columns[positions_of(groups, tuple(frame.columns), "column")[0]]
     return frame.drop(columns=name), frame[name]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, TooLarge
 
 READ_BYTES = 2**27
 """The most that is read at once for the sake of a format's own chunks."""
@@ -73,11 +73,10 @@ class Source:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         if (cells := math.prod(self.shape)) > self.most_cells():
-            raise InputError(
+            raise TooLarge(
                 f"This needs all of {self.name} in memory, where it would take "
-                f"{8 * cells / 1e9:.3g} GB; the limit is {8 * self.most_cells() / 1e9:.3g} GB. "
-                "Robust fits, the choice of rank, tests of the axes, simulated errors and the "
-                "partial bootstrap do not read block by block. Run them on a sample of the rows."
+                f"{8 * cells / 1e9:,.3g} GB; the limit is {8 * self.most_cells() / 1e9:.3g} GB. "
+                "Not every analysis reads block by block. Run this one on a sample of the rows."
             )
         return np.array(self[:], dtype, copy=copy or None)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,43 +11,68 @@ import numpy as np
 from .align import is_unnamed
 from .convert import as_table
 from .errors import InputError, listing, warn
-from .table import Table
+from .limits import check_limit, check_memory
+from .table import Names, Table
+
+MOST_OBJECTS = 2**16
 
 
-def as_square(data: Any) -> Table:
-    """With its columns in the rows' order."""
+def as_square(data: Any, most: int = MOST_OBJECTS, hint: str = "") -> Table:
+    """With its columns in the rows' order. The `hint` is for a table that is not square."""
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        check_limit(min(data.shape), most, "objects", "This square matrix")
     table = as_table(data)
-    if table.is_stack or table.shape[0] != table.shape[1] or table.shape[0] < 2:
-        hint = " Are the row names one of its columns?" * (table.shape[-1] == table.shape[-2] + 1)
-        raise InputError(f"This needs one square matrix, but the shape is {table.shape}.{hint}")
+    n, p = table.shape[-2:]
+    if table.is_stack or n != p or n < 2:
+        hint = "Are the row names one of its columns? " * (p == n + 1) + hint
+        raise InputError(
+            f"This needs one square matrix, but the shape is {table.shape}. {hint}".strip()
+        )
+    check_limit(n, most, "objects", "This square matrix")
     names = table.column_names if is_unnamed(table.row_names) else table.row_names
     if not is_unnamed(table.row_names) and not is_unnamed(table.column_names):
-        rows, columns = ([str(x) for x in own] for own in (names, table.column_names))
-        if set(rows) != set(columns):
-            rows, columns = (
-                [" ".join(x.split()).casefold() for x in own] for own in (rows, columns)
-            )
-        if only := set(rows) ^ set(columns):
-            odd = (
-                [x for x, key in zip(own, keys, strict=True) if key in only]
-                for own, keys in ((names, rows), (table.column_names, columns))
-            )
-            raise InputError(
-                "The rows and columns must be the same objects, but only the rows have {} and only "
-                "the columns {}.".format(*(listing(x) or "none" for x in odd))
-            )
-        if rows != columns:
-            if len(set(rows)) < len(rows):
-                raise InputError("The names repeat, and the columns have them in another order.")
-            place = {name: j for j, name in enumerate(columns)}
-            table = table.take(columns=np.array([place[name] for name in rows]))
-            warn("The columns were in another order than the rows, and have been matched by name.")
-    return replace(table, row_names=names, column_names=names)
+        table = _matched(table)
+    return Table(np.asarray(table.cells), names, names)
+
+
+def _matched(table: Table) -> Table:
+    """Names that do not agree as they are may still do so apart from case and spaces."""
+    rows, columns = list(map(str, table.row_names)), list(map(str, table.column_names))
+    if set(rows) != set(columns):
+        rows, columns = ([" ".join(x.split()).casefold() for x in own] for own in (rows, columns))
+    if unshared := set(rows) ^ set(columns):
+
+        def odd(names: Names, keys: list[str]) -> str:
+            return listing(compress(names, (key in unshared for key in keys))) or "none"
+
+        raise InputError(
+            "The rows and columns must be the same objects, but only the rows have "
+            f"{odd(table.row_names, rows)} and only the columns {odd(table.column_names, columns)}."
+        )
+    if rows == columns:
+        return table
+    if len(set(rows)) < len(rows):
+        raise InputError("The names repeat, and the columns have them in another order.")
+    warn("The columns were in another order than the rows, and have been matched by name.")
+    place = {name: j for j, name in enumerate(columns)}
+    return table.take(columns=np.array([place[name] for name in rows]))
+
+
+def seems_symmetric(products: np.ndarray, mirrored: np.ndarray) -> bool:
+    """From generic `products` with a matrix, and the same with its transpose.
+
+    Comparing all cells of a large matrix costs more than its eigenvectors. So only one that fails
+    this need be `symmetrized`.
+    """
+    if not (np.isfinite(products).all() and np.isfinite(mirrored).all()):
+        return False
+    return bool(abs(products - mirrored).max() <= 1e-13 * abs(products).max())
 
 
 def symmetrized(table: Table, what: str = "A symmetric display") -> Table:
     """Exactly symmetric. One of two mirrored cells may be missing, or off by rounding."""
-    cells = np.asarray(table.cells)
+    cells = table.cells
+    check_memory(3 * cells.size, f"Comparing {len(cells):,} objects' mirrored cells")
     whole = np.where(cells == cells, cells, cells.T).astype(float)
     own = replace(table, cells=whole)
     if bad := own.find(lambda x: ~np.isfinite(x)):
@@ -54,6 +80,7 @@ def symmetrized(table: Table, what: str = "A symmetric display") -> Table:
         raise InputError(
             f"{what} must be complete, but the cell at {own.place(bad[0])} is {value}."
         )
+    own.check_range()
     off = abs(whole - whole.T)
     if off.max() > (1e-6 if cells.dtype == np.float32 else 1e-10) * abs(whole).max():
         i, j = map(int, np.unravel_index(off.argmax(), off.shape))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Sparse
-from .errors import InputError, MissingCells
+from .errors import InputError, MissingCells, named
+from .limits import check_memory
 from .sources import Source, grain, member_of, spans
 
 Names = Sequence[Any]
@@ -64,6 +65,11 @@ class Table:
             cells = (self.cells[..., rows, :] if self.is_stack else self.cells[rows])[..., columns]
         return Table(cells, pick(self.row_names, rows), pick(self.column_names, columns))
 
+    def held(self, copies: int) -> np.ndarray:
+        """All cells as float64, if there is room for so many working `copies` of them."""
+        check_memory(copies * math.prod(self.shape), f"This work on a table of shape {self.shape}")
+        return np.asarray(self.cells, np.float64)
+
     def chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Pieces along the first axis with their starts, small enough to scan in NumPy."""
         step = max(grain(self.cells, 0), 2**20 // math.prod(self.shape[1:]))
@@ -91,6 +97,21 @@ class Table:
                 return (start + int(first[0]), *map(int, first[1:])), float(chunk[first])
         return None
 
+    def check_range(self, most: float = 1e140, by_column: bool = False) -> None:
+        """For cells in memory that NumPy will square, as a whole or each column on its own."""
+        axes = tuple(range(self.cells.ndim - by_column))
+        tops = np.fmax.reduce(np.abs(self.cells), axes, np.float64, initial=0)
+        if not (odd := (tops > most) | ((tops < 1e-125) & (tops > 0))).any():
+            return
+        if np.isinf(tops).any():
+            raise self.invalid(gaps_allowed=True)
+        index, value = self.find(lambda cells: odd & (abs(cells) == tops)) or ((), 0)
+        part = "column" if by_column else "table"
+        raise InputError(
+            f"The cell at {self.place(index)} is {value:g}, the largest of its {part}. Rescale the "
+            f"{part} to lie between 1e-125 and {most:g}."
+        )
+
     def invalid(self, gaps_allowed: bool = False) -> InputError:
         """The error for a table that a kernel found unusable. Only then is it searched."""
         if found := self.find(np.isinf if gaps_allowed else lambda cells: ~np.isfinite(cells)):
@@ -111,6 +132,11 @@ class Table:
             f"{where}he weighted squares of the data leave the floating-point range. "
             "Rescale the data and any weights to lie between 1e-125 and 1e125."
         )
+
+
+def flagged(noun: str, names: Names, flags: np.ndarray) -> str:
+    """The rows or columns with `flags` (..., count) in any member of a stack, in words."""
+    return named(noun, pick(names, np.flatnonzero(flags.reshape(-1, len(names)).any(axis=0))))
 
 
 def pick(names: Names, positions: Any) -> Names:

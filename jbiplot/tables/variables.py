@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .align import is_unnamed, match, per_row, positions_of
-from .convert import as_table, check_columns, index_names, is_pandas
+from .align import is_one_row, is_unnamed, match, per_row, positions_of
+from .convert import as_table, check_columns, check_names, index_names, is_pandas, shape_of
 from .errors import InputError, listing, quietly
-from .groups import Groups, as_groups, warn_of_lookalikes
+from .groups import Groups, as_groups, plain_array, warn_of_lookalikes
+from .limits import check_memory
 from .table import ColumnStore, Names, Table
-
-MISSING_LEVEL = "(missing)"
 
 
 class Frame(NamedTuple):
@@ -33,9 +34,16 @@ class Frame(NamedTuple):
         return {j for j, dtype in enumerate(self.data.dtypes) if dtype.kind in "fiu"}
 
     def chosen(self, columns: Any) -> set[int]:
-        return (
-            set() if columns is None else set(positions_of(columns, self.names, "column").tolist())
-        )
+        if columns is None:
+            return set()
+        return set(positions_of(columns, self.names, "column").tolist())
+
+    def order_for(self, names: Names, positions: Iterable[int]) -> list[int]:
+        """Where a fit's variables stand: by their `names`, or if it has none at `positions`."""
+        if is_unnamed(self.names) and len(self.names) == len(names):
+            return list(positions)
+        found = match(self.names, names, "column", "The new table")
+        return list(range(len(names))) if found is None else found.tolist()
 
 
 def as_frame(data: Any) -> Frame:
@@ -54,17 +62,12 @@ def _as_frame(data: Any) -> Frame:
 
     if isinstance(data, str | os.PathLike) and str(data).lower().endswith((".parquet", ".pq")):
         data = pd.read_parquet(data)
-    is_listed = isinstance(data, list | tuple) and data and np.ndim(data[0]) == 2
+    if isinstance(data, np.ndarray):
+        check_memory(2 * math.prod(data.shape), f"A frame of shape {data.shape}")
+        data = plain_array(data)
+    is_listed = isinstance(data, list | tuple) and data and len(shape_of(data[0])) == 2
     if is_listed or (isinstance(data, np.ndarray) and data.ndim == 3):
-        first, *others = frames = [as_frame(member) for member in data]
-        for i, other in enumerate(others, 1):
-            if other.data.shape != first.data.shape or set(other.names) != set(first.names):
-                raise InputError(
-                    f"Table {i} of the stack has other rows or columns than the first."
-                )
-        same = all(other.row_names == first.row_names for other in others)
-        whole = pd.concat([frame.data for frame in frames], ignore_index=True)
-        return Frame(whole, first.row_names if same else range(len(first.data)), len(frames))
+        return _stacked([as_frame(member) for member in data])
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if is_pandas(data, "Series"):
@@ -82,8 +85,22 @@ def _as_frame(data: Any) -> Frame:
         data = pd.DataFrame(np.asarray(table.cells), table.row_names, table.column_names)
     if 0 in data.shape:
         raise InputError(f"The table is empty: its shape is {data.shape}.")
-    check_columns(index_names(data.columns), [True] * data.shape[1], None)
+    check_names(index_names(data.columns))
     return Frame(data, index_names(data.index), None)
+
+
+def _stacked(frames: list[Frame]) -> Frame:
+    import pandas as pd
+
+    if not frames:
+        raise InputError("The stack is empty.")
+    first, *others = frames
+    for i, other in enumerate(others, 1):
+        if other.data.shape != first.data.shape or set(other.names) != set(first.names):
+            raise InputError(f"Table {i} of the stack has other rows or columns than the first.")
+    same = all(other.row_names == first.row_names for other in others)
+    whole = pd.concat([frame.data for frame in frames], ignore_index=True)
+    return Frame(whole, first.row_names if same else range(len(first.data)), len(frames))
 
 
 def for_rows(data: Any, rows: Names, what: str) -> Frame:
@@ -115,11 +132,11 @@ def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[Gro
             columns.append(column.to_numpy(np.float64, na_value=np.nan))
             levels.append(Groups(np.zeros(0), []))
             continue
-        codes, labels, *_ = found = as_groups(column, range(len(column)))
-        if len(set(labels)) < len(labels):
-            raise InputError(f"Column {frame.names[j]!r} mixes numbers and text that read alike.")
+        if column.dtype.kind == "c":
+            raise InputError(f"Column {frame.names[j]!r} holds complex numbers.")
+        found = as_groups(column, range(len(column)), what=f"Column {frame.names[j]!r}")
         warn_of_lookalikes(found)
-        columns.append(codes.astype(np.min_scalar_type(len(labels))))
+        columns.append(found.codes.astype(np.min_scalar_type(len(found.labels))))
         levels.append(found._replace(codes=np.zeros(0)))
     return _table(frame, columns, [frame.names[j] for j in order]), levels
 
@@ -128,26 +145,17 @@ def coded_as(data: Any, names: Names, levels: tuple, positions: tuple) -> Table:
     """New rows in a fit's coding. `positions` are those of its variables in an unnamed table."""
     if is_pandas(data, "Series") and not (len(names) == 1 and data.name == names[0]):
         data = data.to_frame().T.infer_objects()
-    elif (
-        isinstance(data, list | tuple | np.ndarray)
-        and len(data) == len(names) > 1
-        and np.ndim(data[0]) == 0
-    ):
+    elif is_one_row(data) and len(data) == len(names) > 1:
         data = [list(data)]
     frame = as_frame(data)
-    if is_unnamed(frame.names) and len(frame.names) == len(names):
-        order = list(positions)
-    else:
-        found = match(frame.names, names, "column", "The new table")
-        order = list(range(len(names))) if found is None else found.tolist()
+    order = frame.order_for(names, positions)
     with quietly():
         table, own = coded(frame, order, sum(not x for x in levels))
     columns = [
         table.cells[..., j] if table.is_stack else table.cells[:, [j]] for j in range(len(own))
     ]
-    for j, (name, known, seen) in enumerate(
-        zip(names, levels, (x.labels for x in own), strict=True)
-    ):
+    for j, (name, known) in enumerate(zip(names, levels, strict=True)):
+        seen = own[j].labels
         place = {label: i for i, label in enumerate(known)}
         if unseen := [label for label in seen if label not in place]:
             raise InputError(

@@ -59,9 +59,8 @@ class Profiles(Coding):
     def further_columns(self, data: Any, rows: Names) -> tuple[Table, Any]:
         table = new_columns(data, rows)
         _check_counts(table)
-        return replace(
-            table, cells=np.asarray(table.cells) * reciprocal(self.totals)[..., None]
-        ), True
+        shares = np.asarray(table.cells) * reciprocal(self.totals)[..., None]
+        return replace(table, cells=shares), True
 
 
 def profiles(table: Table, runtime: Runtime) -> tuple[Table, np.ndarray]:
@@ -70,17 +69,24 @@ def profiles(table: Table, runtime: Runtime) -> tuple[Table, np.ndarray]:
     if isinstance(cells, Sparse):
         _check_counts(table)
         rows = cells.lines(0)
-        totals = rows.sum(axis=1, dtype=np.float64)
+        with np.errstate(over="ignore"):
+            totals = rows.sum(axis=1, dtype=np.float64)
+        _check_totals(table, totals)
         shares = np.repeat(reciprocal(totals), np.diff(rows.indptr))
         shares *= rows.data
         matrix = type(rows)((shares, rows.indices, rows.indptr), rows.shape)
         return replace(table, cells=Sparse(matrix)), totals
     totals = evaluate(derive(cells, _totals, width=1), runtime)[..., 0]
-    if not np.isfinite(totals).all():
-        _check_counts(table)
-        raise table.invalid()
+    _check_totals(table, totals)
     gains = None if table.is_stack else reciprocal(totals)
     return replace(table, cells=derive(cells, _profiles, gains=gains)), totals
+
+
+def _check_totals(table: Table, totals: np.ndarray) -> None:
+    """Their sum and their reciprocals must be numbers too."""
+    if not ((totals < 1e290) & ((totals > 1e-290) | (totals == 0))).all():
+        _check_counts(table)
+        raise table.invalid()
 
 
 def _totals(x: Any) -> Any:
@@ -131,9 +137,8 @@ class LogRatios(Coding):
         table = new_columns(data, rows)
         check_positive(table)
         logs = np.log(np.asarray(table.cells, np.float64))
-        return replace(
-            table, cells=logs - (0 if self.levels is None else self.levels[..., None])
-        ), False
+        levels = 0 if self.levels is None else self.levels[..., None]
+        return replace(table, cells=logs - levels), False
 
 
 def _logs(x: Any, roots: Any) -> Any:
@@ -213,11 +218,10 @@ class Categories(Coding):
         from scipy.sparse import csr_array
 
         given, (n, q) = np.asarray(codes.cells), codes.shape
-        values, columns = (
-            np.ones((n, q), np.float64 if numbers else np.float32),
-            np.zeros((n, q), np.int32),
-        )
-        values[:, :numbers], columns[:, numbers:] = given[:, :numbers], given[:, numbers:]
+        values = np.ones((n, q), np.float64 if numbers else np.float32)
+        values[:, :numbers] = given[:, :numbers]
+        columns = np.zeros((n, q), np.int32)
+        columns[:, numbers:] = given[:, numbers:]
         columns += np.flatnonzero(self.places == 0).astype(np.int32)
         starts = np.arange(0, n * q + 1, q, dtype=np.int32 if n * q < 2**31 else np.int64)
         matrix = csr_array((values.ravel(), columns.ravel(), starts), (n, len(owners)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +16,13 @@ import numpy as np
 
 from ..tables import InputError
 from ..tables.align import find_name
-from ..tables.errors import listing
-from ..tables.formula import Factor, Variables
+from ..tables.errors import TooLarge, listing
+from ..tables.formula import Factor, Variables, column_names
+from ..tables.limits import check_memory
 
 MOST_COLUMNS = 4000
+MOST_PREDICTORS = 20_000
+"""The most columns where no term is tested."""
 INTERCEPT = "Intercept"
 
 
@@ -44,48 +47,47 @@ class Design:
     def of(cls, terms: tuple[tuple[str, ...], ...], found: Variables) -> Design:
         from scipy.linalg import helmert
 
-        factors, sizes = found.factors, {k: len(x.levels) for k, x in found.factors.items()}
-        if lone := [name for name, size in sizes.items() if size < 2]:
-            label = factors[lone[0]].groups.labels[0]
-            raise InputError(f"The factor {lone[0]!r} has only the level {label!r}. Leave it out.")
-        parts = _parts(terms, set(factors))
-        widths = {k: x.shape[1] for k, x in found.covariates.items()} | {
-            name: size - 1 for name, size in sizes.items()
-        }
-        q = sum(
-            math.prod(widths[x] for x in term if x in part or x not in factors)
-            for term, own in zip(terms, parts, strict=True)
-            for part in own
-        )
-        if q > MOST_COLUMNS:
-            raise InputError(
-                f"The model has {q:,} coefficients for each response; the limit is "
-                f"{MOST_COLUMNS:,}. Its factors have {listing(sizes.values())} levels."
-            )
-        inner = {k: (helmert(size).T * np.sqrt(size), [""] * size) for k, size in sizes.items()}
-        given = {name: _contrasts(name, factor) for name, factor in factors.items()}
-        products: dict[tuple, int] = {(): 0}
-
-        def columns(scopes: list[list[tuple]], contrasts: dict) -> tuple:
-            each = [
-                (owner, *column)
-                for owner, own in enumerate(scopes)
-                for reduced, whole in own
-                for column in _columns(terms[owner], reduced, whole, contrasts, found)
-            ]
-            owners, names, used, codings = zip(*each, strict=True)
-            slopes = [products.setdefault(own, len(products)) for own in used]
-            return np.array(owners), np.array(slopes), np.array(codings).T, names
-
-        owners, slopes, codings, _ = columns([[(x, ()) for x in own] for own in parts], inner)
-        _, theirs, coded, names = columns([_merged(own) for own in parts], given)
-        reported = (slopes[:, None] == theirs) * 1.0
-        for start, stop in itertools.pairwise(np.cumsum([0, *sizes.values()])):
-            reported *= codings[start:stop].T @ coded[start:stop] / (stop - start)
-        levels = tuple(tuple(x.groups.labels) for x in factors.values())
+        written = cls.as_written(terms, found, MOST_COLUMNS)
+        sizes = {name: len(factor.levels) for name, factor in found.factors.items()}
+        contrasts = {k: (helmert(size).T * np.sqrt(size), [""] * size) for k, size in sizes.items()}
+        scopes = [[(part, ()) for part in own] for own in _parts(terms, set(sizes))]
+        own = cls._with(terms, found, scopes, contrasts)
+        theirs = np.array([own.products.index(x) for x in written.products])[written.slopes]
+        reported = (own.slopes[:, None] == theirs) * 1.0
+        for ours, coded in zip(own.by_factor, written.by_factor, strict=True):
+            reported *= ours.T @ coded / len(ours)
         reported *= abs(reported) > 1e-13 * abs(reported).max(axis=0)
+        return replace(own, coefficient_names=written.coefficient_names, reported=reported)
+
+    @classmethod
+    def as_written(cls, terms: tuple, found: Variables, most: int = MOST_PREDICTORS) -> Design:
+        """In the user's own coding, so that `reported` is not needed, and is left empty."""
+        parts = _parts(terms, set(found.factors))
+        _check_size(terms, parts, found, most)
+        contrasts = {name: _contrasts(name, factor) for name, factor in found.factors.items()}
+        return cls._with(terms, found, [_merged(own) for own in parts], contrasts)
+
+    @classmethod
+    def _with(cls, terms: tuple, found: Variables, scopes: list, contrasts: dict) -> Design:
+        """`scopes` has each term's parts, as `_merged` gives them."""
+        columns = [
+            (owner, *column)
+            for owner, own in enumerate(scopes)
+            for reduced, whole in own
+            for column in _columns(terms[owner], reduced, whole, contrasts, found)
+        ]
+        owners, names, used, codings = zip(*columns, strict=True)
+        products = {product: i for i, product in enumerate(dict.fromkeys([(), *used]))}
         return cls(
-            terms, tuple(factors), levels, tuple(products), owners, slopes, codings, names, reported
+            terms=terms,
+            factors=tuple(found.factors),
+            levels=tuple(tuple(factor.groups.labels) for factor in found.factors.values()),
+            products=tuple(products),
+            owners=np.array(owners),
+            slopes=np.array([products[product] for product in used]),
+            codings=np.array(codings).T,
+            coefficient_names=names,
+            reported=np.zeros((0, 0)),
         )
 
     @cached_property
@@ -125,12 +127,52 @@ class Design:
         """The values (n,) of each product, after the empty one."""
         return [math.prod(found.covariates[k][:, j] for k, j in own) for own in self.products[1:]]
 
+    def rows_of(self, found: Variables) -> np.ndarray:
+        """(n, q): the whole design, of the fitted rows or of new ones."""
+        if odd := set(found.factors) ^ set(self.factors):
+            raise InputError(f"{listing(sorted(odd))} must hold numbers, as it did in the fit.")
+        n, q = len(found.row_names), len(self.slopes)
+        check_memory(3 * n * q, f"A design of {n:,} rows and {q:,} columns")
+        with np.errstate(all="ignore"):
+            numbers = np.array([np.ones(n), *self.numbers(found)])
+        if not (finite := np.isfinite(numbers)).all():
+            product, row = np.argwhere(~finite)[0]
+            name = ":".join(expression for expression, _ in self.products[product])
+            raise InputError(f"{name} is not finite in row {found.row_names[row]!r}.")
+        rows = numbers[self.slopes].T
+        for name, levels, coding in zip(self.factors, self.levels, self.by_factor, strict=True):
+            groups, place = found.factors[name].groups, {x: i for i, x in enumerate(levels)}
+            if unseen := [label for label in groups.labels if label not in place]:
+                raise InputError(f"The fit has not seen {listing(unseen)} in {name!r}.")
+            rows *= coding[[place[label] for label in groups.labels]][groups.codes]
+        return rows
+
     def marginal(self, factor: str, at: np.ndarray) -> np.ndarray:
         """(levels, q): rows for its means, over all other levels alike and `at` the products."""
         found = at[self.slopes]
         for name, coding in zip(self.factors, self.by_factor, strict=True):
             found = found * (coding if name == factor else coding.mean(axis=0))
         return found
+
+
+def _check_size(terms: tuple, parts: list, found: Variables, most: int) -> None:
+    sizes = {name: len(factor.levels) for name, factor in found.factors.items()}
+    if lone := [name for name, size in sizes.items() if size < 2]:
+        label = found.factors[lone[0]].groups.labels[0]
+        raise InputError(f"The factor {lone[0]!r} has only the level {label!r}. Leave it out.")
+    widths = {name: matrix.shape[1] for name, matrix in found.covariates.items()}
+    widths |= {name: size - 1 for name, size in sizes.items()}
+    count = sum(
+        math.prod(widths[x] for x in term if x in part or x not in sizes)
+        for term, own in zip(terms, parts, strict=True)
+        for part in own
+    )
+    if count > most:
+        raise TooLarge(
+            f"The model has {count:,} coefficients for each response; the limit is {most:,}."
+            + f" Its factors have {listing(sizes.values())} levels." * bool(sizes)
+        )
+    check_memory(3 * count * sum(sizes.values()), "The factors' codings", "Merge some levels.")
 
 
 def _parts(terms: tuple, factors: set[str]) -> list[list[frozenset]]:
@@ -174,10 +216,8 @@ def _contrasts(name: str, factor: Factor) -> tuple[np.ndarray, list[str]]:
         factor.contrasts and np.linalg.matrix_rank(values - values.mean(axis=0)) < size - 1
     ):
         raise InputError(f"{name} needs {size - 1} independent contrasts of its {size} levels.")
-    labels, form = (
-        dict(zip(levels, factor.groups.labels, strict=True)),
-        kind.get_factor_format(levels),
-    )
+    labels = dict(zip(levels, factor.groups.labels, strict=True))
+    form = kind.get_factor_format(levels)
     return values, [form.format(name=name, field=labels.get(x, x)) for x in matrix.columns]
 
 
@@ -193,8 +233,8 @@ def _columns(term: tuple, reduced: Any, whole: Any, contrasts: dict, found: Vari
             each = zip(labels, np.eye(len(labels)), strict=True)
             choices.append([(name, f"{name}[{label}]", own) for label, own in each])
         elif name in found.covariates:
-            width = found.covariates[name].shape[1]
-            choices.append([(name, name + f"[{j + 1}]" * (width > 1), j) for j in range(width)])
+            names = column_names(name, found.covariates[name])
+            choices.append([(name, label, j) for j, label in enumerate(names)])
     columns = []
     for chosen in itertools.product(*choices[::-1]):
         values = {name: value for name, _, value in chosen}

@@ -10,15 +10,18 @@ import numpy as np
 from ..engine import Runtime, reciprocal
 from ..engine.pairs import DISTANCES, Pairs
 from ..tables import InputError, Names, Table, as_table
-from ..tables.align import is_unnamed, match, new_rows
+from ..tables.align import new_rows
 from ..tables.convert import is_pandas
-from ..tables.coverage import complete
-from ..tables.errors import named, warn
+from ..tables.coverage import check_complete
+from ..tables.errors import warn
 from ..tables.groups import as_groups
-from ..tables.table import pick
+from ..tables.table import flagged
 from ..tables.variables import as_frame
 
 PRECOMPUTED = "precomputed"
+INNER_PRODUCTS = "euclidean", "linear"
+"""The kinds whose map is the data's PCA, and needs no pairs."""
+_OF_AMOUNTS = "clark", "bray-curtis"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,50 +49,37 @@ class Similarity:
             raise InputError(
                 f"A map needs one table of at least 2 rows, but the shape is {table.shape}."
             )
-        own = cls(
-            kind, kind in DISTANCES, table.column_names, given=np.array(given, float), levels=levels
-        )
-        x = own.checked(table)
-        flat = ~(np.fmax.reduce(x) > np.fmin.reduce(x))
-        if flat.all():
-            raise InputError("All rows are equal, so there is nothing to map.")
-        if flat.any() and scale:
-            warn(
-                "No variation in "
-                f"{named('column', pick(table.column_names, np.flatnonzero(flat)))}."
-            )
-        offset, factor = np.zeros(x.shape[1]), np.ones(x.shape[1])
-        if levels:
-            marks = np.array([bool(known) for known in levels])
-            factor = np.where(
-                marks, 1, reciprocal(np.nan_to_num(np.fmax.reduce(x) - np.fmin.reduce(x)))
-            )
-            own = replace(own, given=marks * 1.0)
-        elif kind not in ("clark", "bray-curtis"):
-            offset = x.mean(axis=0) if scale or kind != "polynomial" else offset
-            factor = reciprocal(x.std(axis=0, ddof=1) * ~flat) if scale else factor
-        elif scale:
+        if scale and kind in _OF_AMOUNTS:
             raise InputError(
                 f"The {kind} distance is of the data as they are, so it takes no scale."
             )
+        given = np.array([bool(known) for known in levels] if levels else given, float)
+        own = cls(kind, kind in DISTANCES, table.column_names, given=given, levels=levels)
+        x = own.checked(table)
+        ranges = np.nan_to_num(np.fmax.reduce(x) - np.fmin.reduce(x))
+        if not ranges.any():
+            raise InputError("All rows are equal, so there is nothing to map.")
+        if ranges[ranges > 0].min() < 1e-70 if scale or levels else ranges.max() < 1e-70:
+            raise InputError("The data vary by less than 1e-70. Rescale them.")
+        if scale and not ranges.all():
+            warn(f"No variation in {flagged('column', table.column_names, ranges == 0)}.")
+        offset, factor = np.zeros(x.shape[1]), np.ones(x.shape[1])
+        if levels:
+            factor = np.where(given, 1, reciprocal(ranges))
+        elif scale:
+            offset, factor = x.mean(axis=0), reciprocal(x.std(axis=0, ddof=1) * (ranges > 0))
+        elif kind not in (*_OF_AMOUNTS, "polynomial"):
+            offset = x.mean(axis=0)
         return replace(own, features=(x - offset) * factor, offset=offset, factor=factor), table
 
     def checked(self, table: Table) -> np.ndarray:
-        x = np.asarray(table.cells, float)
-        if np.isinf(x).any() or (abs(x) > 1e70).any():
-            raise table.invalid(gaps_allowed=True)
+        x = table.held(4)
+        if (abs(x) > 1e70).any():
+            replace(table, cells=x).check_range(most=1e70)
         if not self.levels:
-            with complete(
-                table,
-                f"The {self.kind} map (unlike one by Gower's distance)"
-                if self.is_distance
-                else "A kernel",
-                scan=True,
-            ):
-                pass
-        needs_positive = self.kind in ("clark", "bray-curtis") or (
-            self.kind == PRECOMPUTED and self.is_distance
-        )
+            what = f"The {self.kind} map (unlike one by Gower's distance)"
+            check_complete(table, what if self.is_distance else "A kernel")
+        needs_positive = self.kind in _OF_AMOUNTS or (self.kind == PRECOMPUTED and self.is_distance)
         if needs_positive and (bad := table.find(lambda cells: cells < 0)):
             raise InputError(
                 f"The cell at {table.place(bad[0])} is {bad[1]:g}, but none may be negative."
@@ -108,7 +98,7 @@ class Similarity:
 
     def products(self, rows: np.ndarray, vectors: np.ndarray, runtime: Runtime) -> np.ndarray:
         """(m, k): the kernel, or minus half the squared distances, times `vectors` (k, n)."""
-        if self.kind in ("linear", "euclidean") and self.features is not None:
+        if self.kind in INNER_PRODUCTS and self.features is not None:
             # These differ from the inner products only by terms that centring takes out.
             return rows @ (vectors @ self.features).T
         pairs = self.pairs(rows, runtime)
@@ -120,29 +110,24 @@ class Similarity:
 
     def own_values(self, rows: np.ndarray) -> np.ndarray:
         """(m,): each row's product with itself; unknown for a precomputed kernel."""
-        if self.kind in ("linear", "euclidean", "polynomial"):
-            squares = np.square(rows).sum(axis=1)
-            return (
-                squares
-                if self.kind != "polynomial"
-                else (self.given[0] * squares + self.given[2]) ** self.given[1]
-            )
-        return np.full(
-            len(rows), np.nan if self.kind == PRECOMPUTED and not self.is_distance else 0.0
-        )
+        if self.kind in INNER_PRODUCTS:
+            return np.square(rows).sum(axis=1)
+        if self.kind == "polynomial":
+            gamma, degree, constant = self.given
+            return (gamma * np.square(rows).sum(axis=1) + constant) ** degree
+        is_unknown = self.kind == PRECOMPUTED and not self.is_distance
+        return np.full(len(rows), np.nan if is_unknown else 0.0)
 
 
 def _mixed(data: Any, like: Similarity | None) -> tuple[Table, tuple]:
     """Numbers, and codes for categories. A category that a fit has not seen matches no other."""
-    frame = as_frame(
-        data.to_frame().T.infer_objects() if like and is_pandas(data, "Series") else data
-    )
+    if like and is_pandas(data, "Series"):
+        data = data.to_frame().T.infer_objects()
+    frame = as_frame(data)
     if frame.members is not None:
         raise InputError("A map needs one table, not a stack.")
-    order = range(len(frame.names))
-    if like is not None and not (is_unnamed(frame.names) and len(order) == len(like.names)):
-        found = match(frame.names, like.names, "column", "The new table")
-        order = order if found is None else found.tolist()
+    names = like.names if like else frame.names
+    order = frame.order_for(names, range(len(names)))
     columns, numbers = [], frame.numbers
     levels: list[tuple] = []
     for i, j in enumerate(order):
@@ -154,10 +139,8 @@ def _mixed(data: Any, like: Similarity | None) -> tuple[Table, tuple]:
         if like and not like.levels[i]:
             raise InputError(f"Column {frame.names[j]!r} must hold numbers, as it did in the fit.")
         groups = as_groups(column, range(len(column)))
-        labels = groups.labels[: len(groups.labels) - groups.has_missing]
+        labels = groups.known
         known = {label: code for code, label in enumerate(like.levels[i] if like else labels)}
         columns.append(np.array([*(known.get(x, -1) for x in labels), np.nan])[groups.codes])
         levels.append(tuple(known))
-    return Table(
-        np.column_stack(columns), frame.row_names, like.names if like else frame.names
-    ), tuple(levels)
+    return Table(np.column_stack(columns), frame.row_names, names), tuple(levels)
