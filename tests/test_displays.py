@@ -6,6 +6,7 @@ import pytest
 from matplotlib.path import Path
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from scipy.stats import gaussian_kde
 
 import jbiplot as jb
 from oracle import assert_same_axes, reference
@@ -113,6 +114,22 @@ def test_projection_lines_and_a_target():
     assert_allclose(display.artists["points"][-1].get_offsets()[0], display.row_markers[43])
 
 
+def test_readings_and_names_cover_no_tick_label():
+    display = jb.pca(ARRESTS, scale=True).plot().calibrated_axes(shift="auto").projections("Ohio")
+    display.figure.canvas.draw()
+    ticks = [text.get_window_extent() for text in display.artists["tick_labels"]]
+    shown = [text for text in display.artists["labels"] if text.get_visible()]
+    assert len(shown) > 50
+    assert not any(text.get_window_extent().count_overlaps(ticks) for text in shown)
+
+
+def test_a_category_without_a_region_in_view_is_named():
+    fit = jb.mca(FARMS)
+    caption = fit.plot().prediction_regions("Manag").artists["caption"]
+    assert set(FARMS.Manag) - set(fit.predicted().Manag) == {"BF"}
+    assert "Never predicted: 'BF'." in caption.paragraphs[1]
+
+
 def test_ordered_categories_are_ticks():
     sizes = pd.cut(IRIS["Petal.Length"], 3, labels=["small", "medium", "big"])
     display = jb.nonlinear_pca(IRIS.iloc[:, :2].assign(size=sizes)).plot().calibrated_axes()
@@ -189,3 +206,14 @@ def test_a_bimodel_keeps_inner_products(tmp_path):
     assert_allclose(display.row_markers @ display.column_markers.T, fit.scores @ fit.loadings.T)
     spans = np.ptp([display.ax.get_xlim(), display.ax.get_ylim(), display.ax.get_zlim()], axis=1)
     assert_allclose(display.ax.get_box_aspect() / spans, display.ax.get_box_aspect()[0] / spans[0])
+
+
+def test_densities_are_those_of_a_gaussian_kernel():
+    display = jb.pca(IRIS.iloc[:, :4], 1).plot(groups=IRIS.Species).densities()
+    curves = [patch.get_xy()[1:-2] for patch in display.artists["hulls"]]
+    expected = [
+        gaussian_kde(x, len(x) ** -0.2)(curve[:, 0])
+        for x, curve in zip(np.split(display.row_markers[:, 0], 3), curves, strict=True)
+    ]
+    found, expected = np.vstack(curves)[:, 1], np.concatenate(expected)
+    assert_allclose(found / found.max(), expected / expected.max(), atol=0.03)

@@ -157,7 +157,7 @@ class Tests:
         is_under = number + 1 < len(self.fits)
         error, fill = self.view(model, None, linear, origin), 0 if is_under else 0.16
         line: dict[str, Any] = {"linewidth": 0.8, "linestyle": style.DASHES[is_under]}
-        drawn, outlines = [shapes.draw(ax, error, style.SOFT_INK, fill, **line)], [error.boundary()]
+        drawn = [shapes.draw(ax, error, style.SOFT_INK, fill, **line)]
         self.keys[f"Error{suffix}"] = Patch(
             facecolor=to_rgba(style.SOFT_INK, fill), edgecolor=style.SOFT_INK, **line
         )
@@ -166,15 +166,14 @@ class Tests:
             line["linestyle"] = style.DASHES[is_under if suffix else i % len(style.DASHES)]
             color, shape = style.COLORS[i], self.view(model, own, linear, origin)
             if own.df == 1:
-                outlines.append(shape.center + np.outer([-1, 1], _half_line(shape)))
-                drawn += ax.plot(*outlines[-1].T, color=color, zorder=2.6, **line)
+                ends = shape.center + np.outer([-1, 1], _half_line(shape))
+                drawn += ax.plot(*ends.T, color=color, zorder=2.6, **line)
+                if labels:
+                    labels.outlines.append(ends)
             else:
-                outlines.append(shape.boundary())
                 drawn.append(shapes.draw(ax, shape, color, 0.05 * (not is_under), **line))
             key = Line2D([], [], color=color, **line)
             self.keys[style.shorten(name, 36 - len(suffix)) + suffix] = key
-        if labels:
-            labels.outlines += outlines
         return drawn
 
     def factor_means(self) -> list[tuple[int, list[str], np.ndarray]]:

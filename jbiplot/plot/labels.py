@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Polygon
 from matplotlib.text import Text
 
 from ..tables.errors import counted
 from . import placement, style
-from .choices import MOST_LABELS as MOST_LABELS
 from .choices import check_label_count
 from .wrapping import fold
 
@@ -33,9 +33,11 @@ class Labels(Artist):
         self.points: list[np.ndarray] = []
         """Clouds (2, n) for labels to keep clear of."""
         self.outlines: list[np.ndarray] = []
-        """Paths (m, 2) that labels would rather not cross."""
+        """Paths (m, 2) that labels would rather not cross, besides the edges of all polygons."""
         self.lines: list[np.ndarray] = []
         """Paths that they avoid as they do arrows."""
+        self.fixed: list[Text] = []
+        """Other text, which they never cover."""
         self.leaders = LineCollection([], colors=style.SOFT_INK, linewidths=0.4, zorder=3.5)
         self.omitted = ax.text(
             0.99, 0.01, "", transform=ax.transAxes, ha="right", va="bottom", visible=False
@@ -89,8 +91,10 @@ class Labels(Artist):
         sizes = np.reshape([self._size(text, renderer) for text in self.texts], (-1, 2))
         if self.caption is not None:
             self.caption.arrange(renderer)
-        taken = [self._box(x, renderer) for x in (ax.get_legend(), self.caption) if x is not None]
-        state = np.concatenate([panel, anchors, sizes, *taken, len(self.outlines)], axis=None)
+        others = ax.get_legend(), self.caption, *self.fixed
+        taken = [self._box(x, renderer) for x in others if x is not None]
+        paths = len(self.outlines) + len(ax.patches)
+        state = np.concatenate([panel, anchors, sizes, *taken, paths], axis=None)
         if np.array_equal(state := state.round(3), self._placed_for):
             return
         self._placed_for = state
@@ -124,11 +128,13 @@ class Labels(Artist):
             clutter.add(self._to_panel(cloud.T), min(9, 1800 / (cloud.shape[1] + 1)))
         for outline in self.outlines:
             clutter.add_path(self._to_panel(outline), 0.7)
+        for patch in self.ax.patches:
+            if isinstance(patch, Polygon):
+                clutter.add_path(self._to_panel(patch.get_xy()), 0.7)
         for line in self.lines:
             clutter.add_path(self._to_panel(line), 5)
         for anchor in anchors[np.array(self._shafts, bool)]:
             clutter.add_path(np.array([origin, anchor]), 5)
-        clutter.add(anchors, 25)
         return clutter
 
     def _to_panel(self, xy: np.ndarray) -> np.ndarray:

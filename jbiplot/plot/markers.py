@@ -163,8 +163,7 @@ def asymmetry_plane(
             "edgecolor": style.COLORS[1],
             "linewidth": 0.7,
         }
-        display.ax.add_patch(triangle := Polygon([[0, 0], [x, y], [s, t]], zorder=1, **look))
-        display.labels.outlines.append(triangle.get_xy())
+        display.ax.add_patch(Polygon([[0, 0], [x, y], [s, t]], zorder=1, **look))
         j, k = (style.shorten(name) for name in pick(names, ends))
         shaded = f"Shaded: j = {j} and k = {k}, for which that is {x * t - y * s:z.3g}."
     return display.finished([reading, shaded])
@@ -187,7 +186,7 @@ def marker_plane(found: Bimodel, ax: Any = None, side: str | None = None) -> Mar
     shapes.draw(
         display.ax, own.ellipse, style.COLUMN, 0, linestyle="-" if own.harmonic else (0, (5, 2))
     )
-    display.labels.outlines.append(outline := own.ellipse.boundary())
+    outline = own.ellipse.boundary()
     verdict = (
         "lie on an ellipse, which diagnoses a harmonic model"
         if own.harmonic

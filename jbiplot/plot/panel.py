@@ -19,10 +19,8 @@ from ..tables.groups import Groups, as_groups
 from ..tables.table import pick
 from . import columns, geometry, rows, style
 from .choices import MOST_LETTERS, named_markers
-from .choices import MOST_NAMED_ROWS as MOST_NAMED_ROWS
 from .geometry import Scene
 from .labels import Labels
-from .rows import MOST_POINTS as MOST_POINTS
 
 
 def drawable_groups(groups: Any, fit: Biplot) -> Groups | None:
@@ -193,11 +191,10 @@ class Panel:
                 warn(note)
 
     def outline(self, xy: np.ndarray, **look: Any) -> Polygon:
-        """Draw a closed curve (m, 2) that the limits hold, and that labels avoid."""
+        """Draw a closed curve (m, 2) that the limits hold."""
         patch = Polygon(xy, **look)
         self.ax.add_artist(patch)
         self.hold(xy.T)
-        self.labels.outlines.append(patch.get_xy())
         return patch
 
     def hold(self, xy: np.ndarray, of_columns: bool = False) -> None:

@@ -96,7 +96,7 @@ def place(
         nearby = nearby[(nearby != anchor).any(axis=1), None]
         away = np.hypot(*np.maximum(np.maximum(low - nearby, nearby - high), 0).T)
         is_ambiguous = (away < np.minimum(gaps, NEAR)[:, None] + 1).any(axis=1)
-        cost += np.where(gaps <= NEAR, 14, 8) * is_ambiguous
+        cost += np.where(gaps <= NEAR, 14, 8) * is_ambiguous + 30 * (away < 1.5).any(axis=1)
         # Right above or below another, it is read as a second line of that.
         cost += 14 * _overlaps(centers - reach, centers + reach, boxes[:, 0], boxes[:, 1])
         steps = anchor + (ends - anchor)[:, None] * np.linspace(0.15, 0.9, 6)[:, None]

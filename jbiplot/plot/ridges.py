@@ -146,7 +146,8 @@ def ridge_biplot(
     An arrow's inner product with a point is what those axes add to that predictor's coefficient.
     """
     dims, arrows = _chosen_dims(fit, dims, 2, "principal"), whole_number(arrows, "arrows")
-    trace = _Trace(fit, dims, **options | {"space": "principal"})
+    options["space"] = "principal"
+    trace = _Trace(fit, dims, **options)
     if len(linear := fit.coordinates(dims, "principal")[0]) != 2:
         raise InputError(f"The biplot needs 2 principal axes, but there are {len(linear)}.")
     shares = linear @ np.square(fit.singular_values) / np.square(fit.singular_values).sum()
@@ -164,7 +165,6 @@ def ridge_biplot(
     style.arrows(ax, tips, style.INK)
     ax.update_datalim(np.vstack([1.3 * tips.T, [0, 0]]))
     labels, names = Labels(ax), shapes.titles_of(fit.column_names, chosen.tolist())
-    labels.outlines += list(outlines)
     labels.add(tips, names, True, fontsize=style.LABEL_SIZE, color=style.INK, bbox=style.BACKING)
     shapes.guides(ax)
     ax.margins(0.1)

@@ -69,7 +69,9 @@ def draw_supplementary(panel: Panel, xy: np.ndarray, names: Names) -> None:
         panel.note(f"Supplementary rows: {shown.shape[1]:,} of {len(names):,} drawn.")
     area = style.dots(shown.shape[1])["s"]
     look: dict[str, Any] = {"facecolors": "none", "edgecolors": color, "zorder": 3}
-    panel.points.append(panel.ax.scatter(*shown, s=area, linewidths=min(0.8, area / 10), **look))
+    panel.points.append(
+        panel.ax.scatter(shown[0], shown[1], area, linewidths=min(0.8, area / 10), **look)
+    )
     panel.labels.points.append(shown)
     panel.hold(xy)
     if len(names) <= MOST_NAMED_ROWS and not isinstance(names, range) and not panel.small:

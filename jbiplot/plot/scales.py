@@ -131,6 +131,8 @@ def _label_ticks(panel: Panel, point: float) -> None:
                 panel.tick_labels.append(panel.ax.text(x, y, label, rotation=angle, **look))
                 taken = np.concatenate([taken, spot + run])
                 break
+    # The box of a long, slanted category would take far more room than its letters do.
+    panel.labels.fixed += [text for text in panel.tick_labels if len(text.get_text()) <= 6]
     panel.labels.points.append(taken.T)
     panel.hold(taken.T)
 

@@ -99,6 +99,7 @@ def ridge_precision(fit: Ridge, ax: Any = None, size: str = "log_det") -> Displa
     ax.margins(0.1)
     labels, xy = Labels(ax), np.array([x, y])
     labels.outlines.append(xy.T[order[np.isfinite(y[order])]])
-    labels.add(xy[:, shown], [f"{k:.3g}" for k in fit.penalties[shown]], False, **style.NOTE)
-    shapes.note(ax, "Bias against precision, by penalty. Ringed: the least GCV.")
+    named = shown[shown != best]
+    labels.add(xy[:, named], [f"{k:.3g}" for k in fit.penalties[named]], False, **style.NOTE)
+    shapes.note(ax, f"Numbers are penalties. Ringed: {fit.penalties[best]:.3g}, of the least GCV.")
     return Display(ax)

@@ -111,7 +111,6 @@ def canonical_scores(
         keys[name] = ax.scatter(x, code if space.is_line else y, 34, color, marker=marker, **edge)
         if labels and exists[code]:
             drawn.append(shapes.draw(ax, outlines[code], color, 0.07))
-            labels.outlines.append(outlines[code].boundary(60))
     if labels:
         labels.points.append(xy[:, rows])
     reach = np.quantile(np.linalg.norm(xy[: len(space.dims), rows], axis=0), 0.97)
