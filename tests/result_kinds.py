@@ -1,23 +1,23 @@
 """One small result of each kind, nearly all from one table, so that little is compiled."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 import jbiplot as jb
-from oracle import noisy
+from oracle import DATA, noisy
 
 N, P = 24, 5
 X = pd.DataFrame(np.exp(noisy(N, P) / 12) * 20, [f"r{i}" for i in range(N)], list("abcde"))
 GROUPS = pd.Series(list("uvw") * (N // 3), X.index, name="g")
 OTHERS = pd.DataFrame(noisy(N, 2, seed=1), X.index, ["s", "t"])
 GAPS = X.mask(np.random.default_rng(0).random(X.shape) < 0.06)
+NOISIER = X + noisy(N, P, seed=2)
 FACTORS = X.apply(pd.qcut, q=3, labels=["low", "mid", "high"])
 FRAME = X.join(OTHERS).join(GROUPS)
-SQUARE = X.iloc[:P].set_axis(X.columns)
-CUBE = X.to_numpy().reshape(6, 4, P)
-EDGES = np.eye(N, k=1) + np.eye(N, k=-1) + np.eye(N, k=5) + np.eye(N, k=-5)
+STORED = """graph som symmetric skew hermitian diagnosis subtable bimodel reexpressions
+    median-polish three-way triadditive"""
 
 MAKERS = {
     "pca": lambda: jb.pca(X, scale=True),
@@ -32,7 +32,7 @@ MAKERS = {
     "ammi": lambda: jb.biadditive(X),
     "rda": lambda: jb.rda(X, OTHERS),
     "cca": lambda: jb.cca(X.round(), OTHERS),
-    "factor_analysis": lambda: jb.factor_analysis(X, 1),
+    "factor_analysis": lambda: jb.factor_analysis(NOISIER, 1),
     "mds": lambda: jb.mds(X, distance="sqrt-manhattan"),
     "stress": lambda: jb.mds(X, distance="euclidean", method="smacof", starts=2),
     "kernel_pca": lambda: jb.kernel_pca(X, scale=True),
@@ -40,18 +40,6 @@ MAKERS = {
     "pursuit": lambda: jb.pursuit(X, starts=3),
     "view": lambda: result("pursuit").view(),
     "tour": lambda: jb.tour(X, frames=4),
-    "graph": lambda: jb.graph(EDGES, ["shortest-path"]),
-    "som": lambda: jb.som(result("graph").matrices[0], (2, 2), 5),
-    "symmetric": lambda: jb.symmetric(SQUARE + SQUARE.T),
-    "skew": lambda: jb.skew(SQUARE),
-    "hermitian": lambda: jb.hermitian(SQUARE),
-    "diagnosis": lambda: jb.diagnose(X),
-    "subtable": lambda: jb.diagnose_subtable(X),
-    "bimodel": lambda: jb.diagnose_bimodel(X),
-    "reexpressions": lambda: jb.reexpress(X),
-    "polish": lambda: jb.median_polish(X),
-    "three_way": lambda: jb.three_way(CUBE),
-    "triadditive": lambda: jb.triadditive(CUBE, starts=2),
     "mlm": lambda: jb.mlm("a + b + c ~ g + s", FRAME),
     "hypothesis": lambda: result("mlm")["g"],
     "test": lambda: result("mlm").test("g"),
@@ -70,6 +58,9 @@ MAKERS = {
     "pursuit_test": lambda: jb.pursuit_test(result("pursuit"), 3),
     "rank_choice": lambda: jb.choose_rank(X, 2, folds=2),
 }
+# These have no method that reads the data, so stored ones serve, and compile nothing.
+for _kind in STORED.split():
+    MAKERS[_kind] = partial(jb.load, DATA / f"format-2-{_kind}.jbiplot")
 
 
 @cache

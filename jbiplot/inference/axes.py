@@ -14,16 +14,16 @@ from ..methods.again import is_plain_pca
 from ..results import Biplot
 from ..results.constrained import Constrained
 from ..results.linear import LinearModel
-from ..results.records import divide, frozen
+from ..results.records import divide, frozen, plain_values
 from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised
 from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag, probability, whole_number
 from ..tables.errors import counted
+from .arguments import check_room, checked_count, checked_seed, refuse_unused
 from .constraints import permute_constraints
 from .resampling.data import Data
 from .resampling.refitters import stack_size
-from .resampling.schemes import checked_count, checked_seed
 from .resampling.simulate import generators
 from .terms import resample_terms
 
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class AxisTest(Summarised, Saved):
+    """Each axis's share against those of tables with independent columns, and a `rank`."""
+
     explained: np.ndarray
     """(axes,): each one's share of the table's total."""
     null: np.ndarray
@@ -59,7 +61,7 @@ class AxisTest(Summarised, Saved):
 
     def to_dict(self) -> dict[str, Any]:
         names = "explained", "thresholds", "p_values"
-        return {"rank": self.rank} | {name: getattr(self, name).tolist() for name in names}
+        return {"rank": self.rank} | plain_values(self, *names)
 
     def plot(self, ax: Any = None) -> Display:
         """Draw the shares against their thresholds."""
@@ -96,22 +98,33 @@ def permutation_test(
 ) -> Any:
     """Test the leading `axes` against tables whose columns are shuffled, each on its own.
 
-    A constrained fit gets a `ConstraintTest` instead, which shuffles the rows of its constraints.
-    With `normal`, the columns are drawn from normal laws instead. The rest is as for `bootstrap`.
+    A constrained fit gets a `ConstraintTest` instead, which shuffles the rows of its constraints,
+    and a linear model gets a `TermTest`.
 
-    A linear model gets a `TermTest`, with `term` and `statistic` as for `bootstrap_test`.
+    Args:
+        fit: The fit of one table, or the result of `jb.mlm`.
+        replicates: The number of shuffled tables.
+        seed: The same seed gives the same tables. None picks one at random.
+        data, weights: The fitted table and its cell weights, which a loaded fit needs again.
+        axes: How many to test, whatever the fit's rank.
+        level: An axis stands out if its p-value is at most 1 - `level`.
+        normal: Draw the columns from normal laws instead.
+        term, statistic: For a linear model, as for `bootstrap_test`.
+        device, dtype, progress: As for `pca`.
     """
+    normal, axes = flag(normal, "normal"), whole_number(axes, "axes")
+    level = probability(level, "level")
     if isinstance(fit, LinearModel):
-        if normal or data is not None or weights is not None:
-            raise InputError("A linear model's test takes no data, weights or normal.")
-        options = term, statistic, "permutation", (device, dtype, progress)
-        return resample_terms(fit, replicates, seed, *options)
-    if term is not None or statistic != "pillai":
-        raise InputError("term and statistic are for the result of jb.mlm.")
+        unused = {"data": data, "weights": weights, "normal": normal}
+        refuse_unused(unused, {"normal": False}, "a linear model's test")
+        how = device, dtype, progress
+        return resample_terms(fit, replicates, seed, term, statistic, "permutation", how)
+    unused = {"term": term, "statistic": statistic}
+    refuse_unused(unused, {"statistic": "pillai"}, "a test of anything but the result of jb.mlm")
+    count, seed = checked_count(replicates), checked_seed(seed)
     source = Data.of(fit, data, weights, device, "A test of the axes")
-    count, seed, level = checked_count(replicates), checked_seed(seed), probability(level, "level")
+    runtime = Runtime.choose(source.table.cells, device, dtype, progress)
     if isinstance(fit, Constrained) and not normal:
-        runtime = Runtime.choose(source.table.cells, device, dtype, progress)
         return permute_constraints(fit, source, count, seed, runtime)
     if not is_plain_pca(fit):
         raise InputError(
@@ -120,14 +133,22 @@ def permutation_test(
     if (count + 1) * (1 - level) < 1 - 1e-9:
         least = int(np.ceil(1 / (1 - level) - 1 - 1e-9))
         raise InputError(f"A test at level {level:g} needs at least {least:,} replicates.")
-    runtime = Runtime.choose(source.table.cells, device, dtype, progress)
-    how = runtime.how
-    tables = _NullTables(fit, source, flag(normal, "normal"))
-    own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
-    observed = refit(
-        fit, Rows(own, None, tables.row_weights), how, whole_number(axes, "axes"), robust=False
-    )
+    return _test_axes(fit, _NullTables(fit, source, normal), axes, count, seed, level, runtime)
 
+
+def _test_axes(
+    fit: Biplot,
+    tables: _NullTables,
+    axes: int,
+    count: int,
+    seed: int,
+    level: float,
+    runtime: Runtime,
+) -> AxisTest:
+    how = runtime.how
+    own = Table(tables.columns.T, range(tables.columns.shape[1]), fit.column_names)
+    observed = refit(fit, Rows(own, None, tables.row_weights), how, axes, robust=False)
+    check_room(count, 8 * count * observed.rank)
     null, size = np.zeros((count, observed.rank)), stack_size(tables.shape)
     with runtime.running():
         runtime.progress.begin("resampling", count)
@@ -140,13 +161,16 @@ def permutation_test(
             shares = refit(observed, Rows(as_table(stack), None, weights), how, **changes).explained
             null[numbers, : shares.shape[1]] = shares
             runtime.progress.advance(len(numbers))
-    kind = "normal noise" if normal else "shuffled columns"
+    kind = "normal noise" if tables.normal else "shuffled columns"
     words = f"{counted(count, 'table')} of {'randomly signed cells' if tables.flips else kind}"
     return AxisTest(observed.explained, frozen(null), level, words)
 
 
 def parallel_analysis(fit: Biplot, *arguments: Any, **options: Any) -> AxisTest:
-    """Horn's method: `permutation_test` against normal columns of the same variances."""
+    """Horn's method: `permutation_test` against normal columns of the same variances.
+
+    It takes the same arguments, apart from `normal`.
+    """
     return permutation_test(fit, *arguments, normal=True, **options)
 
 

@@ -19,6 +19,7 @@ from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised, cells
 from ..tables import InputError
 from ..transforms.bases import basis_of, centred
+from .arguments import check_room
 from .resampling.data import Data
 from .resampling.simulate import generators
 
@@ -32,6 +33,8 @@ _COLUMNS = "df", "inertia", "F", "p"
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class ConstraintTest(Summarised, Saved):
+    """Permutation tests of an RDA's or a CCA's constraints, axes and terms."""
+
     names: tuple[str, ...]
     """All constraints, then each axis given those before, then each term given all others."""
     table: np.ndarray
@@ -80,6 +83,8 @@ def permute_constraints(
     terms = range(len(coding.variables) * (1 < len(coding.variables) <= MOST_TERMS))
     tests = [(x[:, :0], x, False), *((scores[:, :k], x, True) for k in range(fit.rank))]
     tests += [(x[:, coding.owners != j], x[:, coding.owners == j], False) for j in terms]
+
+    check_room(count, 32 * count)
 
     def products(basis: np.ndarray) -> np.ndarray:
         """(..., m, p): of the table with orthonormal columns (..., n, m)."""

@@ -14,7 +14,7 @@ from ..results.sphered import Pursuit
 from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised
 from ..tables import InputError
-from .resampling.schemes import checked_count, checked_seed
+from .arguments import checked_count, checked_seed
 from .resampling.simulate import generators
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ PANELS, MOST_POINTS = 20, 2000
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class PursuitTest(Summarised, Saved):
+    """The result of `jb.pursuit_test`: the best index against those of normal tables."""
+
     index: str
     value: float
     null: np.ndarray
@@ -45,13 +47,10 @@ class PursuitTest(Summarised, Saved):
         }
 
     def sheet(self) -> Sheet:
-        found = (
-            f"from {self.null.min():.4g} to {self.null.max():.4g} in {len(self.null):,} normal "
-            "tables"
-        )
-        return Sheet(
-            f"Best {self.index}: {self.value:.4g}, against {found}; p = {self.p_value:.3g}.", [], []
-        )
+        span = f"from {self.null.min():.4g} to {self.null.max():.4g}"
+        against = f"{span} in {len(self.null):,} normal tables"
+        best = f"Best {self.index}: {self.value:.4g}"
+        return Sheet(f"{best}, against {against}; p = {self.p_value:.3g}.", [], [])
 
     def plot(self) -> Display:
         """Draw the line-up. If you can pick out the data's `position`, its structure is real."""
@@ -69,7 +68,14 @@ def pursuit_test(
     dtype: Any = None,
     progress: bool | None = None,
 ) -> PursuitTest:
-    """Repeat the whole search, with as many starts, on normal tables of the data's size."""
+    """Repeat the whole search, with as many starts, on normal tables of the data's size.
+
+    Args:
+        found: The result of `jb.pursuit`.
+        replicates: The number of normal tables.
+        seed: The same seed gives the same tables and starts. None picks one at random.
+        device, dtype, progress: As for `pca`.
+    """
     if not isinstance(found, Pursuit):
         raise InputError(
             f"pursuit_test needs the result of jb.pursuit, not {type(found).__name__}."
@@ -81,12 +87,14 @@ def pursuit_test(
     views: list[np.ndarray] = []
     with runtime.running():
         runtime.progress.begin("simulating", count)
-        for stream in generators(seed, np.arange(count)):
+        for number in range(count):
+            (stream,) = generators(seed, np.array([number]))
             z = stream.standard_normal((n, found.bases.shape[2]))
             z = np.linalg.qr(z - z.mean(axis=0))[0] * np.sqrt(n)
             best = climb(z, stream.standard_normal(found.bases.shape), found.index, quiet)
             null.append(best.values.max())
-            views += [z[::step] @ best.bases[best.values.argmax()].T] * (len(views) < PANELS - 1)
+            if len(views) < PANELS - 1:
+                views.append(z[::step] @ best.bases[best.values.argmax()].T)
             runtime.progress.advance()
     position = int(np.random.default_rng(seed).integers(len(views) + 1))
     views.insert(position, own[::step] * np.sqrt(n / (n - 1)))

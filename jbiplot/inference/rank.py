@@ -10,7 +10,7 @@ import numpy as np
 from ..engine import Runtime
 from ..engine.weighted import Options, held_out_errors
 from ..methods.path import supported_rank
-from ..results.records import frozen, plain
+from ..results.records import frozen, plain_values
 from ..results.storage import Saved, storable
 from ..results.summary import Sheet, Summarised
 from ..tables import InputError, as_table
@@ -28,6 +28,8 @@ MOST_FOLDS = 100
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class RankChoice(Summarised, Saved):
+    """The result of `jb.choose_rank`: each rank's error on held-out cells, and the `rank`."""
+
     fold_errors: np.ndarray
     """(ranks, folds): the weighted mean squared error on held-out cells, from rank 0 up."""
 
@@ -58,7 +60,7 @@ class RankChoice(Summarised, Saved):
 
     def to_dict(self) -> dict[str, Any]:
         names = "rank", "best", "ranks", "errors", "standard_errors"
-        return {name: plain(getattr(self, name)) for name in names}
+        return plain_values(self, *names)
 
     def plot(self, ax: Any = None) -> Display:
         """Draw the error against the rank."""
@@ -91,7 +93,12 @@ def choose_rank(
 ) -> RankChoice:
     """Compare the ranks from 0 to `max_rank` by how well their fits predict cells held out.
 
-    Each row's cells are dealt at random into `folds` folds. The other options are those of `pca`.
+    Args:
+        X: One table, which may have gaps.
+        max_rank: The highest to try. It is lowered to one less than the table supports.
+        folds: Each row's cells are dealt at random into so many, each held out in turn.
+        seed: Of that deal.
+        center, scale, weights, row_weights, device, dtype, progress: As for `pca`.
     """
     table, centring = as_table(X), parse_center(center)
     if table.is_stack:

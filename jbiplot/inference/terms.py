@@ -19,7 +19,7 @@ from ..tables import InputError
 from ..tables.arguments import flag
 from ..transforms.bases import basis_of
 from ..transforms.design import INTERCEPT
-from .resampling.schemes import checked_count, checked_seed
+from .arguments import check_room, checked_count, checked_seed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,8 @@ _WORDS = {
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class TermTest(Summarised, Saved):
+    """The p-values of a linear model's terms, from permutations or resampled residuals."""
+
     terms: tuple[str, ...]
     statistic: str
     scheme: str
@@ -84,7 +86,11 @@ def bootstrap_test(
     """Test a linear model's terms against its residuals, drawn with replacement.
 
     Args:
+        model: The result of `jb.mlm`.
+        replicates: The number of resamples.
+        seed: The same seed gives the same resamples. None picks one at random.
         term: One or several terms, contrasts or hypotheses; by default all in the MANOVA table.
+        statistic: "pillai", "wilks", "hotelling_lawley" or "roy".
         wild: Give the residuals random signs instead, which allows unequal covariances.
         device, dtype, progress: As for `pca`.
     """
@@ -105,6 +111,9 @@ def resample_terms(
             x for x in model.tested if model[x].df and (x, scheme) != (INTERCEPT, "permutation")
         ]
     tests = [model.test(x, statistic) for x in (term if isinstance(term, list | tuple) else [term])]
+    if not tests:
+        raise InputError("There is no term to test. Shuffling cannot test the intercept alone.")
+    check_room(count, 16 * count * len(tests))
     rows, (span, turn) = model.rows, model.span
     if len(rows.codes) * max(len(turn), 16) > MOST_CELLS:
         raise InputError("Resampling is limited to 2^24 rows, and 2^28 rows times coefficients.")
@@ -114,23 +123,24 @@ def resample_terms(
     with runtime.running(), one_blas_thread():
         basis = (rows.matrix(model.design, model.cells) * roots)[used] @ turn
         null = []
-        for test in tests or [model.test(INTERCEPT)]:
+        for test in tests:
             own, errors = _under_null(model, test.hypothesis, basis, span, residuals[used], scheme)
             static = {"tested": test.hypothesis.df, "scheme": scheme, "statistic": statistic}
             null.append(null_statistics(own, errors, count, seed, runtime, **static))
     found, values = np.column_stack(null), np.array([test.value for test in tests])
     slack = 1e-9 if runtime.dtype == np.float64 else 1e-4
-    beaten = (
-        found <= values * (1 + slack) if statistic == "wilks" else found >= values * (1 - slack)
-    )
-    arrays = (
-        values,
-        found,
-        (1 + beaten.sum(axis=0)) / (1 + count),
-        np.array([x.p_value for x in tests]),
-    )
+    if statistic == "wilks":
+        beaten = found <= values * (1 + slack)
+    else:
+        beaten = found >= values * (1 - slack)
     return TermTest(
-        tuple(x.hypothesis.name for x in tests), statistic, scheme, *map(frozen, arrays)
+        terms=tuple(x.hypothesis.name for x in tests),
+        statistic=statistic,
+        scheme=scheme,
+        values=frozen(values),
+        null=frozen(found),
+        p_values=frozen((1 + beaten.sum(axis=0)) / (1 + count)),
+        normal_p_values=frozen(np.array([x.p_value for x in tests])),
     )
 
 
@@ -148,9 +158,8 @@ def _under_null(
     """
     tested = span.T @ own.basis
     residuals = residuals if own.mixing is None else residuals @ own.mixing
-    if not np.allclose(
-        np.square(residuals).sum(axis=0), own.E.diagonal(), 1e4 * model.reduced.least, 0
-    ):
+    squares = np.square(residuals).sum(axis=0)
+    if not np.allclose(squares, own.E.diagonal(), rtol=1e4 * model.reduced.least, atol=0):
         raise InputError("The data have changed since the fit. Fit the model again.")
     level = basis.sum(axis=0) / np.sqrt(len(basis))
     if scheme == "permutation" and np.linalg.norm(level @ tested) > 0.999:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ..tables.errors import TooLarge
 from ..tables.sources import machine_memory
 
 MOST_UNPACKED = 2**26
@@ -17,10 +18,6 @@ MOST_UNPACKED = 2**26
 
 class Damaged(Exception):
     """What is wrong with a file, as a clause about it."""
-
-
-class TooLarge(Exception):
-    """Likewise, with the limit that it passes."""
 
 
 class Archive:

@@ -17,9 +17,10 @@ from .biplot import Biplot
 from .categorical import Rule
 from .ellipsoid import Ellipsoid
 from .quality import Quality
+from .radii import chi_squared
 from .records import divide, frozen
 from .storage import storable
-from .summary import Report
+from .summary import MOST_LINES, Report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,12 +92,10 @@ class CanonicalVariates(Biplot):
 
     def class_regions(self, level: float = 0.95, dims: Any = None) -> Ellipsoid:
         """Circles or spheres for the `class_means`, of squared radius chi-squared / class size."""
-        from scipy.special import chdtri
-
         means = self.class_means[..., dimensions_of(dims, range(self.rank))]
         k = means.shape[-1]
         matrix = np.eye(k) * divide(1, self.classes.sizes)[..., None, None]
-        return Ellipsoid(means, matrix, np.sqrt(chdtri(k, 1 - probability(level, "level"))))
+        return Ellipsoid(means, matrix, np.sqrt(chi_squared(probability(level, "level"), k)))
 
     def rule(self, variable: None = None) -> Rule:
         """The nearest class mean."""
@@ -107,15 +106,14 @@ class CanonicalVariates(Biplot):
         return Rule(self.classes.title, self.class_names, means, levels)
 
     def observed(self, variable: None = None) -> np.ndarray:
+        if variable is not None:
+            raise InputError("Only the classes are observed, so name no variable.")
         return self.classes.codes
 
     def classify(self, new_rows: Any = None) -> np.ndarray:
         """The class of the nearest mean on the fitted axes, for new rows or the fitted ones."""
-        rows = self.rows if new_rows is None else self.supplement(new_rows).supplementary_rows
-        assert rows is not None
-        return np.array(self.classes.values or self.class_names)[
-            self.rule().predict(rows.coordinates)
-        ]
+        found = self.rule().predict(self.fitted_or_placed(new_rows).coordinates)
+        return np.array(self.classes.values or self.class_names)[found]
 
     def confusion(self) -> pd.DataFrame:
         """The fitted rows by their class and by the one that they are given."""
@@ -161,13 +159,18 @@ class CanonicalVariates(Biplot):
     def report(self) -> Report:
         rows = [["Class means", *(f"CV{i + 1}" for i in range(min(self.rank, 6))), "Size", "Right"]]
         right = divide(self._confusion.diagonal(), self._confusion.sum(axis=1))
-        for i, name in enumerate(self.class_names[:15]):
+        for i, name in enumerate(self.class_names[:MOST_LINES]):
             means = (f"{x:z.3f}" for x in self.class_means[i, :6])
             rows.append([name, *means, f"{self.classes.sizes[i]:,.8g}", f"{right[i]:.1%}"])
         remark = (
             f"The nearest class mean is the right one for {self.accuracy:.1%} of the fitted rows."
         )
         return Report([rows], [remark], ("class_names", "class_means", "coefficients", "accuracy"))
+
+
+def _share(held: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Of each row's squared length."""
+    return frozen(divide(np.square(held).sum(-1), np.square(whole).sum(-1)))
 
 
 class CanonicalQuality(Quality):
@@ -183,17 +186,11 @@ class CanonicalQuality(Quality):
 
     @cached_property
     def adequacy(self) -> np.ndarray:
-        held, whole = (
-            np.square(x).sum(-1) for x in (self._fit.projection, self._fit.classes.whitening)
-        )
-        return frozen(divide(held, whole))
+        return _share(self._fit.projection, self._fit.classes.whitening)
 
     @cached_property
     def class_predictivity(self) -> np.ndarray:
-        held, whole = (
-            np.square(x).sum(-1) for x in (self._fit.class_means, self._fit.classes.means)
-        )
-        return frozen(divide(held, whole))
+        return _share(self._fit.class_means, self._fit.classes.means)
 
     @cached_property
     def within_axis_predictivity(self) -> np.ndarray:

@@ -9,13 +9,14 @@ import numpy as np
 
 from ..tables import InputError, Table
 from ..tables.align import positions_of
+from ..tables.arguments import choice
 from ..tables.errors import listing
 from ..transforms.codings import Categories
 from .biplot import Biplot
 from .counts import WithMasses
 from .records import divide, frozen, per_table
 from .storage import storable
-from .summary import Report
+from .summary import MOST_LINES, Report
 from .supplementary import checked_data
 
 if TYPE_CHECKING:
@@ -50,12 +51,17 @@ class Categorical(Biplot):
         """How the scores predict a categorical variable."""
         if self.is_stack:
             raise InputError("Categories are predicted by the fit of one table, such as fits[0].")
+        own, j = self.categories, self._factor(variable)
+        return Rule(str(own.variables[j]), own.levels[j], *self._rule(j))
+
+    def _factor(self, variable: Any) -> int:
+        """The position of a categorical variable."""
         own = self.categories
-        factors = own.variables[own.numbers :]
         found: Any = [] if variable is None else positions_of(variable, own.variables, "variable")
         if len(found) != 1 or found[0] < own.numbers:
-            raise InputError(f"Name one of the categorical variables {listing(factors, 12)}.")
-        return Rule(str(own.variables[found[0]]), own.levels[found[0]], *self._rule(found[0]))
+            factors = listing(own.variables[own.numbers :], 12)
+            raise InputError(f"Name one of the categorical variables {factors}.")
+        return int(found[0])
 
     def _rule(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
@@ -68,15 +74,13 @@ class Categorical(Biplot):
         return self.source.extra if self.source and data is None else checked_data(self, data)[1]
 
     def _observed(self, codes: Any, variable: Any) -> np.ndarray:
-        place = positions_of(variable, self.variables, "variable")
-        return np.asarray(codes[:, place], np.intp)[:, 0]
+        return np.asarray(codes[..., [self._factor(variable)]], np.intp)[..., 0]
 
     def predicted(self, new_rows: Any = None) -> pd.DataFrame:
         """The category in whose prediction region each row lies, for each categorical variable."""
         import pandas as pd
 
-        rows = self.rows if new_rows is None else self.supplement(new_rows).supplementary_rows
-        assert rows is not None
+        rows = self.fitted_or_placed(new_rows)
         own, found = self.categories, {}
         for name, values in list(zip(own.variables, own.values, strict=True))[own.numbers :]:
             rule = self.rule([name])
@@ -114,8 +118,7 @@ class MultipleCorrespondence(Categorical, WithMasses):
     def adjusted_explained(self, total: str = "greenacre") -> np.ndarray:
         """(rank,): those as shares of Greenacre's total, or of their own sum ("benzecri")."""
         inertias, names = self.adjusted_inertias, ("greenacre", "benzecri")
-        if total not in names:
-            raise InputError(f"total must be one of {listing(names)}, not {total!r}.")
+        choice(total, "total", names)
         if self.adjusted_totals is None:
             raise InputError("The adjusted totals are limited to 2,000 categories.")
         return divide(inertias, per_table(self.adjusted_totals[..., names.index(total)]))
@@ -123,11 +126,10 @@ class MultipleCorrespondence(Categorical, WithMasses):
     @property
     def discrimination(self) -> np.ndarray:
         """(variables, rank): the squared correlation ratio of each variable with each axis."""
-        owners, scores = self.categories.owners, self.singular_values[..., None, :]
-        offset, variance = self.transform.offset, self.columns.squares * self.transform.scale**2
-        covariances = np.square(
-            self.turned(self.axes * scores**2 * self.transform.scale[..., None])
-        )
+        owners, offset, scale = self.categories.owners, self.transform.offset, self.transform.scale
+        variance = self.columns.squares * scale**2
+        inertias = np.square(self.singular_values)[..., None, :]
+        covariances = np.square(self.turned(self.axes * inertias * scale[..., None]))
         spread = np.where(owners < self.categories.numbers, variance, offset)[..., None]
         parts = divide(covariances, spread * self.eigenvalues[..., None, :])
         return frozen(np.add.reduceat(parts, np.flatnonzero(self.categories.places == 0), axis=-2))
@@ -150,20 +152,17 @@ class MultipleCorrespondence(Categorical, WithMasses):
     def details(self) -> list[str]:
         numbers = self.variables[: self.categories.numbers]
         kind = "chi-square distances" if self.transform.scaled else "extended matching coefficient"
-        return [f"{len(self.variables):,} variables", kind] + [
-            f"numbers in {listing(numbers)}"
-        ] * bool(numbers)
+        details = [f"{len(self.variables):,} variables", kind]
+        return [*details, f"numbers in {listing(numbers)}"] if numbers else details
 
     def report(self) -> Report:
         values = "total", "variables", "discrimination", "category_points"
         if self.adjusted_totals is None:
             return Report(values=values)
         rows = [["Axis", "Adjusted inertia", "Greenacre", "Benzecri"]]
-        shares = self.adjusted_explained(), self.adjusted_explained("benzecri")
-        for i, (inertia, *own) in enumerate(
-            zip(self.adjusted_inertias[:15], *shares, strict=False)
-        ):
-            rows.append([f"Dim{i + 1}", f"{inertia:.5g}", *(f"{x:.1%}" for x in own)])
+        shares = np.transpose([self.adjusted_explained(), self.adjusted_explained("benzecri")])
+        for i, inertia in enumerate(self.adjusted_inertias[:MOST_LINES]):
+            rows.append([f"Dim{i + 1}", f"{inertia:.5g}", *(f"{x:.1%}" for x in shares[i])])
         return Report([rows], (), (*values, "adjusted_inertias"))
 
 
@@ -186,10 +185,8 @@ class NonlinearComponents(Categorical):
 
     def _rule(self, variable: int) -> tuple[np.ndarray, np.ndarray]:
         """The category whose value is nearest the fitted one."""
-        values, t = (
-            self.coding.values[variable, : len(self.categories.levels[variable])],
-            self.transform,
-        )
+        t = self.transform
+        values = self.coding.values[variable, : len(self.categories.levels[variable])]
         slopes = np.outer(values, self.axes[variable] * t.scale[variable])
         return slopes, values * t.offset[variable] - values**2 / 2
 
@@ -205,6 +202,6 @@ class NonlinearComponents(Categorical):
     def report(self) -> Report:
         lines = [
             f"{name}: " + ", ".join(f"{label} {x:z.2f}" for label, x in list(own.items())[:12])
-            for name, own in list(self.quantifications.items())[:15]
+            for name, own in list(self.quantifications.items())[:MOST_LINES]
         ]
         return Report((), ["Quantifications:", *lines] * bool(lines), ("quantifications",))

@@ -85,7 +85,8 @@ def _check_types(kind: Any, fields: dict[str, Any]) -> None:
     for key, value in fields.items():
         if key not in stored:
             raise Damaged(f"{kind.__name__} has no field {key!r:.80} in this release")
-        if not _is_a(value, _type(kind, key)):
+        # Names that are declared as text may be numbers, but notes may not.
+        if not _is_a(value, _type(kind, key)) or (key == "notes" and not _are(value, (str,))):
             raise Damaged(f"{kind.__name__}.{key} cannot be {_described(value)}")
 
 

@@ -24,8 +24,11 @@ OUTLYING = 0.975
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class DataEllipsoid(Ellipsoid):
-    """`center` and `matrix` are means and covariances: of a table, of each in a stack, or of each
-    of the `group_names`. It refers to the table without copying it, and is saved without it."""
+    """The means (`center`) and covariances (`matrix`) of a table, as an ellipsoid.
+
+    A stack has one for each table, and groups one for each of the `group_names`. It refers to the
+    table without copying it, and is saved without it.
+    """
 
     level: float = 0.95
     counts: Any = None

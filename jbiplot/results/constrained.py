@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..tables import InputError, Names, Table
-from ..tables.convert import is_pandas
-from ..tables.coverage import complete
+from ..tables.convert import is_pandas, shape_of
+from ..tables.coverage import check_complete
 from ..tables.errors import counted
 from ..tables.variables import for_rows
 from ..transforms.codings import Categories
@@ -17,7 +17,7 @@ from .biplot import Biplot
 from .export import axis_names
 from .records import divide, frozen
 from .storage import storable
-from .summary import Report
+from .summary import MOST_LINES, Report
 
 
 @storable
@@ -38,8 +38,8 @@ class Constraints:
 
 
 def design_of(coding: Categories, codes: Table) -> np.ndarray:
-    with complete(codes, "The constraints' table", scan=True):
-        return np.asarray(coding.indicators(codes).cells)
+    check_complete(codes, "The constraints' table")
+    return np.asarray(coding.indicators(codes).cells)
 
 
 @storable
@@ -107,7 +107,7 @@ class Constrained(Biplot):
         own = self.constraints
         return (own.design(constraints) - own.offset[..., None, :]) @ self.coefficients
 
-    def project(self, new_rows: Any, weights: Any = None, **options: Any) -> np.ndarray:  # type: ignore[override]
+    def project(self, new_rows: Any, weights: Any = None, **options: Any) -> np.ndarray:
         """`response_scores` from new responses, or `scores` from new constraints."""
         names = self.constraints.coding.variables
         own = getattr(new_rows, "column_names", getattr(new_rows, "columns", None))
@@ -116,7 +116,7 @@ class Constrained(Biplot):
         if own is not None and any(isinstance(name, str) for name in own):
             are_constraints = set(names) <= set(own) and not set(self.column_names) <= set(own)
         else:
-            are_constraints = np.shape(new_rows)[-1:] == (len(names),) != (len(self.column_names),)
+            are_constraints = shape_of(new_rows)[-1:] == (len(names),) != (len(self.column_names),)
         if are_constraints and weights is None:
             return self.predict(new_rows)
         return super().project(new_rows, weights, **options)
@@ -124,10 +124,8 @@ class Constrained(Biplot):
     def read(self, data: Any) -> tuple[Table, Any]:
         if not isinstance(data, tuple) or len(data) != 2:
             raise InputError(f"For {self.words.title}, data= is the pair (Y, X).")
-        design, own = (
-            self.constraints.design(for_rows(data[1], self.row_names, "X")),
-            self.constraints,
-        )
+        own = self.constraints
+        design = own.design(for_rows(data[1], self.row_names, "X"))
         found = (design - own.offset[..., None, :]) @ own.coefficients
         scores = self.rows.coordinates
         if found.shape != scores.shape or abs(found - scores).max() > 1e-6 * abs(scores).max():
@@ -140,9 +138,8 @@ class Constrained(Biplot):
 
     def report(self) -> Report:
         rows = [["Correlations", *axis_names(self)[:6]]]
-        for name, own in zip(
-            self.constraint_names[:15], self.constraint_correlations, strict=False
-        ):
+        names = self.constraint_names[:MOST_LINES]
+        for name, own in zip(names, self.constraint_correlations, strict=False):
             rows.append([str(name), *(f"{x:z.3f}" for x in own[:6])])
         remark = (
             f"The constraints hold {self.r_squared:.1%} of the total "

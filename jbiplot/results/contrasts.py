@@ -43,6 +43,8 @@ def general(
         raise InputError(f"The equations of {name!r} contradict each other.")
     estimate = frozen(estimate - rhs)
     factor = combine.T @ estimate / np.sqrt(model.inflation)
+    if (abs(factor) / 1e100 > np.linalg.norm(root, axis=0)).any():
+        raise InputError(f"{name!r} is off by more than the limit of 1e100 standard errors.")
     return Hypothesis(name, factor, root, model.error_df, basis @ directions, estimate, M)
 
 
@@ -110,9 +112,8 @@ def _equations(text: str, names: tuple[str, ...]) -> np.ndarray:
             if not np.isfinite(values).all():
                 raise ValueError
             rows.append(np.r_[values[:-2] - values[-2], values[-2]])
-            if not np.isclose(
-                values[-1], rows[-1] @ np.r_[points[-1], 1], atol=1e-9 * abs(values).max()
-            ):
+            if_linear = rows[-1] @ np.r_[points[-1], 1]
+            if not np.isclose(values[-1], if_linear, atol=1e-9 * abs(values).max()):
                 raise ValueError
     except (SyntaxError, TypeError, ValueError):
         raise InputError(
@@ -123,6 +124,8 @@ def _equations(text: str, names: tuple[str, ...]) -> np.ndarray:
 
 def _matrix(values: Any, width: int, what: str, noun: str) -> np.ndarray:
     matrix = np.atleast_2d(as_numbers(values, what)).astype(float)
-    if matrix.ndim != 2 or matrix.shape[1] != width or not np.isfinite(matrix).all():
+    if matrix.shape[1:] != (width,) or not len(matrix) or not np.isfinite(matrix).all():
         raise InputError(f"{what} needs {width} finite numbers, one for each {noun}.")
+    if (sizes := abs(matrix[matrix != 0])).size and not 1e-100 < sizes.max() < 1e100:
+        raise InputError(f"{what} needs numbers of a size between 1e-100 and 1e100.")
     return matrix

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tables.arguments import flag
 from ..tables.errors import counted
 from .biplot import Biplot
 from .records import divide, frozen
@@ -60,9 +61,10 @@ class Correspondence(WithMasses):
     def residuals(self, data: Any = None, fitted: bool = False) -> np.ndarray:
         """(n, p): Pearson's (observed - expected) / sqrt(expected), or their `fitted` part."""
         expected = self.coding.totals[..., None] * self.column_masses[..., None, :]
-        counts = (
-            self.reconstruct() if fitted else self.decoded(np.asarray(self.check_data(data).cells))
-        )
+        if flag(fitted, "fitted"):
+            counts = self.reconstruct()
+        else:
+            counts = self.decoded(np.asarray(self.check_data(data).cells))
         return divide(counts - expected, np.sqrt(expected))
 
     def details(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,8 +13,10 @@ from ..engine.twoway import MODELS
 from ..tables import InputError, Names, Table
 from ..tables.errors import counted
 from .biplot import Biplot
+from .candidates import FORMULAS, MEASURES, Candidate
 from .evidence import NONE, Evidence
-from .records import divide, frozen, plain
+from .members import Members
+from .records import divide, frozen, map_arrays, plain_values
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, cells, p_text
 
@@ -24,14 +25,7 @@ if TYPE_CHECKING:
 
     from ..plot import Display
 
-_PER_TABLE = "gaps", "loss", "left", "uncentred", "second", "slack"
-FORMULAS = {
-    "additive": "m + aᵢ + bⱼ",
-    "multiplicative": "aᵢbⱼ",
-    "concurrent": "m + aᵢbⱼ",
-    "rows regression": "aᵢ + cᵢbⱼ",
-    "columns regression": "bⱼ + aᵢdⱼ",
-}
+_OF_TABLE = "row_collinearity", "column_collinearity", "angle", "gof", "noise"
 
 
 class Line(NamedTuple):
@@ -52,135 +46,13 @@ class Line(NamedTuple):
         return cls(center, (axes * axis_signs(axes))[..., 1], frozen(np.minimum(share, 1)[...]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Candidate:
-    """One model's least-squares fit."""
-
-    diagnosis: Diagnosis
-    model: str
-
-    def _own(self, values: np.ndarray, axes: int = 0) -> Any:
-        return frozen(np.take(values, MODELS.index(self.model), axis=-1 - axes)[...])
-
-    @property
-    def loss(self) -> Any:
-        return self._own(self.diagnosis.evidence.loss)
-
-    @property
-    def df(self) -> Any:
-        return self._own(self.diagnosis.evidence.df)
-
-    @property
-    def gof(self) -> Any:
-        """1 - loss / the sum of squares about the mean."""
-        return 1 - self.loss / self.diagnosis.evidence.left[..., 0]
-
-    @property
-    def F(self) -> Any:
-        return self._own(self.diagnosis.evidence.tests[0])
-
-    @property
-    def p_value(self) -> Any:
-        return self._own(self.diagnosis.evidence.tests[1])
-
-    @property
-    def converged(self) -> Any:
-        return self._own(self.diagnosis.settled)
-
-    @cached_property
-    def _parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        own = self.diagnosis
-        return (
-            np.asarray(self._own(own.offsets))[..., None],
-            self._own(own.rows, 2),
-            self._own(own.columns, 2),
-        )
-
-    @property
-    def fitted(self) -> np.ndarray:
-        """(n, p), gaps included."""
-        offset, rows, columns = self._parts
-        return offset[..., None] + rows.mT @ columns
-
-    @property
-    def residuals(self) -> np.ndarray:
-        return np.asarray(self.diagnosis.table.cells) - self.fitted
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """By name, as in the manual's table."""
-        offset, rows, columns = self._parts
-        means = [x.mean(axis=-1, keepdims=True) for x in (rows, columns)]
-        mean = offset + (means[0] * means[1]).sum(axis=-2)
-        a, b = (
-            (x * other).sum(axis=-2) - (mean - offset)
-            for x, other in zip((rows, columns), means[::-1], strict=True)
-        )
-        if self.model == "additive":
-            found = {"mean": mean[..., 0], "rows": a, "columns": b}
-        elif self.model == "multiplicative":
-            unit = _typical(columns[..., 0, :])
-            found = {"rows": rows[..., 0, :] * unit, "columns": columns[..., 0, :] / unit}
-        elif self.model == "concurrent":
-            found = _concurrent(
-                mean,
-                a,
-                b,
-                rows[..., 1, :] - means[0][..., 1, :],
-                columns[..., 1, :] - means[1][..., 1, :],
-            )
-        else:
-            own, other, level = (
-                (rows, columns, a) if self.model == MODELS[3] else (columns, rows, b)
-            )
-            unit, scores = _typical(own[..., 1, :]), other[..., 1, :]
-            scores = (scores - scores.mean(axis=-1, keepdims=True)) * unit
-            found = {"intercepts": mean + level, "slopes": own[..., 1, :] / unit, "scores": scores}
-        return {name: frozen(x) for name, x in found.items()}
-
-    def __repr__(self) -> str:
-        return (
-            f"<{self.model} fit, {FORMULAS[self.model]}: goodness of fit {np.median(self.gof):.6f}>"
-        )
-
-
-def _typical(values: np.ndarray) -> np.ndarray:
-    """The mean, or where signs cancel most of it the root mean square."""
-    mean, size = (
-        values.mean(axis=-1, keepdims=True),
-        np.sqrt(np.square(values).mean(axis=-1, keepdims=True)),
-    )
-    return np.where(
-        abs(mean) > 0.1 * size,
-        mean,
-        np.where(size > 0, size, 1) * axis_signs(values[..., None])[..., 0],
-    )
-
-
-def _concurrent(
-    mean: np.ndarray, a: np.ndarray, b: np.ndarray, u: np.ndarray, v: np.ndarray
-) -> dict:
-    """From the main effects and the interaction u v', to which they are parallel."""
-    uu, vv = (np.square(x).sum(axis=-1, keepdims=True) for x in (u, v))
-    k, h = (
-        divide((b * v).sum(axis=-1, keepdims=True), vv),
-        divide((a * u).sum(axis=-1, keepdims=True), uu),
-    )
-    rows, columns = u + k, v + h
-    unit = _typical(columns)
-    # Without an interaction, the point of concurrence is at infinity.
-    is_additive = uu * vv <= 1e-20 * (
-        np.square(a).sum(-1, keepdims=True) + np.square(b).sum(-1, keepdims=True)
-    )
-    found = {"point": mean - k * h, "rows": rows * unit, "columns": columns / unit}
-    found = {name: np.where(is_additive, np.nan, x) for name, x in found.items()}
-    return found | {"point": found["point"][..., 0]}
-
-
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis(Summarised, Saved):
-    """Of a stack, it has a leading axis on everything, and `found[i]` is that of one table."""
+class Diagnosis(Members, Summarised, Saved):
+    """The result of `jb.diagnose`: the fits of five simple models, and the `model` to choose.
+
+    Of a stack, it has a leading axis on everything, and `found[i]` is that of one table.
+    """
 
     evidence: Evidence
     biplot: Biplot
@@ -264,27 +136,24 @@ class Diagnosis(Summarised, Saved):
         import pandas as pd
 
         if self.is_stack:
-            names = "model", "row_collinearity", "column_collinearity", "angle", "gof", "noise"
-            return pd.DataFrame({name: getattr(self, name) for name in names})
-        columns = "loss", "df", "gof", "F", "p_value"
-        rows = [[getattr(fit, name) for name in columns] for fit in self.fits.values()]
-        return pd.DataFrame(rows, pd.Index(MODELS, name="model"), columns)
+            return pd.DataFrame({name: getattr(self, name) for name in ("model", *_OF_TABLE)})
+        rows = [[getattr(fit, name) for name in MEASURES] for fit in self.fits.values()]
+        return pd.DataFrame(rows, pd.Index(MODELS, name="model"), MEASURES)
 
     def to_dict(self) -> dict[str, Any]:
-        def of(fit: Candidate) -> dict[str, Any]:
-            found = {x: plain(getattr(fit, x)) for x in ("loss", "df", "gof", "F", "p_value")}
-            return found | {"parameters": {k: plain(x) for k, x in fit.parameters.items()}}
-
-        names = "row_collinearity", "column_collinearity", "angle", "gof", "noise"
-        found = {"model": np.asarray(self.model).tolist()} | {
-            x: plain(getattr(self, x)) for x in names
+        return {
+            "model": np.asarray(self.model).tolist(),
+            **plain_values(self, *_OF_TABLE),
+            "row_names": list(self.row_names),
+            "column_names": list(self.column_names),
+            "fits": {name: fit.to_dict() for name, fit in self.fits.items()},
         }
-        found |= {"row_names": list(self.row_names), "column_names": list(self.column_names)}
-        return found | {"fits": {name: of(fit) for name, fit in self.fits.items()}}
 
     @property
     def verdict(self) -> str:
         """The model of one table, or why there is none."""
+        if self.is_stack:
+            raise InputError("A verdict is on one table of the stack, such as found[0].")
         if self.model != NONE:
             return f"{self.model}, y = {FORMULAS[self.model]}"
         if self.evidence.is_noise:
@@ -302,23 +171,11 @@ class Diagnosis(Summarised, Saved):
             return Sheet(heading, [[["Model", "Tables"], *rows]], self.notes)
         rows = [["Model", "Residual SS", "df", "Fit", "F", "p", ""]]
         for name, fit in self.fits.items():
-            numbers = (
-                f"{fit.loss:.5g}",
-                f"{fit.df:,}",
-                f"{fit.gof:z.6f}",
-                *cells([fit.F]),
-                p_text(fit.p_value),
-            )
-            rows.append(
-                [
-                    name,
-                    *numbers,
-                    "chosen" if name == self.model else "rejected" * (fit.p_value < own.alpha),
-                ]
-            )
-        rows.append(
-            ["rank 2", f"{own.plane:.5g}", f"{own.error_df:,}", f"{self.gof:.6f}", "", "", ""]
-        )
+            mark = "chosen" if name == self.model else "rejected" * int(fit.p_value < own.alpha)
+            numbers = f"{fit.loss:.5g}", f"{fit.df:,}", f"{fit.gof:z.6f}", *cells([fit.F])
+            rows.append([name, *numbers, p_text(fit.p_value), mark])
+        plane = f"{own.plane:.5g}", f"{own.error_df:,}", f"{self.gof:.6f}"
+        rows.append(["rank 2", *plane, "", "", ""])
         remarks = [
             f"Collinearity: rows {self.row_collinearity:.4f}, columns "
             f"{self.column_collinearity:.4f}; their lines meet at {self.angle:.1f} degrees.",
@@ -327,9 +184,8 @@ class Diagnosis(Summarised, Saved):
         ]
         if own.third_axis and self.model != NONE:
             remarks.append("A little structure remains: see jb.residual_biplot.")
-        return Sheet(
-            f"Diagnosis of a {size} table: {self.verdict}", [rows], [*remarks, *self.notes]
-        )
+        heading = f"Diagnosis of a {size} table: {self.verdict}"
+        return Sheet(heading, [rows], [*remarks, *self.notes])
 
     def plot(self, ax: Any = None, **options: Any) -> Display:
         """Draw the biplot with its lines. `jbiplot.plot.diagnostic_biplot` has the options."""
@@ -340,17 +196,15 @@ class Diagnosis(Summarised, Saved):
     def __len__(self) -> int:
         return len(self.biplot)
 
-    def __bool__(self) -> bool:
-        return True
-
-    def __getitem__(self, index: int | slice) -> Diagnosis:
-        i: Any = index if isinstance(index, slice) else range(len(self))[operator.index(index)]
-        own = self.evidence
-        arrays: dict[str, Any] = {k: x[i, ...] for k, x in vars(own).items() if k in _PER_TABLE}
-        evidence = replace(own, **arrays)
-        parts = {
-            x: getattr(self, x)[i] for x in ("biplot", "offsets", "rows", "columns", "settled")
-        }
+    def __getitem__(self, index: Any) -> Diagnosis:
+        i = self._selection(index)
         return replace(
-            self, evidence=evidence, source=self.source and self.source.member(i), **parts
+            self,
+            evidence=map_arrays(lambda array: array[i, ...], self.evidence),
+            biplot=self.biplot[i],
+            offsets=self.offsets[i],
+            rows=self.rows[i],
+            columns=self.columns[i],
+            settled=self.settled[i],
+            source=self.source and self.source.member(i),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import numbers
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,15 +16,18 @@ from ..tables.align import dimensions_of
 from ..tables.arguments import whole_number
 from ..tables.convert import as_numbers
 from ..tables.errors import counted
+from ..tables.limits import check_limit
 from ..tables.table import pick
 from . import storage
+from .balanced import EPS, INDEFINITE, Balanced
+from .members import Members
 from .records import divide, per_table
 
 if TYPE_CHECKING:
     from ..plot import Display, Page
 
-_EPS = float(np.finfo(float).eps)
-_INDEFINITE = "An ellipsoid's matrix must be positive semi-definite, and this is not."
+MOST_POINTS = 2**26
+"""Of all outlines together."""
 
 
 class PrincipalAxes(NamedTuple):
@@ -41,7 +44,7 @@ class Interval(NamedTuple):
 
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Ellipsoid(storage.Saved):
+class Ellipsoid(Members, storage.Saved):
     """The points x with (x - center)' matrix^-1 (x - center) <= radius^2.
 
     A singular `matrix` makes it flat. It extends without end along the columns of `unbounded`.
@@ -59,38 +62,35 @@ class Ellipsoid(storage.Saved):
     names: Names | None = None
 
     def __post_init__(self) -> None:
-        center, matrix, radius = (
-            _numbers(getattr(self, name), name) for name in ("center", "matrix", "radius")
-        )
+        center, matrix = _numbers(self.center, "center"), _numbers(self.matrix, "matrix")
+        radius = _numbers(self.radius, "radius")
         k = center.shape[-1] if center.ndim else 0
         if not k or matrix.shape[-2:] != (k, k):
             raise InputError(
                 f"An ellipsoid needs a center (..., k) and a matrix (..., k, k), but their shapes "
                 f"are {center.shape} and {matrix.shape}."
             )
-        if not np.isfinite(matrix).all() or not (
-            np.isfinite(center).all() or np.isnan(radius).any()
-        ):
-            raise InputError("An ellipsoid's center and matrix must be finite; see unbounded=.")
-        if (matrix.diagonal(axis1=-2, axis2=-1) < 0).any():
-            raise InputError(_INDEFINITE)
-        if (radius < 0).any() or np.isinf(radius).any():
-            raise InputError(f"radius must be finite and not negative, not {self.radius!r}.")
-        if self.names is not None and len(self.names) != k:
-            raise InputError(f"There are {counted(len(self.names), 'name')} for {k} dimensions.")
+        if (radius < 0).any() or (radius > 1e150).any():
+            raise InputError(
+                f"radius must be finite and not negative, up to 1e150, not {self.radius!r}."
+            )
         endless: Any = None if self.unbounded is None else _directions(self.unbounded, k)
         shapes = center.shape[:-1], matrix.shape[:-2], radius.shape, np.shape(endless)[:-2]
         many = _broadcast(shapes, "The leading axes of center, matrix and radius")
-        checked = {
-            "center": np.broadcast_to(center, (*many, k)),
-            "matrix": np.broadcast_to(matrix, (*many, k, k)),
-            "radius": np.broadcast_to(radius, many) if many else float(radius),
-            "unbounded": None
-            if endless is None
-            else np.broadcast_to(endless, (*many, *endless.shape[-2:])),
-            "names": self.names if isinstance(self.names, range | None) else tuple(self.names),
-        }
-        self.__dict__.update(checked)
+        is_placed = np.isfinite(center).all(axis=-1) | np.isnan(radius)
+        if not (np.isfinite(matrix).all() and is_placed.all()):
+            raise InputError("An ellipsoid's center and matrix must be finite; see unbounded=.")
+        if (matrix.diagonal(axis1=-2, axis2=-1) < 0).any():
+            raise InputError(INDEFINITE)
+        if endless is not None:
+            endless = np.broadcast_to(endless, (*many, *endless.shape[-2:]))
+        self.__dict__.update(
+            center=np.broadcast_to(center, (*many, k)),
+            matrix=np.broadcast_to(matrix, (*many, k, k)),
+            radius=np.broadcast_to(radius, many) if many else float(radius),
+            unbounded=endless,
+            names=None if self.names is None else _names(self.names, k),
+        )
 
     @staticmethod
     def from_precision(
@@ -129,7 +129,7 @@ class Ellipsoid(storage.Saved):
 
     def squared_distances(self, points: Any) -> np.ndarray:
         """Mahalanobis's, from the centre; inf for a point off a flat ellipsoid's plane."""
-        points, (units, values, vectors) = _numbers(points, "points"), self._balanced
+        points = _numbers(points, "points")
         if points.ndim and points.shape[-1] != self.dimension:
             raise InputError(
                 f"points needs {self.dimension} coordinates on its last axis, but its shape is "
@@ -138,7 +138,13 @@ class Ellipsoid(storage.Saved):
         _broadcast((points.shape[:-1], self.center.shape[:-1]), "The points and the ellipsoids")
         if np.isinf(points).any():
             raise InputError("points must be finite.")
-        moves = (points - self.center) / units
+        with np.errstate(over="ignore"):
+            return self._squared_lengths(points - self.center)
+
+    def _squared_lengths(self, moves: np.ndarray) -> np.ndarray:
+        units, values, vectors = self._balanced
+        # Past this the square is inf anyway, and sums stay clear of inf - inf.
+        moves = np.clip(moves / units, -1e200, 1e200)
         many = vectors.ndim > 2
         along = (moves[..., None, :] @ vectors)[..., 0, :] if many else moves @ vectors
         squares = np.square(along * (values < np.inf))
@@ -151,19 +157,9 @@ class Ellipsoid(storage.Saved):
         return np.where(off, np.inf, divide(squares, values)).sum(axis=-1)
 
     def principal_axes(self) -> PrincipalAxes:
-        units, values, vectors = self._balanced
-        endless, spans = (values == np.inf)[..., None, :], units[..., None] * vectors
-        root = spans * np.sqrt(np.where(endless, 0, values[..., None, :]))
-        if endless.any():
-            basis = np.linalg.qr(spans)[0] * endless
-            root -= basis @ (basis.mT @ root)
-            root += basis * (1e-100 + 2 * np.linalg.norm(root, axis=(-2, -1), keepdims=True))
-        # With the largest rows first, the SVD keeps the digits of axes in much smaller units.
-        order = np.argsort(-units, axis=-1)[..., None]
-        left, lengths, _ = np.linalg.svd(np.take_along_axis(root, order, axis=-2))
-        directions = np.take_along_axis(left, order.argsort(axis=-2), axis=-2)
+        lengths, directions = self._balanced.principal_axes()
         lengths = np.where(
-            values == np.inf, np.inf, lengths * (values > 0) * per_table(self.radius)
+            self._balanced.values == np.inf, np.inf, lengths * per_table(self.radius)
         )
         return PrincipalAxes(lengths, (directions * axis_signs(directions)).mT)
 
@@ -180,13 +176,15 @@ class Ellipsoid(storage.Saved):
         basis = root.mT
         if first is not None:
             first = _numbers(first, "first")
-            if (
-                first.shape[-1:] != (self.dimension,)
-                or not first.any()
-                or np.isinf(self.squared_distances(self.center + first)).any()
-            ):
+            is_direction = first.shape[-1:] == (self.dimension,) and first.any(axis=-1).all()
+            if is_direction and np.isfinite(first).all():
+                _broadcast((first.shape, self.center.shape), "first and the ellipsoids")
+                first = first / abs(first).max(axis=-1, keepdims=True)
+                first = first / abs(first / units).max(axis=-1, keepdims=True)
+            if not is_direction or not np.isfinite(self._squared_lengths(first)).all():
                 raise InputError("first must be a direction that is not 0, within the ellipsoid.")
             white = divide(((first / units)[..., None] * vectors).sum(axis=-2), np.sqrt(values))
+            basis = np.broadcast_to(basis, (*white.shape, self.dimension))
             basis = np.concatenate([white[..., None], basis], axis=-1)
         turn, triangle = np.linalg.qr(basis)
         signs = np.where(triangle.diagonal(axis1=-2, axis2=-1) < 0, -1, 1)
@@ -202,6 +200,7 @@ class Ellipsoid(storage.Saved):
         endless = None if values.all() else vectors * (values == 0)[..., None, :]
         return Ellipsoid(self.center, matrix, 1 / self.radius, endless, self.names)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def image(self, linear: Any, shift: Any = 0, names: Any = None) -> Ellipsoid:
         """The points linear @ x + shift, for a matrix (..., m, k)."""
         linear = np.atleast_2d(_numbers(linear, "linear"))
@@ -209,12 +208,13 @@ class Ellipsoid(storage.Saved):
             raise InputError(
                 f"linear needs {self.dimension} columns, but its shape is {linear.shape}."
             )
+        _broadcast((linear.shape[:-2], self.center.shape[:-1]), "linear and the ellipsoids")
         center, shift = (linear @ self.center[..., None])[..., 0], _numbers(shift, "shift")
         _broadcast((center.shape, shift.shape), "The image and its shift")
         # What cancels to rounding is 0, or it would pass for a coordinate in small units.
         matrix, endless = linear @ self.matrix @ linear.mT, None
         most = abs(linear) @ np.sqrt(self.matrix.diagonal(axis1=-2, axis2=-1))[..., None]
-        real = matrix.diagonal(axis1=-2, axis2=-1)[..., None] > 4 * _EPS * most**2
+        real = matrix.diagonal(axis1=-2, axis2=-1)[..., None] > 4 * EPS * most**2
         if self.unbounded is not None:
             endless = linear @ self.unbounded
             endless *= abs(endless) > 1e-11 * (abs(linear) @ abs(self.unbounded))
@@ -229,8 +229,8 @@ class Ellipsoid(storage.Saved):
 
     def bounds(self) -> Interval:
         """(..., k) each: its shadows on single coordinates."""
-        (_, values, vectors), variances = self._balanced, self.matrix.diagonal(axis1=-2, axis2=-1)
-        endless = (abs(vectors) * (values == np.inf)[..., None, :]).max(axis=-1) > 1e-11
+        own, variances = self._balanced, self.matrix.diagonal(axis1=-2, axis2=-1)
+        endless = (abs(own.vectors) * own.is_endless).max(axis=-1) > 1e-11
         half = np.where(endless, np.inf, np.sqrt(variances) * per_table(self.radius))
         return Interval(self.center - half, self.center + half)
 
@@ -238,25 +238,23 @@ class Ellipsoid(storage.Saved):
         """Its section in `dims`, with the other coordinates `at` given values or at the centre."""
         chosen = self.positions(dims)
         section = self.resized(1).dual().shadow(chosen).dual().resized(self.radius)
-        if at is None or len(chosen) == self.dimension:
+        if at is None:
             return section
-        others, at = np.delete(np.arange(self.dimension), chosen), np.atleast_1d(_numbers(at, "at"))
-        if at.shape[-1] != len(others):
-            raise InputError(f"at needs a value for each of the {len(others)} other dimensions.")
+        others = np.delete(np.arange(self.dimension), chosen)
+        at = np.atleast_1d(_numbers(at, "at"))
+        if not len(others):
+            if at.size:
+                raise InputError("dims holds every dimension, so none is left for at.")
+            return section
+        if at.shape[-1] != len(others) or not (abs(at) < 1e150).all():
+            raise InputError(
+                f"at needs a finite value for each of the {len(others)} other dimensions."
+            )
         left = np.square(self.radius) - self.shadow(others).squared_distances(at)
         radius = np.sqrt(np.where(left < -1e-12 * np.square(self.radius), np.nan, abs(left)))
-
-        # The nearest point with those coordinates, where moves along unbounded directions are free.
-        units, values, vectors = self._balanced
-        finite = vectors * np.where(values < np.inf, values, 0)[..., None, :] @ vectors.mT
-        reach = np.concatenate(
-            [finite[..., others], vectors * (values == np.inf)[..., None, :]], -1
+        center = section.center + self._balanced.nearest(
+            chosen, others, at - self.center[..., others]
         )
-        system = np.zeros((*reach.shape[:-2], reach.shape[-1], reach.shape[-1]))
-        system[..., : len(others), :] = system.mT[..., : len(others), :] = reach[..., others, :]
-        solve = reach[..., chosen, :] @ np.linalg.pinv(system, 1e-13)[..., : len(others)]
-        moves = solve @ ((at - self.center[..., others]) / units[..., others])[..., None]
-        center = section.center + moves[..., 0] * units[..., chosen]
         return Ellipsoid(center, section.matrix, radius, section.unbounded, section.names)
 
     def boundary(self, count: int = 181) -> np.ndarray:
@@ -266,7 +264,10 @@ class Ellipsoid(storage.Saved):
                 "Only a bounded ellipsoid in 2 or 3 dimensions has an outline. Take a shadow or a "
                 "slice of this one."
             )
-        angles = np.linspace(0, 2 * np.pi, whole_number(count, "count", 2)) % (2 * np.pi)
+        count = whole_number(count, "count", 2)
+        points = count ** (self.dimension - 1) * max(np.size(self.radius), 1)
+        check_limit(points, MOST_POINTS, "points", "An outline", "Lower its count.")
+        angles = np.linspace(0, 2 * np.pi, count) % (2 * np.pi)
         sphere = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
         # Unlike eigenvectors, these have fixed signs, so rounding cannot move the starting point.
         axes = self.conjugate_axes()
@@ -295,34 +296,13 @@ class Ellipsoid(storage.Saved):
         return plot.as_page(self.plot, **options)
 
     @cached_property
-    def _balanced(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each coordinate's unit, and the eigenpairs in those units, which lose no small axis."""
-        diagonal = self.matrix.diagonal(axis1=-2, axis2=-1)
-        units = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        endless = self.unbounded
-        if endless is not None:
-            # A coordinate that the matrix says nothing of takes its unit from these directions.
-            known = (abs(endless) * (diagonal > 0)[..., None] / units[..., None]).max(axis=-2)
-            endless = divide(
-                endless, np.where(known > 0, known, abs(endless).max(axis=-2))[..., None, :]
-            )
-            reach = abs(endless).max(axis=-1)
-            units = np.where((diagonal == 0) & (reach > 0), reach, units)
-            basis, sizes, _ = np.linalg.svd(endless / units[..., None], full_matrices=False)
-            basis *= (sizes > 1e-11 * sizes[..., :1])[..., None, :]
-            endless = basis @ basis.mT
-        return units, *_eigen(self.matrix / units[..., None] / units[..., None, :], endless)
+    def _balanced(self) -> Balanced:
+        return Balanced.of(self.matrix, self.unbounded)
 
     def __len__(self) -> int:
         if self.center.ndim == 1:
             raise TypeError("This is one ellipsoid, not many.")
         return len(self.center)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[Ellipsoid]:
-        return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> Ellipsoid:
         len(self)
@@ -340,7 +320,23 @@ class Ellipsoid(storage.Saved):
         return f"<{name}: {size}{kinds}, center {center}, radius {self.radius:.4g}>"
 
 
+def _names(names: Any, k: int) -> Names:
+    if isinstance(names, str | bytes | dict | set) or not (
+        np.iterable(names) and hasattr(names, "__len__")
+    ):
+        raise InputError(f"names needs a list of {counted(k, 'name')}, not {names!r:.60}.")
+    if len(names) != k:
+        raise InputError(f"There are {counted(len(names), 'name')} for {k} dimensions.")
+    if isinstance(names, range):
+        return names
+    if not all(isinstance(name, str | numbers.Real) for name in names):
+        raise InputError(f"names must be text or numbers, not {names!r:.60}.")
+    return tuple(names)
+
+
 def _numbers(values: Any, what: str) -> np.ndarray:
+    if values is None:
+        raise InputError(f"{what} must hold numbers, not None.")
     return as_numbers(values, what).astype(np.float64, copy=False)
 
 
@@ -357,21 +353,3 @@ def _directions(columns: Any, k: int) -> np.ndarray | None:
     if columns.shape[-2:-1] != (k,) or not np.isfinite(columns).all():
         raise InputError(f"unbounded needs finite directions as its columns, in {k} rows.")
     return columns if columns.any() else None
-
-
-def _eigen(matrix: np.ndarray, endless: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Of a matrix with a diagonal up to 1: eigenvalues, decreasing from inf, and their columns.
-
-    `endless` is the projector onto the directions that get inf.
-    """
-    k = matrix.shape[-1]
-    if abs(matrix - matrix.mT).max(initial=0) > 1e-7:
-        raise InputError("An ellipsoid's matrix must be symmetric.")
-    if endless is not None:
-        rest = np.eye(k) - endless
-        matrix = rest @ matrix @ rest + 2 * k * endless
-    values, vectors = np.linalg.eigh(matrix)
-    if (values < -1e-7 * k).any():
-        raise InputError(_INDEFINITE)
-    values = np.where(values > 32 * k * _EPS, values, 0)
-    return np.where(values > 1.5 * k, np.inf, values)[..., ::-1], vectors[..., ::-1]

@@ -36,9 +36,8 @@ def axis_p_value(held: Any, left: Any, n: int, p: int, gaps: Any = 0) -> Any:
         return np.ones(np.shape(held))
     volume = np.log(np.pi) / 2 + gammaln((n + p - 1) / 2) - gammaln(n / 2) - gammaln(p / 2)
     tail = betainc(np.maximum(rest, 1) / 2, (n + p - 1) / 2, 1 - divide(held, held + left))
-    return np.where(
-        rest > 0, np.exp(np.minimum(volume + np.log(np.maximum(tail, 1e-300)), 0)) * (tail > 0), 1
-    )
+    bound = np.exp(np.minimum(volume + np.log(np.maximum(tail, 1e-300)), 0)) * (tail > 0)
+    return np.where(rest > 0, bound, 1)
 
 
 @storable
@@ -73,11 +72,8 @@ class Evidence:
     @cached_property
     def plane(self) -> Any:
         """The loss of the rank-2 fit: about the mean, unless that about 0 is clearly better."""
-        (n, p), own, centred = (
-            self.shape,
-            np.maximum(self.uncentred[..., 0], self.slack),
-            self.left[..., 2],
-        )
+        n, p = self.shape
+        own, centred = np.maximum(self.uncentred[..., 0], self.slack), self.left[..., 2]
         chance = axis_p_value(np.maximum(centred - own, 0), own, n - 1, p - 1, self.gaps)
         return np.where(chance < self.alpha, own, centred)
 
@@ -121,9 +117,8 @@ class Evidence:
         weak = weak[..., None] & ((found < self.alpha) | (not to_decide))
         own = self.second / (max(n, p) - 1) * self.df / np.maximum(self.loss, self.slack[..., None])
         weak[weak] = fdtrc(max(n, p) - 1, self.df[weak], own[weak]) > self.alpha
-        left, gaps = (
-            np.broadcast_to(x, weak.shape)[weak] for x in (noise * freedom, self.gaps[..., None])
-        )
+        left = np.broadcast_to(noise * freedom, weak.shape)[weak]
+        gaps = np.broadcast_to(self.gaps[..., None], weak.shape)[weak]
         found[weak] = np.maximum(found[weak], axis_p_value(gain[weak], left, n - 1, p - 1, gaps))
         return gain / first / noise, found
 
@@ -134,9 +129,8 @@ class Evidence:
 
         first, second = sum(self.shape) - 2, self.df[..., 0]
         left = np.maximum(self.loss[..., 0], self.slack)
-        effects = fdtrc(
-            first, second, np.maximum(self.left[..., 0] - left, 0) / first * second / left
-        )
+        held = np.maximum(self.left[..., 0] - left, 0)
+        effects = fdtrc(first, second, held / first * second / left)
         return np.minimum(self.axis_p_values.min(axis=-1), effects) > self.alpha
 
     @cached_property
@@ -144,9 +138,8 @@ class Evidence:
         """Its sum of squares if it stands out, about the mean or about 0, and otherwise 0."""
         (n, p), left = self.shape, np.maximum(self.uncentred, self.slack[..., None])
         held = np.maximum(left[..., 0] - left[..., 1], 0)
-        about_zero = held * (
-            axis_p_value(held, left[..., 1], n - 2, p - 2, self.gaps) < self.alpha / 2
-        )
+        chance = axis_p_value(held, left[..., 1], n - 2, p - 2, self.gaps)
+        about_zero = held * (chance < self.alpha / 2)
         is_real = (self.axis_p_values[..., 2] < self.alpha / 2) & (self.plane == self.left[..., 2])
         return np.maximum(about_zero, (self.left[..., 2] - self.left[..., 3]) * is_real)
 

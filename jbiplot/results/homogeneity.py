@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables import Names
-from .records import frozen, plain
+from .records import frozen, plain_values
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, p_text
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class BoxM(Summarised, Saved):
+    """The result of `jb.box_m`: the groups' covariances, and the test that they are equal."""
+
     names: Names
     group_names: tuple[str, ...]
     counts: np.ndarray
@@ -65,14 +67,12 @@ class BoxM(Summarised, Saved):
 
     @property
     def verdict(self) -> str:
-        return f"χ² = {self.chi_square:.4g} on {self.df:,} df, p = {p_text(self.p_value)}".replace(
-            "= <", "<"
-        )
+        p = p_text(self.p_value)
+        return f"χ² = {self.chi_square:.4g} on {self.df:,} df, p {p if '<' in p else '= ' + p}"
 
     def to_dict(self) -> dict[str, Any]:
         names = "M", "chi_square", "df", "p_value", "log_dets", "pooled_log_det", "counts"
-        found = {name: plain(np.asarray(getattr(self, name))) for name in names}
-        return found | {"group_names": list(self.group_names)}
+        return plain_values(self, *names) | {"group_names": list(self.group_names)}
 
     def sheet(self) -> Sheet:
         each = zip(self.group_names[:30], self.counts, self.log_dets, strict=False)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..tables import InputError
 from ..tables.arguments import choice, probability
-from .records import frozen, plain
-from .summary import Rows, Sheet, Summarised, cells, p_text
+from .records import frozen, plain, plain_values
+from .summary import MOST_LINES, Rows, Sheet, Summarised, cells, p_text
 
 STATISTICS = {
     "pillai": "Pillai",
@@ -29,6 +29,8 @@ def statistic_name(name: Any) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hypothesis(Summarised):
+    """A term, contrast or other hypothesis of a linear model, with its H, E and tests."""
+
     name: str
     factor: np.ndarray
     """(df, p): H is its cross-product."""
@@ -83,12 +85,15 @@ class Hypothesis(Summarised):
 
     def critical_root(self, alpha: float = 0.05) -> float:
         """The largest eigenvalue at which Roy's test starts to reject."""
-        from scipy.special import betainccinv
+        from scipy.special import betainccinv, betaincinv
 
         first = max(len(self.error_root), self.df)
         second = self.error_df - first + self.df
-        share = betainccinv(first / 2, second / 2, probability(alpha, "alpha"))
-        return float(share / (1 - share))
+        alpha = probability(alpha, "alpha")
+        # The share that is left is found on its own, as 1 - share would round to 0.
+        if not (left := betaincinv(second / 2, first / 2, alpha)) > 1e-300:
+            raise InputError(f"alpha is too small for its critical value to be found: {alpha:g}.")
+        return float(betainccinv(first / 2, second / 2, alpha) / left)
 
     def to_dict(self) -> dict[str, Any]:
         tests = {name: self.test(name).to_dict() for name in STATISTICS if self.df}
@@ -127,8 +132,7 @@ class Test(Summarised):
         return self.hypothesis.eigenvalues
 
     def to_dict(self) -> dict[str, Any]:
-        names = "value", "F", "df", "p_value", "effect_size"
-        return {name: plain(np.array(getattr(self, name))) for name in names}
+        return plain_values(self, "value", "F", "df", "p_value", "effect_size")
 
     def cells(self) -> list[str]:
         numbers = cells([self.value, self.F], ".5g") + cells(np.round(self.df, 2), ",.10g")
@@ -136,9 +140,8 @@ class Test(Summarised):
 
     def sheet(self) -> Sheet:
         head = ["", "df", STATISTICS[self.statistic], *HEAD]
-        return Sheet(
-            "", [[head, [self.hypothesis.name, str(self.hypothesis.df), *self.cells()]]], []
-        )
+        row = [self.hypothesis.name, str(self.hypothesis.df), *self.cells()]
+        return Sheet("", [[head, row]], [])
 
 
 def approximate(statistic: str, roots: np.ndarray, p: int, q: int, freedom: float) -> tuple:
@@ -173,7 +176,7 @@ def dimension_tests(roots: np.ndarray, p: int, q: int, freedom: int) -> np.ndarr
 
 def dimension_table(prefix: str, roots: np.ndarray, tests: np.ndarray) -> Rows:
     rows = [["Axis", "Correlation", "Eigenvalue", "Share", "Wilks", *HEAD[:4]]]
-    for k, (root, own) in enumerate(zip(roots[:15], tests, strict=False)):
+    for k, (root, own) in enumerate(zip(roots[:MOST_LINES], tests, strict=False)):
         share = f"{root / (roots.sum() or 1):.1%}"
         numbers = [f"{np.sqrt(root / (1 + root)):.4f}", f"{root:.5g}", share, *cells(own[:2])]
         rows.append(

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables import InputError
-from ..tables.coverage import as_cell_weights
 from ..tables.errors import counted, listing
 from ..tables.table import pick
+from .supplementary import given_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,10 +21,9 @@ DISTRUSTED = 0.5
 
 
 def impute(fit: Biplot, data: Any, weights: Any) -> np.ndarray:
-    table, filled = fit.check_data(data), fit.transform.invert(fit.rows.coordinates @ fit.axes.mT)
-    given: Any = (
-        fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
-    )
+    table = fit.check_data(data)
+    given = given_weights(fit, table, weights)
+    filled = fit.transform.invert(fit.rows.coordinates @ fit.axes.mT)
     gaps = 0
     for start, chunk in table.chunks():
         part = slice(start, start + len(chunk))
@@ -75,14 +74,9 @@ def data_notes(fit: Biplot) -> list[str]:
     if gaps := int(np.sum(weighting.gaps)):
         notes.append(f"Fitted with {counted(gaps, 'missing cell')} ({100 * gap_share(fit):.2g}%).")
     if weighting.robust_cells is not None and weighting.robust_rows is not None:
-        cells, rows = (
-            np.count_nonzero(w < DISTRUSTED)
-            for w in (weighting.robust_cells, weighting.robust_rows)
-        )
-        notes.append(
-            f"Robust fit: {counted(int(cells), 'cell')} and {counted(int(rows), 'row')} "
-            "down-weighted."
-        )
+        cells = counted(np.count_nonzero(weighting.robust_cells < DISTRUSTED), "cell")
+        rows = counted(np.count_nonzero(weighting.robust_rows < DISTRUSTED), "row")
+        notes.append(f"Robust fit: {cells} and {rows} down-weighted.")
     return notes
 
 

@@ -23,7 +23,10 @@ class Locus(NamedTuple):
 def osculation(first: Ellipsoid, second: Ellipsoid, count: int = 101, radii: Any = None) -> Locus:
     """The points between two centres at which the ellipsoids around them have a common tangent.
 
-    There are `count`, at even steps of the first family's radius, or one for each of its `radii`.
+    Args:
+        first, second: One proper ellipsoid of each family.
+        count: The number of points, at even steps of the first family's radius.
+        radii: Radii of the first family, to take in place of those steps.
     """
     pair = first, second
     if not all(isinstance(x, Ellipsoid) and x.center.ndim == 1 for x in pair):
@@ -36,7 +39,8 @@ def osculation(first: Ellipsoid, second: Ellipsoid, count: int = 101, radii: Any
     values, turn = np.linalg.eigh(inverse @ second.matrix @ inverse.T)
     goal = turn.T @ inverse @ (second.center - first.center)
     reach = np.linalg.norm(goal)
-    wanted = np.linspace(0, reach, whole_number(count, "count", 2))
+    count = whole_number(count, "count", 2, 10**6)
+    wanted = np.linspace(0, reach, count)
     if radii is not None:
         wanted = np.ravel(as_numbers(radii, "radii"))
         if not ((wanted >= 0) & (wanted <= reach * (1 + 1e-12))).all():

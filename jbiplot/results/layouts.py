@@ -25,18 +25,17 @@ class Layout:
         self.shape, self.rule, self.fields = shape, rule, fields
 
 
-def _below(codes: Any, count: int, least: int = 0) -> bool:
+def _below(codes: Any, count: Any, least: int = 0) -> bool:
     return codes is None or bool(np.all((codes >= least) & (codes < count)))
 
 
 def _biplot(fit: Any) -> bool:
-    categories = getattr(fit.coding, "categories", fit.coding)
     return (
         fit.rank > 0
         and len(fit.row_names) > 0
         and fit.singular_values.ndim < 3
         and _below(np.array(fit.rows_aside), len(fit.row_names) + len(fit.rows_aside))
-        and (not hasattr(fit.coding, "owners") or len(categories.owners) == len(fit.column_names))
+        and (not hasattr(fit.coding, "owners") or len(fit.coding.owners) == len(fit.column_names))
     )
 
 
@@ -52,8 +51,9 @@ def _linear_model(model: Any) -> bool:
     sizes = np.array([len(levels) for levels in model.design.levels])
     return (
         model.reduced.y.shape[1] == len(model.response_names)
-        and _below(model.cells.levels, sizes)  # type: ignore[arg-type]
-        and model.count > 0
+        and _below(model.cells.levels, sizes)
+        and len(model.reduced.rows) >= len(model.response_names)
+        and min(model.count, model.inflation) > 0
         and (model.contrast_rows is not None or not model.contrast_names)
     )
 
@@ -72,18 +72,25 @@ def _triadditive(fit: Any) -> bool:
     sizes = tuple(map(len, fit.levels))
     shapes = [x.shape for x in fit.vectors]
     fits = np.broadcast_shapes(np.shape(fit.offsets), sizes) == sizes
-    return fits and shapes == [(size, fit.rank) for size in sizes]
+    return fit.total > 0 and fits and shapes == [(size, fit.rank) for size in sizes]
 
 
 def _bootstrap(boot: Any) -> bool:
     basis, p = boot.reference.basis, len(boot.fit.column_names)
+    whole = (
+        boot.reference.own,
+        boot.jackknife,
+        boot.thinned,
+        boot.draws if boot.running is None else None,
+    )
     width = boot.reference.own.loadings.shape[-1]
     return (
         boot.replicates > 0
         and (width == p if basis is None else len(basis) == p)
         and (boot.grouping is None) == (boot.draws.means is None)
         and (boot.grouping is None) == (boot.reference.own.means is None)
-        and (boot.left_out is None or boot.scheme.part_strata is not None)
+        and all(len(x.loadings) == len(x) for x in whole if x is not None)
+        and (boot.left_out is None or len(boot.left_out) == len(boot.scheme.part_strata))
     )
 
 
@@ -95,7 +102,7 @@ _PRECISIONS = "float32", "float64"
 
 LAYOUTS = {
     # A biplot has n rows, p columns and k axes.
-    "Biplot": Layout(
+    "Approximation": Layout(
         "* n p k",
         _biplot,
         method=WORDS,
@@ -261,7 +268,14 @@ LAYOUTS = {
         settled="bool: * 5",
     ),
     "Evidence": Layout(
-        "*", gaps="*", loss="* 5", left="* 4", uncentred="* 2", second="* 5", slack="*"
+        "*",
+        lambda own: all(isinstance(x, np.ndarray) for x in (own.gaps, own.slack)),
+        gaps="*",
+        loss="* 5",
+        left="* 4",
+        uncentred="* 2",
+        second="* 5",
+        slack="*",
     ),
     "Subtable": Layout(whole="n p", rest="m q", kept_rows="bool: n", kept_columns="bool: p"),
     "Reexpressions": Layout(
@@ -273,7 +287,12 @@ LAYOUTS = {
     ),
     "Bimodel": Layout(biplot="n p k", rows="n p", columns="p n"),
     "Plane": Layout(
-        "m others", side=("rows", "columns"), markers="m 2", phases="m", parameters="3 others"
+        "m others",
+        lambda own: (own.phases is None) == (own.parameters is None),
+        side=("rows", "columns"),
+        markers="m 2",
+        phases="m",
+        parameters="3 others",
     ),
     "MedianPolish": Layout(
         row_names="names: n",
@@ -314,7 +333,9 @@ LAYOUTS = {
         coefficient_names="names: q",
         reported="q q",
     ),
-    "Reduced": Layout("q", rows="m width", constant="bool: q"),
+    "Reduced": Layout(
+        "q", lambda own: own.x[0, own.constant].all(), rows="m width", constant="bool: q"
+    ),
     "Cells": Layout("p f products", levels="int: g f", mass="g", means="g p", products="products"),
     "BoxM": Layout(
         names="names: p",
@@ -399,7 +420,13 @@ LAYOUTS = {
         units="g",
     ),
     "Scheme": Layout("", lambda own: own.units > 0, part_strata="int: parts"),
-    "RidgeBootstrap": Layout(fit="m p", draws="b m p", jackknife="parts m p"),
+    "RidgeBootstrap": Layout(
+        "",
+        lambda own: own.jackknife is None or len(own.jackknife.coef) == len(own.scheme.part_strata),
+        fit="m p",
+        draws="b m p",
+        jackknife="parts m p",
+    ),
     "Traces": Layout("b m p", coef="b m p", intercept="b m", constant="bool: b"),
     "AxisTest": Layout(explained="k", null="b k"),
     "RankChoice": Layout(fold_errors="ranks folds"),

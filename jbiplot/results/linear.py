@@ -30,10 +30,19 @@ if TYPE_CHECKING:
     from ..plot import Display
 
 
+def _title(name: Any, otherwise: str) -> str:
+    if not isinstance(name, str | None):
+        raise InputError(f"name must be text, not {name!r:.60}.")
+    return name or otherwise
+
+
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearModel(Summarised, Saved):
-    """Wherever a `term` is asked for, a contrast's name or a `Hypothesis` will do as well."""
+    """The result of `jb.mlm`: a linear model of several responses, with the tests of its terms.
+
+    Wherever a `term` is asked for, a contrast's name or a `Hypothesis` will do as well.
+    """
 
     formula: str
     response_names: tuple[str, ...]
@@ -119,10 +128,8 @@ class LinearModel(Summarised, Saved):
     @cached_property
     def coef(self) -> np.ndarray:
         """(q, p): in the formula's coding, which by default is against each first level."""
-        found, (null, places) = (
-            np.linalg.solve(self.design.reported, self.solution),
-            self.dependences,
-        )
+        found = np.linalg.solve(self.design.reported, self.solution)
+        null, places = self.dependences
         return frozen(found - null.T @ found[places])
 
     @property
@@ -142,7 +149,7 @@ class LinearModel(Summarised, Saved):
 
     def predict(self, data: Any) -> np.ndarray:
         """(m, p): the fitted values for the rows of another frame."""
-        x = self.rows.coded(self.design, Columns(data))
+        x = self.design.rows_of(self.rows.formula.variables(Columns(data), fitting=False))
         contrasts.check_estimable(self, x, "A row of the new data")
         return x @ self.solution
 
@@ -171,9 +178,8 @@ class LinearModel(Summarised, Saved):
     def __getitem__(self, term: Any) -> Hypothesis:
         """A term's H, E, degrees of freedom and eigenvalues. None stands for the only term."""
         if isinstance(term, Hypothesis):
-            if term.basis.shape[0] != len(self.reduced.rows) or not np.array_equal(
-                term.E, self.E if term.mixing is None else term.E
-            ):
+            is_own = term.mixing is not None or np.array_equal(term.E, self.E)
+            if not is_own or len(term.basis) != len(self.reduced.rows):
                 raise InputError(f"The hypothesis {term.name!r} belongs to another model.")
             return term
         if term is None:
@@ -201,7 +207,7 @@ class LinearModel(Summarised, Saved):
         """That a weighted sum of a factor's means is 0. `weights` is a dict by level, a list in
         the levels' order, or a list of either for a joint hypothesis."""
         rows, words = contrasts.of_levels(self, factor, weights)
-        return contrasts.general(self, name or words, rows)
+        return contrasts.general(self, _title(name, words), rows)
 
     def hypothesis(
         self, L: Any, M: Any = None, rhs: Any = None, name: str | None = None
@@ -211,7 +217,8 @@ class LinearModel(Summarised, Saved):
         if rhs is not None and np.any(constants):
             raise InputError("The equations have their own right-hand sides, so leave rhs out.")
         words = L if isinstance(L, str) else "hypothesis"
-        return contrasts.general(self, name or words, rows, M, constants if rhs is None else rhs)
+        rhs = constants if rhs is None else rhs
+        return contrasts.general(self, _title(name, words), rows, M, rhs)
 
     def ellipsoid(
         self,
@@ -230,14 +237,13 @@ class LinearModel(Summarised, Saved):
             level: The share of normal residuals that E holds.
         """
         matrix, divisor = self.E, self.divisor
-        size = choice(
-            "significance" if size == "evidence" else size, "size", ("significance", "effect")
-        )
+        size = choice(size, "size", ("significance", "evidence", "effect"))
+        alpha = probability(alpha, "alpha")
         if term is not None:
             if (own := self[term]).mixing is not None:
                 raise InputError(f"{own.name!r} is about combinations of the responses.")
             matrix = own.H
-            divisor *= own.critical_root(alpha) if size == "significance" else 1
+            divisor *= 1 if size == "effect" else own.critical_root(alpha)
         whole = Ellipsoid(self.center, matrix / divisor, names=self.response_names)
         found = whole if dims is None else whole.shadow(dims)
         return found.resized(f_radius(probability(level, "level"), found.dimension, self.error_df))

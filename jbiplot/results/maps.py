@@ -115,9 +115,8 @@ class Map(Biplot):
     def _placed(self, rows: np.ndarray, runtime: Runtime) -> tuple[np.ndarray, np.ndarray]:
         """Gower's formula for adding a point, from which a stress map then iterates."""
         own, scores = self.similarity, self.rows.coordinates
-        vectors = np.vstack(
-            [(scores / np.square(self.singular_values)).T, np.full(len(scores), 1 / len(scores))]
-        )
+        averaging = np.full(len(scores), 1 / len(scores))
+        vectors = np.vstack([(scores / np.square(self.singular_values)).T, averaging])
         products = own.products(rows, vectors, runtime)
         if not np.isfinite(products).all():
             raise InputError("A new row has no variable in common with one of the fitted rows.")
@@ -148,49 +147,37 @@ class Map(Biplot):
         chosen = usable if columns is None else positions_of(columns, own.names, "column")
         if not len(chosen) or not np.isin(chosen, usable).all():
             raise InputError("Trajectories are of numeric columns that vary.")
-        typical = np.array(
-            [
-                np.bincount(c[c == c].astype(int)).argmax()
-                if is_code
-                else np.nansum(c) / max((c == c).sum(), 1)
-                for c, is_code in zip(x.T, marks, strict=True)
-            ],
-            float,
+        typical = np.array([_typical(*column) for column in zip(x.T, marks, strict=True)])
+        runtime = Runtime.choose(x, None, None, False)
+        found = (self._trajectory(j, x[:, j], typical, dims, runtime) for j in chosen.tolist())
+        return {trajectory.name: trajectory for trajectory in found}
+
+    def _trajectory(
+        self, j: int, column: np.ndarray, typical: np.ndarray, dims: Any, runtime: Runtime
+    ) -> Trajectory:
+        own = self.similarity
+        low, high = np.nanmin(column), np.nanmax(column)
+        start = low - (high - low) / 2
+        if own.kind in ("clark", "bray-curtis"):
+            start = max(start, min(1e-3 * high, low))
+        values = np.linspace(start, high + (high - low) / 2, _GRID)
+        rows = np.tile(typical, (_GRID, 1))
+        rows[:, j] = values
+        points, squares = self._placed(rows, runtime)
+        points = points[:, dims]
+        # Distances with kinks have no derivative at the data, so take it over a stretch.
+        reach = 18 if own.kind.endswith(("manhattan", "gower", "curtis", "laplacian")) else 1
+        before, after = np.clip(np.arange(_GRID) + np.array([[-reach], [reach]]), 0, _GRID - 1)
+        along = points[after] - points[before]
+        steps = divide(squares[after] - squares[before], 2 * np.square(along).sum(axis=1))
+        return Trajectory(
+            name=f"x{j}" if isinstance(own.names, range) else str(own.names[j]),
+            values=values / own.factor[j] + own.offset[j],
+            points=points,
+            feet=along * steps[:, None],
+            squares=squares,
+            observed=abs(values - (low + high) / 2) <= 0.55 * (high - low),
         )
-        runtime, found = Runtime.choose(x, None, None, False), {}
-        for j in chosen.tolist():
-            low, high = np.nanmin(x[:, j]), np.nanmax(x[:, j])
-            least = 1e-3 * high if own.kind in ("clark", "bray-curtis") else -np.inf
-            values = np.linspace(
-                max(low - (high - low) / 2, min(least, low) if least > 0 else least),
-                high + (high - low) / 2,
-                _GRID,
-            )
-            rows = np.tile(typical, (_GRID, 1))
-            rows[:, j] = values
-            points, squares = self._placed(rows, runtime)
-            points = points[:, dims]
-            # Distances with kinks have no derivative at the data, so take it over a stretch.
-            has_kinks = own.kind.endswith(("manhattan", "gower", "curtis", "laplacian"))
-            reach = 18 if has_kinks else 1
-            i, k = (
-                np.maximum(np.arange(_GRID) - reach, 0),
-                np.minimum(np.arange(_GRID) + reach, _GRID - 1),
-            )
-            along = points[k] - points[i]
-            feet = (
-                along * divide(squares[k] - squares[i], 2 * np.square(along).sum(axis=1))[:, None]
-            )
-            name = f"x{j}" if isinstance(own.names, range) else str(own.names[j])
-            found[name] = Trajectory(
-                name,
-                values / own.factor[j] + own.offset[j],
-                points,
-                feet,
-                squares,
-                abs(values - (low + high) / 2) <= 0.55 * (high - low),
-            )
-        return found
 
     def plot_trajectories(self, ax: Any = None, dims: Any = (0, 1), **options: Any) -> Display:
         """Draw the nonlinear biplot. `jbiplot.plot.nonlinear_biplot` has the options."""
@@ -203,9 +190,9 @@ class Map(Biplot):
         name = _NAMES.get(own.kind, own.kind.title())
         details = [f"{name} {'distances' if own.is_distance else 'kernel'}"]
         details += ["least stress"] * (self.stress is not None)
-        return details + [f"{self.correction.title()} constant {self.constant:.6g}"] * bool(
-            self.correction
-        )
+        if self.correction:
+            details.append(f"{self.correction.title()} constant {self.constant:.6g}")
+        return details
 
     def report(self) -> Report:
         remarks, values = [], ["lowest_eigenvalue", "constant"]
@@ -225,9 +212,17 @@ class Map(Biplot):
             remarks.append(
                 f"{found}: no Euclidean map is exact, and shares of the trace can pass 100%."
             )
-        return Report(
-            (), remarks, values + ["all_eigenvalues"] * (self.all_eigenvalues is not None)
-        )
+        if self.all_eigenvalues is not None:
+            values.append("all_eigenvalues")
+        return Report((), remarks, values)
+
+
+def _typical(column: np.ndarray, is_category: bool) -> float:
+    """The commonest code, or the mean."""
+    known = column[~np.isnan(column)]
+    if is_category:
+        return float(np.bincount(known.astype(int)).argmax())
+    return float(known.mean()) if len(known) else 0.0
 
 
 class MapQuality(Quality):

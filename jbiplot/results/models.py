@@ -12,7 +12,7 @@ from ..tables.arguments import is_number, whole_number
 from .biplot import Biplot
 from .records import divide, frozen
 from .storage import storable
-from .summary import Report
+from .summary import Report, cells
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,9 +24,12 @@ class Biadditive(Biplot):
     @property
     def grand_mean(self) -> Any:
         t = self.transform
-        return frozen(
-            (t.offset.mean(-1) + (0 if t.row_offset is None else t.row_offset.mean(-1)))[...]
-        )
+        of_rows = 0 if t.row_offset is None else t.row_offset.mean(-1)
+        return frozen((t.offset.mean(-1) + of_rows)[...])
+
+    @property
+    def _is_unweighted(self) -> bool:
+        return not (self.transform.scaled or (self.weighting and self.weighting.has_weights))
 
     @property
     def row_effects(self) -> np.ndarray:
@@ -53,17 +56,17 @@ class Biadditive(Biplot):
         """
         import pandas as pd
 
-        names, values = self._anova(whole_number(replicates, "replicates"), error, error_freedom)
+        if error is None and error_freedom is not None:
+            raise InputError("error_freedom goes with error=, the mean square of the replicates.")
+        names, values = self._anova(
+            whole_number(replicates, "replicates", most=2**53), error, error_freedom
+        )
         return pd.DataFrame(values.T, pd.Index(names, name="term"), ["df", "SS", "MS", "F", "p"])
 
     def _anova(self, replicates: int, error: Any, freedom: Any) -> tuple[list[str], np.ndarray]:
         from scipy.special import fdtrc
 
-        if (
-            self.is_stack
-            or self.transform.scaled
-            or (self.weighting and self.weighting.has_weights)
-        ):
+        if self.is_stack or not self._is_unweighted:
             raise InputError("The ANOVA is of one unscaled table without cell weights.")
         n, p, both = len(self.row_names), len(self.column_names), self.method == "ammi"
         terms = {"rows": (n - 1, p * np.square(self.row_effects).sum())} if both else {}
@@ -81,26 +84,22 @@ class Biadditive(Biplot):
         if error is None:
             error, freedom = ms[-1], df[-1]
             tested[[-1, -2 - self.rank]] = False
-        elif not is_number(error) or error <= 0:
+        elif not is_number(error) or error <= 1e-290 * ss.max():
             raise InputError(f"error must be a positive mean square, not {error!r}.")
         else:
-            freedom = whole_number(freedom or n * p * (replicates - 1), "error_freedom")
+            freedom = n * p * (replicates - 1) if freedom is None else freedom
+            freedom = whole_number(freedom, "error_freedom", most=2**53)
         f = np.where(tested & (error > 0), divide(ms, error), np.nan)
         return list(terms), np.array([df, ss, ms, f, fdtrc(df, freedom, f)])
 
     def report(self) -> Report:
         values = "grand_mean", "row_effects", "column_effects"
-        if self.transform.scaled or (self.weighting and self.weighting.has_weights):
+        if not self._is_unweighted:
             return Report(values=values)
-        rows, (names, found) = [["ANOVA", "df", "SS", "MS", "F", "p"]], self._anova(1, None, None)
+        rows, forms = [["ANOVA", "df", "SS", "MS", "F", "p"]], (",.0f", ".6g", ".5g", ".4g", ".3g")
+        names, found = self._anova(1, None, None)
         for name, own in zip(names, found.T, strict=True):
-            forms = ",.0f", ".6g", ".5g", ".4g", ".3g"
-            rows.append(
-                [
-                    name,
-                    *("" if np.isnan(x) else format(x, y) for x, y in zip(own, forms, strict=True)),
-                ]
-            )
+            rows.append([name, *(cells([x], form)[0] for x, form in zip(own, forms, strict=True))])
         remark = "Gollob's tests of the axes are liberal: noise alone often passes the first."
         return Report([rows], [remark], values)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tables import Names
 from .maps import Map
-from .records import frozen, plain
+from .records import frozen, plain, plain_values
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, cells
 
@@ -119,7 +119,7 @@ class SelfOrganisingMap(Summarised, Saved):
 
     def to_dict(self) -> dict[str, Any]:
         names = "units", "occupancy", "prototypes", "quantisation_error", "topographic_error"
-        return {"names": list(self.names)} | {x: plain(np.asarray(getattr(self, x))) for x in names}
+        return {"names": list(self.names)} | plain_values(self, *names)
 
     def sheet(self) -> Sheet:
         rows = [["Objects", *map(str, range(self.shape[1]))]]

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..engine import Runtime, project_rows
 from ..tables import InputError, Table
-from ..tables.errors import listing
-from ..tables.formula import Columns, Formula
+from ..tables.formula import Formula
 from ..transforms.design import Design
 from .records import divide
 from .storage import storable
@@ -82,21 +81,3 @@ class Observations:
         if self.slopes:
             x[:, design.slopes > 0] = self.table.cells[:, : self.slopes]
         return x
-
-    def coded(self, design: Design, data: Columns) -> np.ndarray:
-        """The same for new rows."""
-        found = self.formula.variables(data, fitting=False)
-        if set(found.factors) != set(design.factors):
-            odd = sorted(set(found.factors) ^ set(design.factors))
-            raise InputError(f"{listing(odd)} must hold numbers or text, as it did in the fit.")
-        cells = np.zeros((len(found.row_names), len(design.factors)), np.intp)
-        for j, (name, levels) in enumerate(zip(design.factors, design.levels, strict=True)):
-            groups = found.factors[name].groups
-            if unseen := [label for label in groups.labels if label not in levels]:
-                raise InputError(f"The fit has not seen {listing(unseen)} in {name!r}.")
-            cells[:, j] = np.array([levels.index(label) for label in groups.labels])[groups.codes]
-        numbers = np.column_stack([np.ones(len(cells)), *design.numbers(found)])
-        if not np.isfinite(numbers).all():
-            row = found.row_names[int(np.isfinite(numbers).all(axis=1).argmin())]
-            raise InputError(f"The covariates of row {row!r} are not finite.")
-        return design.of_cells(cells) * numbers[:, design.slopes]

@@ -12,7 +12,7 @@ from ..tables.table import pick
 from .biplot import Biplot
 from .diagnosis import Diagnosis
 from .ellipsoid import Ellipsoid
-from .records import plain
+from .records import plain, plain_values
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, p_text
 
@@ -80,8 +80,9 @@ class Reexpressions(Summarised, Saved):
         return ["log" if x == 0 else f"power {x:.3g}" for x in self.powers]
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"power": self.power, "powers": plain(self.powers)}
-        return found | {
+        return {
+            "power": self.power,
+            "powers": plain(self.powers),
             "models": self.diagnoses.model.tolist(),
             "likelihoods": plain(self.likelihoods),
         }
@@ -152,8 +153,8 @@ class Bimodel(Summarised, Saved):
         names = "coplanar", "harmonic", "flatness", "p_value", "ellipse_p_value", "gof", "period"
 
         def of(own: Plane) -> dict[str, Any]:
-            known = [*names, *("phases", "parameters") * (own.phases is not None)]
-            return {x: plain(np.asarray(getattr(own, x))) for x in known}
+            curve = () if own.phases is None else ("phases", "parameters")
+            return plain_values(own, *names, *curve)
 
         return {"model": self.model, "rows": of(self.rows), "columns": of(self.columns)}
 
@@ -161,21 +162,13 @@ class Bimodel(Summarised, Saved):
         rows, remarks = [["Markers", "In the plane", "p", "Coplanar", "p of an ellipse"]], []
         for own in self.rows, self.columns:
             verdict = "yes" if own.coplanar else "no"
-            rows.append(
-                [
-                    own.side,
-                    f"{own.flatness:.4%}",
-                    p_text(own.p_value),
-                    verdict,
-                    p_text(own.ellipse_p_value),
-                ]
-            )
+            numbers = f"{own.flatness:.4%}", p_text(own.p_value)
+            rows.append([own.side, *numbers, verdict, p_text(own.ellipse_p_value)])
             if own.harmonic:
                 period = f", with a period of {own.period:.3g} {own.side}" * (own.period > 0)
                 remarks.append(f"The harmonic model of the {own.side} fits {own.gof:.6f}{period}.")
-        remarks += ["Markers on a line do not count as coplanar: see jb.diagnose."] * (
-            self.model == "none"
-        )
+        if self.model == "none":
+            remarks.append("Markers on a line do not count as coplanar: see jb.diagnose.")
         return Sheet(f"Diagnosis of the bimodel: {self.model}", [rows], remarks)
 
     def plot(self, ax: Any = None, side: str | None = None) -> Display:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables import Names
-from .records import divide, frozen, per_table, plain
+from .records import divide, frozen, per_table, plain_values
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, cells
 
@@ -57,7 +57,7 @@ class MedianPolish(Summarised, Saved):
     def to_dict(self) -> dict[str, Any]:
         names = "overall", "row_effects", "column_effects", "residuals", "slope", "power"
         found = {"row_names": list(self.row_names), "column_names": list(self.column_names)}
-        return found | {x: plain(np.asarray(getattr(self, x))) for x in names}
+        return found | plain_values(self, *names)
 
     def sheet(self) -> Sheet:
         size = " x ".join(f"{x:,}" for x in self.residuals.shape)

@@ -42,3 +42,8 @@ def per_table(value: Any, axes: int = 1) -> np.ndarray:
 def plain(values: Any) -> Any:
     """Lists and numbers for JSON, with None for what is not finite."""
     return np.ma.masked_invalid(values).tolist()
+
+
+def plain_values(record: Any, *names: str) -> dict[str, Any]:
+    """Those of a record's numeric attributes, by name."""
+    return {name: plain(np.asarray(getattr(record, name))) for name in names}

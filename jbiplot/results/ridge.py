@@ -5,23 +5,24 @@ from __future__ import annotations
 import operator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import Runtime, Together
 from ..tables import InputError, Names
 from ..tables.align import dimensions_of, positions_of
 from ..tables.arguments import choice, flag, is_number, probability
-from ..tables.coverage import complete
-from ..tables.model import Model, new_predictors
+from ..tables.coverage import check_complete
+from ..tables.model import new_predictors
 from ..tables.table import pick
 from . import ridge_report, shrinkage, storage
+from .collinearity import Precision, inflation_factors, precision_of
 from .covariances import covariances
 from .ellipsoid import Ellipsoid
+from .members import Members
 from .radii import f_radius
-from .records import divide, frozen, map_arrays, per_table
-from .shrinkage import Decomposition
+from .records import divide, frozen, per_table
+from .shrinkage import Decomposition, RidgeSource
 from .summary import Text
 
 if TYPE_CHECKING:
@@ -30,35 +31,12 @@ if TYPE_CHECKING:
     from ..plot import Display
 
 
-class Precision(NamedTuple):
-    """For each penalty: sizes of `scaled_cov` within the predictors' span, and of the shrinkage."""
-
-    log_det: np.ndarray
-    trace: np.ndarray
-    max_eig: np.ndarray
-    norm_beta: np.ndarray
-    """The length of `scaled_coef`, over its largest."""
-    norm_diff: np.ndarray
-    """The root mean square of its distance from least squares."""
-
-
-@dataclass(frozen=True, eq=False)
-class RidgeSource:
-    model: Model
-    row_weights: np.ndarray | None
-    how: dict[str, Any]
-
-    def runtime(self, together: bool) -> Runtime:
-        device = Together(self.how["device"]) if together else self.how["device"]
-        return Runtime.choose(
-            self.model.predictors.cells, device, self.how["dtype"], self.how["progress"]
-        )
-
-
 @storage.storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Ridge(storage.Saved):
-    """Minimises sum w (y - a - z'b)^2 + penalty |b|^2, for centred and scaled predictors z.
+class Ridge(Members, storage.Saved):
+    """The result of `jb.ridge`: coefficients, covariances and errors for each penalty.
+
+    It minimises sum w (y - a - z'b)^2 + penalty |b|^2, for centred and scaled predictors z.
 
     A stack adds a leading axis to every array, and several responses one after that. `fit[i]`
     takes one entry of the first.
@@ -92,9 +70,8 @@ class Ridge(storage.Saved):
 
     @cached_property
     def intercept(self) -> np.ndarray:
-        return frozen(
-            per_table(self.parts.mean) - (self.coef @ self.parts.offset[..., None])[..., 0]
-        )
+        at_means = (self.coef @ self.parts.offset[..., None])[..., 0]
+        return frozen(per_table(self.parts.mean) - at_means)
 
     @property
     def scaled_cov(self) -> Any:
@@ -150,9 +127,9 @@ class Ridge(storage.Saved):
     @cached_property
     def noise_variance(self) -> Any:
         """From the least-squares residuals, or if there are none from those of the best penalty."""
-        found = (
-            shrinkage.noise_variance(self.parts) if self.given_noise is None else self.given_noise
-        )
+        found: Any = self.given_noise
+        if found is None:
+            found = shrinkage.noise_variance(self.parts)
         return frozen(np.broadcast_to(found, np.shape(self.parts.residual)))
 
     @property
@@ -168,19 +145,16 @@ class Ridge(storage.Saved):
 
     def best(self, by: str = "gcv") -> Any:
         """The position of the penalty with the least "gcv" or "loo"."""
-        if choice(by, "by", ("gcv", "loo")) == "loo":
-            return frozen(np.asarray(self.loo.argmin(axis=-1)))
-        return frozen(np.asarray(self.criterion.argmin(axis=-1)))
+        errors = self.loo if choice(by, "by", ("gcv", "loo")) == "loo" else self.criterion
+        return frozen(np.asarray(errors.argmin(axis=-1)))
 
     @property
     def criterion(self) -> np.ndarray:
         """`gcv`; but where that falls to 0 with an exact fit, it counts the intercept in df."""
         exact = per_table(self.parts.freedom) < 1
-        return (
-            np.where(exact, self.parts.fair_gcv(self.penalties), self.gcv)
-            if exact.any()
-            else self.gcv
-        )
+        if not exact.any():
+            return self.gcv
+        return np.where(exact, self.parts.fair_gcv(self.penalties), self.gcv)
 
     def vif(self, kind: str = "marquardt") -> np.ndarray:
         """(penalties, p): variance inflation factors.
@@ -188,35 +162,20 @@ class Ridge(storage.Saved):
         Marquardt's compare each variance with that under orthogonal predictors. Those of "genridge"
         are the diagonal of the inverse of the coefficients' correlation matrix.
         """
-        squares, variances = np.square(self.parts.axes).mT, np.square(self._gains)
-        tangled = self.parts.tangled[..., None, :]
-        if choice(kind, "kind", ("marquardt", "genridge")) == "genridge":
-            return np.where(
-                tangled, np.inf, (variances @ squares) * (divide(1, variances) @ squares)
-            )
-        found = variances @ squares * self.parts.squares[..., None, :]
-        return np.where(tangled & (self.penalties == 0)[..., None], np.inf, found)
+        return inflation_factors(self, self._gains, kind)
 
     @cached_property
     def precision(self) -> Precision:
-        variances, real = self.principal_variances, (self.singular_values > 0)[..., None, :]
-        with np.errstate(divide="ignore"):
-            log_det = np.log(np.where(real, variances, 1)).sum(axis=-1)
-        lengths = np.linalg.norm(self.principal_coef, axis=-1)
-        bias = np.linalg.norm(self.principal_coef - self.parts.least_squares[..., None, :], axis=-1)
-        sizes = log_det, variances.sum(axis=-1), variances.max(axis=-1)
-        relative = divide(lengths, lengths.max(axis=-1, keepdims=True))
-        return Precision(*sizes, relative, bias / np.sqrt(len(self.column_names)))
+        return precision_of(self)
 
     def predict(self, new_rows: Any) -> np.ndarray:
         """(penalties, rows). Columns are matched by name, and coded by the fit's formula."""
-        table = new_predictors(
-            new_rows, self.column_names, self.source and self.source.model.coding
-        )
+        coding = self.source and self.source.model.coding
+        table = new_predictors(new_rows, self.column_names, coding)
         if table.is_stack and (not self.is_stack or table.shape[0] != len(self.penalties)):
             raise InputError("The new stack needs one table for each member of the fit.")
-        with complete(table, "A prediction", scan=True):
-            pieces = [np.asarray(table.cells)] if table.is_stack else (x for _, x in table.chunks())
+        check_complete(table, "A prediction")
+        pieces = [np.asarray(table.cells)] if table.is_stack else (x for _, x in table.chunks())
         several = table.is_stack and self.penalties.ndim == 3
         offset = self.parts.offset[..., None, :]
         found = [self.coef @ ((x[:, None] if several else x) - offset).mT for x in pieces]
@@ -245,15 +204,14 @@ class Ridge(storage.Saved):
         With a `level` it is a confidence region for the coefficients' expectation, which is biased.
         """
         linear, names = self.coordinates(dims, space)
-        if self.penalties.size * len(names) ** 2 > 2**28:
-            raise InputError(
-                f"{len(names):,} dimensions at every penalty take over 2 GB. Choose dims."
-            )
-        matrix = np.asarray(covariances(linear, self.principal_variances))
         size = self.radius_for(len(names), level, radius)
+        matrix = np.asarray(covariances(linear, self.principal_variances))
         return Ellipsoid(self.principal_coef @ linear.mT, matrix, size, None, names)
 
     def radius_for(self, k: int, level: float | None, radius: Any) -> Any:
+        """Of ellipsoids in k dimensions, if there is room for one at each penalty."""
+        if self.penalties.size * k**2 > 2**28:
+            raise InputError(f"{k:,} dimensions at every penalty take over 2 GB. Choose dims.")
         if level is None:
             if radius is not None and not (is_number(radius) and radius > 0):
                 raise InputError(f"radius must be a positive number, not {radius!r}.")
@@ -328,30 +286,19 @@ class Ridge(storage.Saved):
             raise TypeError("This is one trace; only a stack or several responses have members.")
         return len(self.penalties)
 
-    def __bool__(self) -> bool:
-        return True
-
     def __getitem__(self, index: Any) -> Ridge:
         """One table of a stack, or else one response, by position or name."""
-        count, source, names = len(self), self.source, self.response_names
         if isinstance(index, str) and not self.is_stack:
-            index = positions_of(index, names, "response")[0]
-        i = range(count)[operator.index(index)]
-        names = names if self.is_stack else names[i : i + 1]
-        if source is not None:
-            model, weights = source.model, source.row_weights
-            if self.is_stack:
-                model = model._replace(
-                    predictors=model.predictors.member(i), responses=model.responses[i]
-                )
-                weights = None if weights is None else weights[i]
-            else:
-                model = model._replace(
-                    responses=model.responses[i : i + 1], names=names, several=False
-                )
-            source = RidgeSource(model, weights, source.how)
-        fit = map_arrays(lambda array: frozen(np.asarray(array[i])), self)
-        return replace(fit, response_names=names, is_stack=False, source=source)
+            index = positions_of(index, self.response_names, "response")[0]
+        i = self._selection(operator.index(index))
+        if self.is_stack:
+            names, source = self.response_names, self.source and self.source.of_table(i)
+        else:
+            names, source = (
+                self.response_names[i : i + 1],
+                self.source and self.source.of_response(i),
+            )
+        return replace(self._arrays_at(i), response_names=names, is_stack=False, source=source)
 
     def __repr__(self) -> str:
         return f"<Ridge: {ridge_report.subject(self)}>"

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables.errors import counted, listing
-from .records import plain
-from .summary import aligned
+from .records import plain, plain_values
+from .summary import MOST_LINES, Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from .ridge import Ridge
-
-_MOST_LINES = 15
 
 
 def subject(fit: Ridge) -> str:
@@ -31,11 +29,10 @@ def as_text(fit: Ridge) -> str:
         chosen = np.take_along_axis(fit.df, fit.best()[..., None], axis=-1)
         low, middle, high = np.quantile(chosen, [0.1, 0.5, 0.9])
         line = f"GCV chooses a median df of {middle:.3g}; 80% lie from {low:.3g} to {high:.3g}."
-        return "\n\n".join([heading, "\n".join([line, *fit.notes])])
+        return Sheet(heading, [], [line, *fit.notes]).as_text()
     if fit.penalties.ndim > 1:
         return "\n\n".join(as_text(fit[i]) for i in range(len(fit)))
-    tables = map(aligned, (_path_table(fit), _coefficient_table(fit)))
-    return "\n\n".join([heading, *tables, "\n".join(_remarks(fit))])
+    return Sheet(heading, [_path_table(fit), _coefficient_table(fit)], _remarks(fit)).as_text()
 
 
 def _path_table(fit: Ridge) -> list[list[str]]:
@@ -52,9 +49,9 @@ def _path_table(fit: Ridge) -> list[list[str]]:
 
 def _coefficient_table(fit: Ridge) -> list[list[str]]:
     best, p = fit.best(), len(fit.column_names)
-    largest = np.argsort(-abs(fit.scaled_coef[best]), kind="stable")[:_MOST_LINES]
+    largest = np.argsort(-abs(fit.scaled_coef[best]), kind="stable")[:MOST_LINES]
     title = f"At penalty {fit.penalties[best]:.4g}"
-    title += f" (largest {_MOST_LINES} of {p:,})" * (p > _MOST_LINES)
+    title += f" (largest {MOST_LINES} of {p:,})" * (p > MOST_LINES)
     rows = [[title, "Coefficient", "Standard error", "Scaled", "VIF"]]
     rows.append(["(Intercept)", f"{fit.intercept[best]:.5g}", "", "", ""])
     columns = fit.coef[best], fit.standard_errors[best], fit.scaled_coef[best], fit.vif()[best]
@@ -97,15 +94,15 @@ def to_frame(fit: Ridge, scaled: bool) -> pd.DataFrame:
 
 
 def to_dict(fit: Ridge) -> dict[str, Any]:
-    names = "penalties", "coef", "intercept", "scaled_coef", "standard_errors", "df", "gcv", "loo"
-    names += "rss", "noise_variance", "hkb", "lw", "singular_values"  # type: ignore[assignment]
+    names = ["penalties", "coef", "intercept", "scaled_coef", "standard_errors", "df", "gcv", "loo"]
+    names += ["rss", "noise_variance", "hkb", "lw", "singular_values"]
     if fit.coef.size * len(fit.column_names) <= 10**5:
-        names += "cov", "scaled_cov"  # type: ignore[assignment]
+        names += ["cov", "scaled_cov"]
     return {
         "method": "ridge",
         "response_names": list(fit.response_names),
         "column_names": list(fit.column_names),
-        **{name: plain(getattr(fit, name)) for name in names},
+        **plain_values(fit, *names),
         "vif": plain(fit.vif()),
         "precision": {name: plain(x) for name, x in fit.precision._asdict().items()},
         "best": {by: np.asarray(fit.best(by)).tolist() for by in ("gcv", "loo")},

@@ -29,6 +29,12 @@ class Scaling(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """What multiplies the scores and the loadings, axis by axis. Null axes stay at zero."""
         safe = np.where(null, 1, s)
+        power = max(abs(self.alpha), abs(self.beta))
+        if power > 1 and (abs(np.log10(safe)) > 150 / power).any():
+            raise InputError(
+                f"The scaling {self.name} takes the markers beyond the limit of 1e150. Its powers "
+                "usually lie from 0 to 1."
+            )
         rows, columns = safe ** (self.alpha - 1), safe**self.beta
         if self.name == "covariance":
             root = np.sqrt(per_table(divisor))

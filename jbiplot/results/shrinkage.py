@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..engine import Runtime, Together
 from ..engine.regression import Path, inverses, left_out_errors, traces
 from ..tables import InputError
+from ..tables.model import Model
 from .records import divide, map_arrays, per_table
 from .storage import storable
 
 if TYPE_CHECKING:
-    from .ridge import Ridge, RidgeSource
+    from .ridge import Ridge
 
 
 @storable
@@ -99,6 +101,30 @@ class Decomposition:
         return np.where(df >= rank, 0, np.exp(logs))
 
 
+@dataclass(frozen=True, eq=False)
+class RidgeSource:
+    """A trace's reference to its data, and the `device`, `dtype` and `progress` it was given."""
+
+    model: Model
+    row_weights: np.ndarray | None
+    how: dict[str, Any]
+
+    def runtime(self, together: bool) -> Runtime:
+        how = self.how | {"device": Together(self.how["device"])} if together else self.how
+        return Runtime.choose(self.model.predictors.cells, **how)
+
+    def of_table(self, i: int) -> RidgeSource:
+        own = self.model
+        model = own._replace(predictors=own.predictors.member(i), responses=own.responses[i])
+        weights = None if self.row_weights is None else self.row_weights[i]
+        return RidgeSource(model, weights, self.how)
+
+    def of_response(self, i: int) -> RidgeSource:
+        own, one = self.model, slice(i, i + 1)
+        model = own._replace(responses=own.responses[one], names=own.names[one], several=False)
+        return replace(self, model=model)
+
+
 def noise_variance(parts: Decomposition) -> np.ndarray:
     """Where least squares leaves no residuals, those of the penalty with the least fair gcv serve.
 
@@ -119,15 +145,12 @@ def noise_variance(parts: Decomposition) -> np.ndarray:
 def centred_responses(y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
     """y (..., m, n) about its means, times the roots of the weights, over its sizes; those two."""
     w = np.ones(y.shape[-1]) if weights is None else weights[..., None, :]
-    first = (
-        np.take_along_axis(y, w.argmax(axis=-1).reshape(*w.shape[:-1], 1), axis=-1)
-        if w.ndim > 1
-        else y[..., :1]
-    )
+    first = y[..., :1]
+    if weights is not None:
+        first = np.take_along_axis(y, w.argmax(axis=-1, keepdims=True), axis=-1)
     y = y - first
-    drift = (y if weights is None else y * w).sum(axis=-1, keepdims=True) / w.sum(
-        axis=-1, keepdims=True
-    )
+    sums = (y if weights is None else y * w).sum(axis=-1, keepdims=True)
+    drift = sums / w.sum(axis=-1, keepdims=True)
     y -= drift
     y = y if weights is None else y * np.sqrt(w)
     size = abs(y).max(axis=-1, keepdims=True)
@@ -164,14 +187,12 @@ def left_out(
 
     level = 1 + np.sqrt(parts.mass) * np.linalg.norm(parts.offset * parts.factor / top, axis=-1)
     allowed = per_table(np.sqrt(eps) / 100 + 100 * eps * level * condition)
-    same = (abs(found.lengths - (s > 0)) <= allowed).all()
-    same &= (
-        abs(found.effects - effects) <= (allowed * np.linalg.norm(y, axis=-1))[..., None]
-    ).all()
-    if not (
-        same
-        and (abs(mean - np.reshape(fit.parts.mean, mean.shape)) <= 1e-9 * (size + abs(mean))).all()
-    ):
+    same = (
+        abs(found.lengths - (s > 0)) <= allowed,
+        abs(found.effects - effects) <= (allowed * np.linalg.norm(y, axis=-1))[..., None],
+        abs(mean - np.reshape(fit.parts.mean, mean.shape)) <= 1e-9 * (size + abs(mean)),
+    )
+    if not all(x.all() for x in same):
         raise InputError("The data is not what was fitted: it has changed since. Fit it again.")
     errors = found.squares * size[..., None] ** 2 / per_table(parts.mass, 2)
     return errors if several else errors[..., 0, :]

@@ -17,7 +17,7 @@ from ..transforms import Standardization
 from .biplot import Biplot
 from .parts import Points, Spectrum
 from .radii import chi_squared
-from .records import frozen, plain
+from .records import frozen, plain, plain_values
 from .storage import Saved, storable
 from .summary import Report, Sheet, Summarised, cells
 
@@ -107,11 +107,13 @@ class InvariantCoordinates(Projection):
         """(n, k): of any components, by default all."""
         if self.table is None:
             raise InputError("This result was saved without its rows. Use project, or unmixing.")
-        chosen = self.unmixing[dimensions_of(components, range(len(self.kurtoses)))]
+        chosen = self.unmixing[self._components(components)]
         runtime = Runtime.choose(self.table.cells, None, None, False)
-        return self.transform.project_rows(self.table, (chosen * self.transform.scale).T, runtime)[
-            0
-        ]
+        projector = (chosen * self.transform.scale).T
+        return self.transform.project_rows(self.table, projector, runtime)[0]
+
+    def _components(self, components: Any) -> np.ndarray:
+        return dimensions_of(components, range(len(self.kurtoses)))
 
     def nonnormal(self, alpha: float = 0.05) -> list[int]:
         """The components at either end that D'Agostino and Pearson's test finds not normal.
@@ -123,25 +125,19 @@ class InvariantCoordinates(Projection):
 
         if len(self.row_names) < 20:
             raise InputError("The test of normality needs at least 20 rows.")
-        p, steps = normaltest(self.all_scores()).pvalue, np.arange(len(self.kurtoses))
-        first, last = (
-            np.cumprod(x < probability(alpha, "alpha") / (steps + 1)) for x in (p, p[::-1])
-        )
+        limits = probability(alpha, "alpha") / np.arange(1, len(self.kurtoses) + 1)
+        p = normaltest(self.all_scores()).pvalue
+        first, last = np.cumprod(p < limits), np.cumprod(p[::-1] < limits)
         return np.flatnonzero(first | last[::-1]).tolist()
 
     def outlier_distances(self, components: Any = None) -> np.ndarray:
         """(n,): squared distances from the centre in some components, by default the axes."""
-        return np.square(self.scores if components is None else self.all_scores(components)).sum(
-            axis=1
-        )
+        scores = self.scores if components is None else self.all_scores(components)
+        return np.square(scores).sum(axis=1)
 
     def outliers(self, level: float = 0.975, components: Any = None) -> np.ndarray:
         """(n,): which of those pass the chi-squared quantile."""
-        count = (
-            self.rank
-            if components is None
-            else len(dimensions_of(components, range(len(self.kurtoses))))
-        )
+        count = self.rank if components is None else len(self._components(components))
         return self.outlier_distances(components) > chi_squared(probability(level, "level"), count)
 
     def report(self) -> Report:
@@ -213,30 +209,21 @@ class Pursuit(Summarised, Saved):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        directions = (
-            self.bases @ (self.sphering.whitening / self.sphering.transform.scale[:, None]).T
-        )
-        found = {x: plain(getattr(self, x)) for x in ("values", "converged", "distinct")}
-        return found | {"index": self.index, "directions": plain(directions)}
+        unmixing = (self.sphering.whitening / self.sphering.transform.scale[:, None]).T
+        found = plain_values(self, "values", "converged", "distinct")
+        return found | {"index": self.index, "directions": plain(self.bases @ unmixing)}
 
     def sheet(self) -> Sheet:
         rows = [["Solution", "Index", "Starts", "Cosine with the best"]]
         for i in self.distinct[:10]:
-            rows.append(
-                [
-                    str(i),
-                    f"{self.values[i]:.5g}",
-                    str((self.cosines[i] > 0.99).sum()),
-                    f"{self.cosines[i, 0]:.2f}",
-                ]
-            )
+            starts = (self.cosines[i] > 0.99).sum()
+            rows.append([str(i), f"{self.values[i]:.5g}", str(starts), f"{self.cosines[i, 0]:.2f}"])
         remarks = [f"{len(self.distinct):,} distinct. Noise has optima too: see jb.pursuit_test."]
         if stuck := int((~self.converged).sum()):
             remarks.append(f"{counted(stuck, 'start')} did not converge.")
-        heading = (
-            f"Projection pursuit by {self.index} in {counted(self.bases.shape[1], 'dimension')}"
-        )
-        return Sheet(f"{heading}, from {counted(len(self.bases), 'start')}", [rows], remarks)
+        starts, dimensions = self.bases.shape[:2]
+        size = f"{counted(dimensions, 'dimension')}, from {counted(starts, 'start')}"
+        return Sheet(f"Projection pursuit by {self.index} in {size}", [rows], remarks)
 
     def plot(self) -> Display:
         """Draw the climbs, the ordered index values and the cosines between solutions."""

@@ -10,9 +10,9 @@ import numpy as np
 from ..tables import InputError, Names, Table
 from ..tables.align import dimensions_of
 from ..tables.errors import counted
-from .records import frozen, plain
+from .records import frozen, plain, plain_values
 from .storage import Saved, storable
-from .summary import Sheet, Summarised, cells
+from .summary import MOST_LINES, Sheet, Summarised, cells
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,9 +54,8 @@ class Symmetric(Summarised, Saved):
         return frozen(self.vectors * np.sqrt(abs(self.eigenvalues)))
 
     def reconstruct(self) -> np.ndarray:
-        return (
-            self.vectors * self.eigenvalues @ self.vectors.T + self.offsets + self.offsets[:, None]
-        )
+        products = self.vectors * self.eigenvalues @ self.vectors.T
+        return products + self.offsets + self.offsets[:, None]
 
     def cautions(self, dims: Any) -> list[str]:
         sizes = np.r_[abs(self.eigenvalues), self.following]
@@ -75,11 +74,11 @@ class Symmetric(Summarised, Saved):
 
     def to_dict(self) -> dict[str, Any]:
         names = "eigenvalues", "explained", "imaginary", "markers"
-        return {"names": list(self.names)} | {x: plain(getattr(self, x)) for x in names}
+        return {"names": list(self.names)} | plain_values(self, *names)
 
     def sheet(self) -> Sheet:
         rows = [["Axis", "Eigenvalue", "Kind", "Explained", "Cumulative"]]
-        for i, value in enumerate(self.eigenvalues[:15]):
+        for i, value in enumerate(self.eigenvalues[:MOST_LINES]):
             shares = cells([self.explained[i], self.explained[: i + 1].sum()], ".1%")
             rows.append([str(i + 1), f"{value:.6g}", "imaginary" if value < 0 else "real", *shares])
         about = {"none": "", "grand": ", about its mean", "both": ", doubly centred"}[self.center]
@@ -161,7 +160,7 @@ class Planes(Summarised, Saved):
 
     def _sheet(self, title: str, name: str) -> Sheet:
         rows = [["Plane", name, "Explained", "Cumulative"]]
-        for i, value in enumerate(self.values[:15]):
+        for i, value in enumerate(self.values[:MOST_LINES]):
             shares = cells([self.explained[i], self.explained[: i + 1].sum()], ".1%")
             rows.append([str(i + 1), f"{value:.6g}", *shares])
         remark = (

@@ -13,12 +13,13 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 
 from ..tables import InputError
+from ..tables.errors import TooLarge
 from ..tables.files import replacing
 from ..transforms import Standardization
 from ..transforms.codings import Categories, LogRatios, Profiles, Quantified
 from ..transforms.design import Design
 from ..transforms.similarity import Similarity
-from .archive import Archive, Damaged, TooLarge
+from .archive import Archive, Damaged
 from .checking import Builder
 from .records import frozen
 
@@ -69,7 +70,7 @@ class Saved:
 
 def save(result: Saved, path: str | os.PathLike, extras: dict[str, Any] | None = None) -> None:
     """`extras` are plain values, lists, arrays or dicts that `load_extras` gives back."""
-    _checked_path(path)
+    path = checked_path(path)
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION}
     header["result"] = _encode(result.detached(), "result", arrays)
@@ -77,7 +78,7 @@ def save(result: Saved, path: str | os.PathLike, extras: dict[str, Any] | None =
         header["extras"] = _encode(extras, "extras", arrays)
     text = json.dumps(header).encode()
     if len(text) > MOST_HEADER:
-        raise InputError(
+        raise TooLarge(
             f"The names in this result take {len(text):,} bytes, and the limit for saving is "
             f"{MOST_HEADER:,}. Fit the table without its row names."
         )
@@ -103,9 +104,9 @@ def read(file: BinaryIO, path: str | os.PathLike, part: str = "result") -> Any:
     except _Newer as error:
         raise InputError(f"{path} {error}. Upgrade it.") from None
     except TooLarge as error:
-        raise InputError(f"{path} is too large to load: {error}.") from None
+        raise TooLarge(f"{path} is too large to load: {error}.") from None
     except MemoryError:
-        raise InputError(f"{path} is too large to load: the limit is the free memory.") from None
+        raise TooLarge(f"{path} is too large to load: the limit is the free memory.") from None
     # The readers of zip, NumPy and JSON files each have many errors for what they cannot parse.
     except Exception as error:
         cause = error if isinstance(error, Damaged | zipfile.BadZipFile) else f"{error!r:.200}"
@@ -117,15 +118,15 @@ class _Newer(Exception):
     """What a file has that this release cannot read."""
 
 
-def _checked_path(path: Any) -> Path:
-    text = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
+def checked_path(path: Any, name: str = "path") -> Path:
+    text = os.fsdecode(path) if isinstance(path, str | os.PathLike) else ""
     if not text or "\0" in text:
-        raise InputError(f"path must be the name of a file, not {path!r:.60}.")
+        raise InputError(f"{name} must be the path of a file, not {path!r:.60}.")
     return Path(os.path.expanduser(text))
 
 
 def _opened(path: Any) -> BinaryIO:
-    place = _checked_path(path)
+    place = checked_path(path)
     if place.exists() and not (place.is_file() or place.is_dir()):
         raise InputError(f"{path} is a pipe or a device. A result is loaded from a file.")
     return open(place, "rb")

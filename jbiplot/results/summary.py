@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Rows = list[list[str]]
 
-_MOST_LINES = 15
+MOST_LINES = 15
+"""Of any table in a summary."""
 
 
 class Report(NamedTuple):
@@ -41,13 +42,15 @@ def near_ties(fit: Biplot) -> np.ndarray:
     """
     spectrum = fit.spectrum
     s = spectrum.singular_values
-    following = np.concatenate(
-        [s[..., 1:], np.asarray(spectrum.next_singular_value)[..., None]], -1
-    )
-    margin = np.clip(
-        np.sqrt(2 / np.asarray(getattr(fit, "sample_size", fit.active_rows))), 0.05, 0.25
-    )[..., None]
+    beyond = np.asarray(spectrum.next_singular_value)[..., None]
+    following = np.concatenate([s[..., 1:], beyond], axis=-1)
+    size = np.asarray(getattr(fit, "sample_size", fit.active_rows))
+    margin = np.clip(np.sqrt(2 / size), 0.05, 0.25)[..., None]
     return ~spectrum.null & (following > np.sqrt(1 - margin) * s)
+
+
+def space_name(rank: int) -> str:
+    return {1: "axis", 2: "plane"}.get(rank, "fitted space")
 
 
 def cautions(fit: Biplot, shown: Sequence[int], tied: np.ndarray | None = None) -> list[str]:
@@ -56,7 +59,7 @@ def cautions(fit: Biplot, shown: Sequence[int], tied: np.ndarray | None = None) 
     found += ["The fit did not converge."] * (not fit.converged)
     # Rotated axes mix all the fitted ones, so only the boundary of those matters.
     inside = set(shown if fit.rotation is None else range(fit.rank))
-    space = {1: "axis", 2: "plane"}.get(len(inside), "fitted space")
+    space = space_name(len(inside))
     for i in np.flatnonzero(fit.near_ties() if tied is None else tied):
         if (i in inside) != (i + 1 in inside):
             found.append(
@@ -126,10 +129,11 @@ def p_text(p: float) -> str:
 
 def subject(fit: Biplot) -> str:
     size = counted(len(fit.row_names), "row")
-    size += f" x {counted(len(fit.column_names), 'column')}" * bool(len(fit.column_names))
-    return f"{fit.words.title} of " + (
-        f"{counted(len(fit), 'table')}, each {size}" if fit.is_stack else size
-    )
+    if len(fit.column_names):
+        size += f" x {counted(len(fit.column_names), 'column')}"
+    if fit.is_stack:
+        size = f"{counted(len(fit), 'table')}, each {size}"
+    return f"{fit.words.title} of {size}"
 
 
 def _heading(fit: Biplot) -> str:
@@ -139,7 +143,7 @@ def _heading(fit: Biplot) -> str:
 
 
 def _tables(fit: Biplot) -> list[Rows]:
-    axes = axis_names(fit)[:_MOST_LINES]
+    axes = axis_names(fit)[:MOST_LINES]
     if fit.is_stack:
         spread = np.quantile(fit.explained, [0, 0.25, 0.5, 0.75, 1], axis=0).T
         head = ["Explained", "least", "lower quartile", "median", "upper quartile", "most"]
@@ -153,8 +157,8 @@ def _tables(fit: Biplot) -> list[Rows]:
         )
 
     predictivity, p = fit.quality.axis_predictivity, len(fit.column_names)
-    best = range(p) if p <= _MOST_LINES else np.argsort(-predictivity, kind="stable")[:_MOST_LINES]
-    title = "Loadings" if p <= _MOST_LINES else f"Loadings (best {_MOST_LINES} of {p:,})"
+    best = range(p) if p <= MOST_LINES else np.argsort(-predictivity, kind="stable")[:MOST_LINES]
+    title = "Loadings" if p <= MOST_LINES else f"Loadings (best {MOST_LINES} of {p:,})"
     columns = [[title, *axes[:6], "Predictivity"]]
     shown = fit.columns.coordinates @ fit.marker_maps(fit.tabled_scaling)[1]
     for j in best:

@@ -13,7 +13,7 @@ from ..engine import Runtime, project_rows
 from ..engine.weighted import Frame, fingerprint, place_lines
 from ..tables import InputError, Table
 from ..tables.align import new_columns
-from ..tables.coverage import as_cell_weights, complete
+from ..tables.coverage import as_cell_weights, check_complete, complete
 from ..tables.errors import MissingCells
 from .parts import Points
 from .records import divide, frozen
@@ -45,7 +45,7 @@ def place_rows(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
 def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     """Each column's weighted regression on the scores."""
     if fit.column_weights is not None:
-        return _place_by_masses(fit, data, weights)
+        return _place_by_masses(fit, data, weights, options)
     if fit.method in ("cva", "factor_analysis", "ics"):
         raise InputError(f"{fit.words.title} takes supplementary rows, but not columns.")
     table = _for_each_member(new_columns(data, fit.row_names), fit)
@@ -63,14 +63,18 @@ def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Point
     return replace(points, coordinates=frozen(divide(points.coordinates, s)))
 
 
-def _place_by_masses(fit: Biplot, data: Any, weights: Any) -> Points:
+def _place_by_masses(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
     """Shares become ratios to their means, as the fit's own columns did."""
     masses: Any = fit.row_weights
     if weights is not None:
         raise InputError(f"{fit.words.title} places columns without cell weights.")
     table, are_shares = fit.coding.further_columns(data, fit.row_names)
-    with complete(table, "A supplementary column of this fit", scan=True):
-        z, t = np.asarray(table.cells, np.float64), fit.transform
+    table = _for_each_member(table, fit)
+    Runtime.choose(table.cells, *options)  # only checked: this is too little work for a device
+    check_complete(table, "A supplementary column of this fit")
+    z, t = np.asarray(table.cells, np.float64), fit.transform
+    if abs(z).max() > 1e140:
+        raise table.invalid()
     if t.row_offset is not None:
         z = z - t.row_offset[..., None] / fit.root_weights[..., :1, :]
     mean = masses[..., None, :] @ z
@@ -142,14 +146,21 @@ def _left_its_level(fit: Biplot, table: Table, columns: np.ndarray, runtime: Run
     return differs & (True if fit.row_weights is None else fit.row_weights > 0)
 
 
+def given_weights(fit: Biplot, table: Table, weights: Any) -> Table | None:
+    """The cell weights that are passed again, or else the fit's own."""
+    if weights is not None:
+        return as_cell_weights(weights, table)
+    return None if fit.source is None else fit.source.weights
+
+
 def checked_weights(fit: Biplot, table: Table, weights: Any, device: Any) -> Table | None:
     """The cell weights of a fit to `table`, if neither they nor its gaps have changed since."""
     weighting = fit.weighting
     if weighting is None:
+        if weights is not None:
+            raise InputError("This fit has no cell weights, so leave out weights=, or fit it anew.")
         return None
-    given: Any = (
-        fit.source and fit.source.weights if weights is None else as_cell_weights(weights, table)
-    )
+    given = given_weights(fit, table, weights)
     if weighting.has_weights and given is None:
         raise InputError("A loaded fit holds no cell weights. Pass them again as weights=.")
     if weighting.line_weights is not None:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..tables.align import find_name
+from .candidates import MEASURES
 from .diagnosis import Diagnosis
 from .records import frozen, plain
 from .storage import Saved, storable
-from .summary import Sheet, Summarised, cells, p_text
+from .summary import MOST_LINES, Sheet, Summarised, cells, p_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,6 @@ INNER = (
 _WITHIN = np.array(
     [[1, 0, 0, 0, 0], [1, 1, 0, 0, 0], [1, 0, 1, 0, 0], [1, 1, 1, 1, 0], [1, 1, 1, 1, 1]]
 )
-_COLUMNS = "loss", "df", "gof", "F", "p_value"
 
 
 @storable
@@ -91,9 +91,8 @@ class ThreeWay(Summarised, Saved):
         It is "none" if the crossing rejects even the most general one.
         """
         own = self.crossings.get(self.along)
-        return (
-            "none" if own and own.model in ("none", "rows regression") else self.models[self.chosen]
-        )
+        is_rejected = own is not None and own.model in ("none", "rows regression")
+        return "none" if is_rejected else self.models[self.chosen]
 
     @property
     def fitted(self) -> np.ndarray:
@@ -107,16 +106,13 @@ class ThreeWay(Summarised, Saved):
         """The lattice. F and p are against its first, most general model."""
         import pandas as pd
 
-        return pd.DataFrame(self._table, pd.Index(self.models, name="model"), _COLUMNS)
+        return pd.DataFrame(self._table, pd.Index(self.models, name="model"), MEASURES)
 
     def to_dict(self) -> dict[str, Any]:
         found = {"model": self.model, "along": self.along, "models": list(self.models)}
         crossings = {name: x.to_dict() for name, x in self.crossings.items()}
-        return (
-            found
-            | dict(zip(_COLUMNS, plain(self._table.T), strict=True))
-            | {"crossings": crossings}
-        )
+        measures = dict(zip(MEASURES, plain(self._table.T), strict=True))
+        return found | measures | {"crossings": crossings}
 
     def sheet(self) -> Sheet:
         crossings = [["In the columns", "Model", "Rows' collinearity", "Columns'", "Angle"]]
@@ -196,7 +192,10 @@ class Triadditive(Summarised, Saved):
     def sheet(self) -> Sheet:
         head, tables = [f"Term {i + 1}" for i in range(self.rank)], []
         for name, levels, own in zip(self.factors, self.levels, self.vectors, strict=True):
-            rows = [[x, *cells(values, ".3f")] for x, values in zip(levels[:15], own, strict=False)]
+            rows = [
+                [x, *cells(values, ".3f")]
+                for x, values in zip(levels[:MOST_LINES], own, strict=False)
+            ]
             tables.append([[name, *head], *rows])
         heading = f"Triadditive fit of rank {self.rank}, centring {self.center}: fit {self.gof:.6f}"
         return Sheet(

@@ -13,7 +13,7 @@ from ..tables import InputError, Names, Table
 from ..tables.align import new_rows
 from ..tables.groups import Groups
 from .hypotheses import Hypothesis, dimension_table, dimension_tests
-from .records import divide, frozen, plain
+from .records import divide, frozen, plain_values
 from .storage import Saved, storable
 from .summary import Rows, Sheet, Summarised, cells
 
@@ -32,10 +32,8 @@ def structure_of(root: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 def _listed(title: str, names: Names, values: np.ndarray) -> Rows:
     head = [title, *(f"Can{k + 1}" for k in range(min(6, values.shape[1])))]
-    return [
-        head,
-        *([str(x), *cells(own[:6], ".3f")] for x, own in zip(names[:30], values, strict=False)),
-    ]
+    each = zip(names[:30], values, strict=False)
+    return [head, *([str(name), *cells(own[:6], ".3f")] for name, own in each)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +115,7 @@ class CanonicalTerm(Summarised):
 
     def to_dict(self) -> dict[str, Any]:
         names = "eigenvalues", "explained", "correlations", "coefficients", "structure", "means"
-        found = {name: plain(getattr(self, name)) for name in (*names, "tests")}
+        found = plain_values(self, *names, "tests")
         return found | {"group_names": list(self.group_names)}
 
     def sheet(self) -> Sheet:
@@ -144,7 +142,7 @@ class CanonicalTerm(Summarised):
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class CanonicalCorrelation(Summarised, Saved):
-    """The variates have variance 1."""
+    """The result of `jb.cancor`: pairs of variates of two tables, each with variance 1."""
 
     eigenvalues: np.ndarray
     """(k,): r^2 / (1 - r^2) for each of the `correlations`."""
@@ -187,9 +185,10 @@ class CanonicalCorrelation(Summarised, Saved):
 
     def project(self, X: Any, Y: Any) -> tuple[np.ndarray, np.ndarray]:
         """The variates of new rows."""
-        return self._scores(0, new_rows(X, self.x_names)), self._scores(
-            1, new_rows(Y, self.y_names)
-        )
+        x, y = new_rows(X, self.x_names), new_rows(Y, self.y_names)
+        if x.is_stack or y.is_stack:
+            raise InputError("New rows come as one table for X and one for Y, not as stacks.")
+        return self._scores(0, x), self._scores(1, y)
 
     def _scores(self, side: int, table: Any) -> np.ndarray:
         if table is None and self.source is None:
@@ -202,7 +201,7 @@ class CanonicalCorrelation(Summarised, Saved):
 
     def to_dict(self) -> dict[str, Any]:
         names = "correlations", "x_coef", "y_coef", "x_structure", "y_structure", "redundancy"
-        found = {name: plain(getattr(self, name)) for name in (*names, "tests", "p_values")}
+        found = plain_values(self, *names, "tests", "p_values")
         return found | {name: list(getattr(self, name)) for name in ("x_names", "y_names", "notes")}
 
     def sheet(self) -> Sheet:

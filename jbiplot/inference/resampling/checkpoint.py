@@ -7,7 +7,6 @@ import io
 import math
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ...results import storage
 from ...tables import InputError, Table
 from .schemes import Design
 
+_REMEDY = "Delete it or name another checkpoint."
 _MOST_DIGESTED = 2**22
 """Cells. A larger table is hashed by the engine, in which each process reads its own rows."""
 
@@ -61,7 +61,7 @@ class CheckpointFile:
     def __init__(
         self, path: Any, design: Design, runtime: Runtime, data: tuple, settings: tuple
     ) -> None:
-        self.path, self._cluster = Path(path).expanduser(), runtime.cluster
+        self.path, self._cluster = storage.checked_path(path), runtime.cluster
         self._data, self._source = data, design.runs["draws"][0]
         self._settings = *settings, *drawing(design, runtime)
         hashed = (
@@ -87,23 +87,37 @@ class CheckpointFile:
             return saved or storage.read(io.BytesIO(raw), self.path)
         return saved
 
+    def check_fits(self, saved: Checkpoint, room: Any) -> None:
+        """Its replicates must be the first of those that the job has `room` for."""
+
+        def fits(found: Any, whole: Any) -> bool:
+            if found is None or whole is None:
+                return found is whole
+            return found.shape[1:] == whole.shape[1:] and len(found) <= len(whole)
+
+        is_alike = type(saved.found) is type(room)
+        if not is_alike or not all(map(fits, vars(saved.found).values(), vars(room).values())):
+            raise InputError(f"The checkpoint {self.path} is damaged. {_REMEDY}")
+
     def _checked(self) -> Checkpoint | None:
         path = self.path
         if not path.parent.is_dir():
             raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
         if not path.exists() or (path.is_file() and not os.path.getsize(path)):
             return None
-        saved, remedy = storage.load(path), "Delete it or name another checkpoint."
+        saved = storage.load(path)
         if not isinstance(saved, Checkpoint):
             raise InputError(f"{path} holds a saved result, not a checkpoint. Name another file.")
         if saved.settings != self._identity[1] and saved.settings != self._with_urns():
             raise InputError(
                 f"The checkpoint {path} was made with other settings of the fit or the bootstrap, "
-                f"such as the rank, seed, scheme or number of replicates. {remedy}"
+                f"such as the rank, seed, scheme or number of replicates. {_REMEDY}"
             )
         # Release 0.1 digested tables of any size.
         if saved.data != self._identity[0] and saved.data != digest(*self._data):
-            raise InputError(f"The checkpoint {path} was made from other data or weights. {remedy}")
+            raise InputError(
+                f"The checkpoint {path} was made from other data or weights. {_REMEDY}"
+            )
         return saved
 
     def _with_urns(self) -> str | None:

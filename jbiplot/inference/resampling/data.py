@@ -58,13 +58,8 @@ class Data:
         if fit.weighting is not None and fit.robust_weights is not None:
             rows = fit.weighting.given_row_weights
         weights = checked_weights(fit, table, weights, device)
-        return cls(
-            table,
-            weights,
-            rows,
-            fit.rows_aside,
-            None if is_components(fit) or extra is None else np.asarray(extra),
-        )
+        extra = None if is_components(fit) or extra is None else np.asarray(extra)
+        return cls(table, weights, rows, fit.rows_aside, extra)
 
     @cached_property
     def active(self) -> np.ndarray:

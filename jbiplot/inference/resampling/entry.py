@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,12 @@ from ...results import Biplot, Ridge
 from ...results.canonical import CanonicalVariates
 from ...results.incomplete import gap_share
 from ...results.records import frozen
+from ...results.storage import checked_path
 from ...tables import InputError
 from ...tables.arguments import choice, flag, is_number
 from ...tables.errors import warn
 from ...tables.groups import Groups, as_groups
+from ..arguments import refuse_unused
 from . import report
 from .data import Data
 from .job import Collector, Job
@@ -78,20 +79,21 @@ def bootstrap(
         memory: Bytes for the replicates' loadings. Past it, regions come from running sums.
         device, dtype, progress: As for `pca`.
     """
-    if memory != np.inf and not (is_number(memory) and memory >= 0):
+    is_endless = isinstance(memory, float) and memory == np.inf
+    if not is_endless and not (is_number(memory) and memory >= 0):
         raise InputError(f"memory must be a number of bytes, such as 2e9, not {memory!r}.")
-    if not isinstance(checkpoint, str | os.PathLike | None):
-        raise InputError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
+    if checkpoint is not None:
+        checked_path(checkpoint, "checkpoint")
+    partial, align = flag(partial, "partial"), choice(align, "align", ("procrustes", "axes"))
     if checkpoint is not None and seed is None and indices is None:
         raise InputError("A job can only resume with its own seed, so checkpoint= needs a seed.")
     memory = min(memory, 2.0**62)
     request = Request(scheme, replicates, seed, indices, strata, clusters, block_length)
     how = {"device": device, "dtype": dtype, "progress": progress}
     if isinstance(fit, Ridge):
-        unused = {"weights": weights, "groups": groups, "partial": partial or None}
-        unused["align"] = None if align == "procrustes" else align
-        if given := [name for name, value in unused.items() if value is not None]:
-            raise InputError(f"{given[0]}= has no meaning for the bootstrap of a ridge trace.")
+        unused = {"weights": weights, "groups": groups, "partial": partial, "align": align}
+        usual = {"partial": False, "align": "procrustes"}
+        refuse_unused(unused, usual, "the bootstrap of a ridge trace")
         return bootstrap_ridge(fit, data, row_weights, request, checkpoint, memory, how)
     if row_weights is not None:
         raise InputError(
@@ -100,7 +102,6 @@ def bootstrap(
 
     source = Data.of(fit, data, weights, Together(device), "bootstrap")
     runtime = Runtime.choose(source.table.cells, Together(device, always=True), dtype, progress)
-    partial, by_row = flag(partial, "partial"), False
     if partial and not (is_plain_pca(fit) or fit.method == "ca"):
         raise InputError(f"{fit.words.title} has no partial bootstrap.")
     if isinstance(fit, CanonicalVariates):
@@ -111,15 +112,10 @@ def bootstrap(
     simulate = functools.partial(_simulated, fit, source, runtime)
     design = make_design(source, request.shared(runtime), simulate)
     align = _alignment(align, fit, partial)
-    if design.scheme.name == "counts" and groups is None and len(fit.row_names) <= MOST_GROUPS:
-        groups, by_row = Groups(np.arange(len(fit.row_names)), list(map(str, fit.row_names))), True
     if gap_share(fit) and design.unit is not None and not partial:
         thinned = Thinned(fit, source), int(np.clip(np.ceil(20 * gap_share(fit)), 2, 8))
         design = design._replace(runs={"thinned": thinned, **design.runs})
-    grouping = None if groups is None else _grouping(groups, source, design)
-    if grouping is not None and design.scheme.name == "counts":
-        counts = np.bincount(grouping.codes, fit.coding.totals, len(grouping.labels))
-        grouping = replace(grouping, units=frozen(counts), by_row=by_row)
+    grouping = _grouping(groups, fit, source, design)
     codes = None if grouping is None else grouping.codes
 
     with runtime.running():
@@ -128,8 +124,8 @@ def bootstrap(
         job = Job(design, refitter, _collector(reference, fit, design.replicates, memory))
         model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
         options = fit.weighting and fit.weighting.given_penalty, codes, align, float(memory)
-        tables = source.table, source.weights, source.row_weights
-        tables += () if source.extra is None else (source.extra,)  # type: ignore[assignment]
+        extra = () if source.extra is None else (source.extra,)
+        tables = source.table, source.weights, source.row_weights, *extra
         job.run(runtime, checkpoint, tables, model + options)
 
     draws = job.part("draws")
@@ -138,8 +134,17 @@ def bootstrap(
             f"{draws.failed.sum():,} of {len(draws):,} resamples could not be fitted, too many to "
             f"judge the fit by. The last one: {job.trouble}"
         )
-    others = job.part("jackknife"), job.part("thinned"), job.running, grouping, job.trouble
-    boot = Bootstrap(fit, design.scheme, reference, draws, *others)
+    boot = Bootstrap(
+        fit,
+        design.scheme,
+        reference,
+        draws,
+        jackknife=job.part("jackknife"),
+        thinned=job.part("thinned"),
+        running=job.running,
+        grouping=grouping,
+        trouble=job.trouble,
+    )
     if notes := report.degenerate_notes(boot, grave=True):
         warn(" ".join(notes))
     return boot
@@ -163,7 +168,7 @@ def _collector(reference: Reference, fit: Biplot, count: int, room: float) -> Co
         overlap = np.eye(fit.rank) + 0 * fits.divisor[:, None, None]
         if reference.align != "none":
             overlap = np.einsum("rad,bd->rab", fits.loadings, dual)
-        return Replicates(*fits[:-1], overlap)
+        return Replicates.of(fits, overlap)
 
     def spread(new: Replicates) -> np.ndarray:
         deviations = np.nan_to_num(reference.deviations(new, fit.default_scaling))
@@ -173,8 +178,8 @@ def _collector(reference: Reference, fit: Biplot, count: int, room: float) -> Co
     return Collector(own, read, {"loadings": kept}, None if kept == count else spread)
 
 
-def _alignment(align: Any, fit: Biplot, partial: bool) -> str:
-    if choice(align, "align", ("procrustes", "axes")) == "axes" and fit.rotation is not None:
+def _alignment(align: str, fit: Biplot, partial: bool) -> str:
+    if align == "axes" and fit.rotation is not None:
         raise InputError(
             f"align='axes' matches principal axes, but this fit has a {fit.rotation_name} "
             "rotation. Use align='procrustes', or the fit without its rotation."
@@ -184,12 +189,21 @@ def _alignment(align: Any, fit: Biplot, partial: bool) -> str:
     return "none" if partial else align
 
 
-def _grouping(groups: Any, data: Data, design: Design) -> Grouping:
+def _grouping(groups: Any, fit: Biplot, data: Data, design: Design) -> Grouping | None:
+    """Where counts are drawn, each row is by default a group of its own."""
+    of_counts, n = design.scheme.name == "counts", len(fit.row_names)
+    if by_row := of_counts and groups is None and n <= MOST_GROUPS:
+        groups = Groups(np.arange(n), list(map(str, fit.row_names)))
+    if groups is None:
+        return None
     codes, labels, title, has_missing, _ = as_groups(groups, data.table.row_names, data.aside)
     if len(labels) > MOST_GROUPS:
         raise InputError(f"groups has {len(labels):,} levels; the limit is {MOST_GROUPS:,}.")
     members = codes[data.active]
-    if isinstance(design.unit, range):
+    units: np.ndarray
+    if of_counts:
+        units = np.bincount(codes, fit.coding.totals, len(labels))
+    elif isinstance(design.unit, range):
         units = np.bincount(members, minlength=len(labels))
     elif design.unit is None:
         # Simulated errors are known from the whole table, however small the group.
@@ -197,4 +211,4 @@ def _grouping(groups: Any, data: Data, design: Design) -> Grouping:
     else:
         pairs = np.unique(design.unit[data.active] * len(labels) + members)
         units = np.bincount(pairs % len(labels), minlength=len(labels))
-    return Grouping(frozen(codes), tuple(labels), title, has_missing, frozen(units))
+    return Grouping(frozen(codes), tuple(labels), title, has_missing, frozen(units), by_row)

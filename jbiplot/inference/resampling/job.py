@@ -11,6 +11,7 @@ import numpy as np
 
 from ...engine import Runtime
 from ...results.records import frozen, map_arrays
+from ..arguments import check_room
 from .checkpoint import CheckpointFile, digest, drawing
 from .schemes import Batch, Design
 
@@ -55,11 +56,11 @@ class Job:
         ends = np.cumsum([0] + [count for _, count in design.runs.values()]).tolist()
         self.places = dict(zip(design.runs, map(slice, ends, ends[1:]), strict=False))
         self.first, self.total = ends[-2:]
-        arrays = {}
-        for name, x in vars(collector.like).items():
-            length = self.first + collector.most.get(name, design.replicates)
-            arrays[name] = x if x is None else np.empty((length, *x.shape[1:]), x.dtype)
-        self.found = type(collector.like)(**arrays)
+        like = {name: x for name, x in vars(collector.like).items() if x is not None}
+        lengths = {name: self.first + collector.most.get(name, design.replicates) for name in like}
+        check_room(design.replicates, sum(lengths[name] * x.nbytes for name, x in like.items()))
+        room = {name: np.empty((lengths[name], *x.shape[1:]), x.dtype) for name, x in like.items()}
+        self.found = replace(collector.like, **room)
 
     def part(self, name: str) -> Any:
         """The fits of one of the design's runs, or None if it has no such run."""
@@ -74,6 +75,7 @@ class Job:
         if checkpoint is not None:
             file = CheckpointFile(checkpoint, self.design, runtime, data, settings)
             if saved := file.load():
+                file.check_fits(saved, self.found)
                 self._store(saved.found)
                 self.running, self.trouble = saved.running, saved.trouble
         runtime.progress.begin("resampling", self.total)
@@ -87,9 +89,8 @@ class Job:
             self.trouble = next(filter(None, cluster.texts(refitter.trouble)), self.trouble)
             start = time.monotonic()
             if file and cluster.agreed(np.array(self.done == self.total or start >= due)):
-                file.save(
-                    map_arrays(lambda x: x[: self.done], self.found), self.running, self.trouble
-                )
+                so_far = map_arrays(lambda x: x[: self.done], self.found)
+                file.save(so_far, self.running, self.trouble)
                 due = start + max(SAVE_EVERY, 20 * (time.monotonic() - start))
 
     def _fit(self, batches: list[Batch]) -> list[Any]:

@@ -55,9 +55,8 @@ class Recounted:
     def block(self, rows: slice, numbers: np.ndarray) -> np.ndarray:
         counts = _whole(self.data.table.cells[rows] * self._totals[rows, None])
         first = rows.start * counts.shape[1]
-        return redrawn(counts.ravel(), first, self.seed, numbers, self._runtime).reshape(
-            counts.shape
-        )
+        drawn = redrawn(counts.ravel(), first, self.seed, numbers, self._runtime)
+        return drawn.reshape(counts.shape)
 
 
 class _InBlocks(Source):

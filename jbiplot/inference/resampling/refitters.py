@@ -238,22 +238,26 @@ def choose_refitter(
     room: float,
 ) -> Shared | Stacked:
     alone, t, weighting = Stacked(fit, data, codes, runtime, partial), fit.transform, fit.weighting
-    by_counts = isinstance(design.runs["draws"][0], Counts)
-    source = design.runs["draws"][0]
+    source, count = design.runs["draws"]
     counts = source.table if isinstance(source, Recounted) else None
     by_row = codes is not None and np.array_equal(codes, np.arange(len(codes)))
     if counts is not None and by_row and not partial:
         return Shared(functools.partial(CountsResampler, counts, fit.rank, runtime.alone), alone)
-    if partial or not by_counts or not is_components(fit) or fit.spectrum.null.any():
+    if (
+        partial
+        or not isinstance(source, Counts)
+        or not is_components(fit)
+        or fit.spectrum.null.any()
+    ):
         return alone
     roots = None if fit.column_weights is None else np.sqrt(fit.column_weights)
     fitted = Fitted(t.center, t.rule, t.row_offset, t.offset, t.scale, fit.total, fit.axes, roots)
     if weighting is None:
-        cells, (draws, count) = data.table.cells, design.runs["draws"]
+        cells = data.table.cells
         # Shared products are dense, and cost more than a sparse fit of each resample.
         if isinstance(cells, Sparse) and data.is_large and cells.density < _LEAST_DENSITY:
             return alone
-        given = cells, data.row_weights, codes, fitted, runtime, draws, count, room
+        given = cells, data.row_weights, codes, fitted, runtime, source, count, room
         shared = Shared(functools.partial(Resampler, *given), alone)  # type: ignore[arg-type]
         if isinstance(found := shared.resampler, Resampler) and found.basis is not None:
             data = replace(data, table=Table(found.cells, *map(range, found.cells.shape)))
@@ -269,9 +273,8 @@ def choose_refitter(
         return alone
     # Where minima compete, a full search is worth its cost if they are close or resamples are few.
     is_hard = weighting.starts > 1 or data.active.sum() < _FEW_ROWS
-    if is_hard and (
-        2 * weighting.recurrences <= weighting.starts or design.replicates <= _FEW_SEARCHES
-    ):
+    are_close = 2 * weighting.recurrences <= weighting.starts
+    if is_hard and (are_close or count <= _FEW_SEARCHES):
         return alone
     parts = data.cell_weights, data.row_weights, codes, weighting.baseline.offset
     table = Given(data.cells, *parts, weighting.given_penalty, weighting.penalty, is_hard)

@@ -54,11 +54,8 @@ def loose_axes(boot: Bootstrap) -> np.ndarray:
 
 def _next_axis_stands_out(fit: Any) -> bool:
     """Whether its chi-square passes the edge of the spectrum of independent counts."""
-    left = (
-        np.maximum([fit.active_rows, np.count_nonzero(fit.column_masses)], fit.rank + 1)
-        - fit.rank
-        - 1
-    )
+    sides = np.array([fit.active_rows, np.count_nonzero(fit.column_masses)])
+    left = np.maximum(sides - fit.rank - 1, 0)
     return fit.sample_size * fit.spectrum.next_singular_value**2 > np.sqrt(left).sum() ** 2
 
 
@@ -104,9 +101,8 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
     squared = hotelling(level, k, np.where(freedom < k, np.nan, freedom)) + np.zeros(len(center))
     matrix = np.einsum("ai,jab,bl->jil", shown, matrix, shown, optimize=True)
     if boot.thinned is not None:
-        squared *= _for_bias(
-            boot, Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1), level
-        )
+        bias = Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1)
+        squared *= _for_bias(boot, bias, level)
     return Ellipsoid(center @ shown, matrix, np.sqrt(squared))
 
 

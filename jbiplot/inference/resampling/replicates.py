@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...engine.resample import Fits
 from ...results import Biplot
 from ...results.records import map_arrays
 from ...results.rotation import nearest_rotation
@@ -29,6 +30,12 @@ class Replicates:
     constant: np.ndarray
     overlap: np.ndarray
     """(rank, rank) each: the cosines between its axes and the fit's."""
+
+    @classmethod
+    def of(cls, fits: Fits, overlap: np.ndarray) -> Replicates:
+        """The engine's `fits`, all certified by now, as they are kept and saved."""
+        shared = {name: x for name, x in fits._asdict().items() if name != "certified"}
+        return cls(**shared, overlap=overlap)
 
     def __len__(self) -> int:
         return len(self.divisor)
@@ -85,9 +92,9 @@ class Reference:
     def maps(self, found: Replicates, scaling: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(count, rank, rank): from scores and from loadings to aligned markers, and their turn."""
         scaling, divisor = parse_scaling(scaling), self.own.divisor[0]
-        (rows, columns), (_, target) = (
-            scaling.factors(s, s == 0, divisor) for s in map(self.lengths, (found, self.own))
-        )
+        lengths, own = self.lengths(found), self.lengths(self.own)
+        rows, columns = scaling.factors(lengths, lengths == 0, divisor)
+        target = scaling.factors(own, own == 0, divisor)[1]
         if self.align == "procrustes":
             sizes = columns[:, :, None] / abs(target).max() * (target / abs(target).max())
             turn = nearest_rotation(np.nan_to_num(sizes * found.overlap))

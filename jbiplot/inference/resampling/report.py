@@ -8,7 +8,7 @@ import numpy as np
 
 from ...results.export import axis_names
 from ...results.records import plain
-from ...results.summary import aligned, cautions, subject
+from ...results.summary import MOST_LINES, Sheet, cautions, space_name, subject
 from ...tables.errors import counted, listing
 from ...tables.table import pick
 from .regions import directions, gap_bias
@@ -23,7 +23,6 @@ STEADY = 20.0
 RARE = 0.05
 """An axis is called stable if it swaps in a smaller share of the replicates."""
 
-_MOST_LINES = 15
 _ALIGNMENTS = {
     "procrustes": "Replicates are aligned by orthogonal Procrustes rotation of the column markers.",
     "axes": "Replicates are aligned by matching the order and signs of their axes.",
@@ -42,7 +41,7 @@ def tie_note(boot: Bootstrap, widened: bool = True) -> list[str]:
         unsure = boot.determined is False and not boot.fit.spectrum.null.any()
         return [f"Axes {k} and {k + 1} are not well separated in a sample of this size."] * unsure
     which = f"axis {loose[0]}" if len(loose) == 1 else f"axes {listing(loose)}"
-    note = f"Axes {k} and {k + 1} are not separated, so the {_space(k)} is not determined."
+    note = f"Axes {k} and {k + 1} are not separated, so the {space_name(k)} is not determined."
     if boot.alignment == "axes":
         note = f"Near ties leave {which} not determined."
     return [note + f" Regions are widened along {which}." * widened]
@@ -80,12 +79,8 @@ def as_text(boot: Bootstrap, level: float) -> str:
     remarks = [_ALIGNMENTS[boot.alignment], *degenerate_notes(boot), *_limits(boot, level)]
     verdicts = [*_axis_verdicts(boot, level), *_arrow_verdicts(boot, spans)]
     tables = _axis_table(boot, level), _arrow_table(boot, level, spans, dims)
-    blocks = [f"Bootstrap of the {heading(boot)}", *map(aligned, tables)]
-    return "\n\n".join([*blocks, "\n".join(verdicts), "\n".join(remarks + list(fit.notes))])
-
-
-def _space(rank: int) -> str:
-    return {1: "axis", 2: "plane"}.get(rank, "fitted space")
+    lines = [*verdicts, "", *remarks, *fit.notes]
+    return Sheet(f"Bootstrap of the {heading(boot)}", tables, lines).as_text()
 
 
 def _with_interval(boot: Bootstrap, name: str, level: float, form: str, **where: Any) -> list:
@@ -97,7 +92,7 @@ def _axis_table(boot: Bootstrap, level: float) -> list[list[str]]:
     values = _with_interval(boot, "eigenvalues", level, ".4g")
     shares, title = _with_interval(boot, "explained", level, ".1%"), f"{100 * level:g}% interval"
     rows = [["Axis", boot.fit.words.eigenvalue, title, "Explained", title, "Swapped"]]
-    for i, name in enumerate(axis_names(boot.fit)[:_MOST_LINES]):
+    for i, name in enumerate(axis_names(boot.fit)[:MOST_LINES]):
         swapped = f"{boot.swap_rate[i]:.1%}" if boot.fit.rotation is None else ""
         swapped = "" if np.isnan(boot.swap_rate[i]) else swapped
         rows.append([name, *values[i], *shares[i], swapped])
@@ -106,8 +101,8 @@ def _axis_table(boot: Bootstrap, level: float) -> list[list[str]]:
 
 def _arrow_table(boot: Bootstrap, level: float, spans: np.ndarray, dims: range) -> list[list[str]]:
     names, p = boot.fit.column_names, len(spans)
-    shown = np.arange(p) if p <= _MOST_LINES else np.argsort(spans, kind="stable")[:_MOST_LINES]
-    title = "Arrow" if p <= _MOST_LINES else f"Arrow (steadiest {_MOST_LINES} of {p:,})"
+    shown = np.arange(p) if p <= MOST_LINES else np.argsort(spans, kind="stable")[:MOST_LINES]
+    title = "Arrow" if p <= MOST_LINES else f"Arrow (steadiest {MOST_LINES} of {p:,})"
     lengths = _with_interval(boot, "lengths", level, "#.3g", dims=dims, columns=pick(names, shown))
     rows = [[title, "Length", f"{100 * level:g}% interval", "Direction"]]
     for j, length in zip(shown, lengths, strict=True):
@@ -121,15 +116,13 @@ def _axis_verdicts(boot: Bootstrap, level: float) -> list[str]:
     verdicts = cautions(fit, range(k), None if boot.alignment == "none" else np.zeros(k))
     verdicts += tie_note(boot)
     if boot.determined:
-        verdicts.append(f"The {_space(k)} is determined.")
+        verdicts.append(f"The {space_name(k)} is determined.")
     if np.isnan(boot.plane_angles).all() or fit.spectrum.null.any():
         return verdicts
     median, most = np.nanquantile(boot.plane_angles, [0.5, level])
-    verdicts.append(
-        f"A replicate's {_space(k)} lies {median:.1f} degrees from the fit's at the median, and "
-        f"{100 * level:g}% lie within {most:.1f}."
-    )
-    for i, rate in enumerate(boot.swap_rate[:_MOST_LINES]):
+    typical = f"A replicate's {space_name(k)} lies {median:.1f} degrees from the fit's"
+    verdicts.append(f"{typical} at the median, and {100 * level:g}% lie within {most:.1f}.")
+    for i, rate in enumerate(boot.swap_rate[:MOST_LINES]):
         state = "is stable: it" if rate < RARE else "is not stable on its own: it"
         state = "is nearly tied with another, and" if boot.loose_axes[i] else state
         how = f"changes places in {rate:.1%} of the replicates" if rate else "never changes places"
@@ -145,7 +138,7 @@ def _arrow_verdicts(boot: Bootstrap, spans: np.ndarray) -> list[str]:
         "Arrows that could point anywhere, since their region holds the origin": spans == 180,
     }
     return [
-        f"{words}: {listing(pick(boot.fit.column_names, np.flatnonzero(chosen)), _MOST_LINES)}."
+        f"{words}: {listing(pick(boot.fit.column_names, np.flatnonzero(chosen)), MOST_LINES)}."
         for words, chosen in kinds.items()
         if chosen.any()
     ]
@@ -153,10 +146,9 @@ def _arrow_verdicts(boot: Bootstrap, spans: np.ndarray) -> list[str]:
 
 def _limits(boot: Bootstrap, level: float) -> list[str]:
     remarks, scheme, p = [], boot.scheme, len(boot.fit.column_names)
+    own = boot.estimate("eigenvalues")
     low, high = boot.interval("eigenvalues", level)
-    if (
-        (low > (own := boot.estimate("eigenvalues")) * (1 + 1e-9)) | (high < own * (1 - 1e-9))
-    ).any():
+    if ((low > own * (1 + 1e-9)) | (high < own * (1 - 1e-9))).any():
         remarks.append(
             "An eigenvalue lies outside its own interval. It is biased, as with many columns for "
             "the rows, and its replicates are biased once more: do not rely on those intervals."
@@ -172,9 +164,8 @@ def _limits(boot: Bootstrap, level: float) -> list[str]:
             f"{100 * error:.2g} points."
         )
     if boot.thinned is not None:
-        markers = (
-            boot.fit.columns.coordinates * boot.fit.singular_values / np.sqrt(boot.fit.divisor)
-        )
+        fit = boot.fit
+        markers = fit.columns.coordinates * fit.singular_values / np.sqrt(fit.divisor)
         shift = np.linalg.norm(gap_bias(boot, "covariance")) / np.linalg.norm(markers)
         remarks.append(
             f"The gaps move the arrows by about {shift:.1%} of their length. Regions allow for "
@@ -221,6 +212,7 @@ def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
 
     names = "singular_values", "eigenvalues", "explained", "loadings", "lengths"
     shares = [0.05, 0.25, 0.5, 0.75, 0.95]
+    angles = np.quantile(boot.plane_angles[~boot.failed], shares)
     result = {
         "replicates": boot.replicates,
         "scheme": boot.scheme.name,
@@ -229,13 +221,7 @@ def to_dict(boot: Bootstrap, level: float) -> dict[str, Any]:
         "level": level,
         "determined": boot.determined,
         "swap_rate": plain(boot.swap_rate),
-        "plane_angles": dict(
-            zip(
-                map(str, shares),
-                plain(np.quantile(boot.plane_angles[~boot.failed], shares)),
-                strict=True,
-            )
-        ),
+        "plane_angles": dict(zip(map(str, shares), plain(angles), strict=True)),
         "degenerate": boot.degenerate,
         "intervals": {
             name: dict(zip(("low", "high"), map(plain, boot.interval(name, level)), strict=True))

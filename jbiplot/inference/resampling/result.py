@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from ...engine.lapack import one_blas_thread
 from ...results import Biplot, storage
 from ...results.ellipsoid import Ellipsoid, Interval
 from ...results.records import frozen
-from ...results.scaling import Scaling, parse_scaling
+from ...results.scaling import Scaling
 from ...results.summary import Text, near_ties
 from ...tables import InputError
 from ...tables.align import positions_of
@@ -76,7 +76,7 @@ class Bootstrap(storage.Saved):
 
     @property
     def alignment(self) -> str:
-        """ "procrustes", "axes", or "none" for the partial bootstrap."""
+        """By "procrustes" or "axes", or "none" for the partial bootstrap."""
         return self.reference.align
 
     @property
@@ -202,7 +202,7 @@ class Bootstrap(storage.Saved):
     def values(self, name: str, **where: Any) -> np.ndarray:
         """A statistic of every replicate. `interval` has the names and the options."""
         statistic = self.statistic(name, **where)
-        if name not in intervals.OF_AXES and self.running is not None:
+        if statistic.name not in intervals.OF_AXES and self.running is not None:
             raise InputError(
                 f"Only {len(self.draws.loadings):,} of the {self.replicates:,} replicates' "
                 "loadings were kept. Regions and intervals need no more; to keep all, pass "
@@ -305,7 +305,7 @@ class Bootstrap(storage.Saved):
             return regions.regions(self, side, level, self._scaling(scaling), self._dims(dims))
 
     def _scaling(self, scaling: Any) -> Scaling:
-        chosen = parse_scaling(self.fit.default_scaling if scaling is None else scaling)
+        chosen = self.fit.scaling_of(scaling)
         if any(chosen.masses):
             raise InputError(
                 f"The {chosen.name!r} scaling has no regions, since the masses vary too."
@@ -314,9 +314,13 @@ class Bootstrap(storage.Saved):
 
     def _dims(self, dims: Any) -> list[int]:
         rank = self.fit.rank
-        axes = list(range(rank) if dims is None else dims if np.iterable(dims) else [dims])
-        whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in axes)
-        if not axes or not whole or len(set(axes)) < len(axes):
+        given = range(rank) if dims is None else dims if np.iterable(dims) else [dims]
+        axes = list(itertools.islice(given, rank + 1))
+        are_axes = all(
+            isinstance(i, int | np.integer) and not isinstance(i, bool) and 0 <= i < rank
+            for i in axes
+        )
+        if not axes or not are_axes or len(set(axes)) < len(axes):
             raise InputError(f"dims must be different axes from 0 to {rank - 1}, not {dims!r}.")
         return list(map(int, axes))
 

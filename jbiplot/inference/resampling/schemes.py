@@ -16,6 +16,7 @@ from ...tables.arguments import choice, whole_number
 from ...tables.convert import as_numbers
 from ...tables.errors import counted, quietly, warn
 from ...tables.groups import Groups, as_groups
+from ..arguments import checked_count, checked_seed
 from .data import Data
 from .recount import Recounted
 from .simulate import Simulated, Thinned
@@ -30,7 +31,6 @@ SCHEMES = (
     "jackknife",
     "counts",
 )
-MOST_REPLICATES = 10**8
 USUAL_REPLICATES = 2000
 
 _SIMULATED = {
@@ -141,18 +141,6 @@ def _long_design(n: int, seed: int, count: int) -> Design:
         "draws": (Segmented(n, seed), count),
     }
     return Design(Scheme("rows", words, seed, n, 1.0, strata), runs, range(n))
-
-
-def checked_count(replicates: Any) -> int:
-    if (count := whole_number(replicates, "replicates")) > MOST_REPLICATES:
-        raise InputError(f"replicates may be at most {MOST_REPLICATES:,}, not {count:,}.")
-    return count
-
-
-def checked_seed(seed: Any) -> int:
-    return whole_number(
-        np.random.default_rng().integers(2**53) if seed is None else seed, "seed", 0
-    )
 
 
 def _scheme_name(request: Request) -> str:

@@ -67,10 +67,8 @@ def two_way_errors(fit: Biplot, data: Data, seed: int, normal: bool) -> Simulate
             "resample the rows."
         )
     residuals = divide(np.where(w > 0, data.cells - fit.reconstruct(), 0) * np.sqrt(w), t.scale)
-    loadings, deviations = (
-        fit.columns.coordinates,
-        np.full(len(t.scale), np.sqrt(fit.loss / freedom)),
-    )
+    loadings = fit.columns.coordinates
+    deviations = np.full(len(t.scale), np.sqrt(fit.loss / freedom))
     if t.scaled:
         # Columns in different units have errors of their own size.
         seen = (w > 0).sum(axis=0)
@@ -86,19 +84,14 @@ def two_way_errors(fit: Biplot, data: Data, seed: int, normal: bool) -> Simulate
     noise = divide(np.square(deviations), known)
     down, across = n * noise @ np.square(loadings), noise.sum()
     squares = np.square(fit.singular_values)
-    left, mixed = (
-        1 - divide(down + across, squares),
-        divide(down, squares) * divide(across, squares),
-    )
-    left = np.maximum(left, 2 * np.sqrt(mixed))
+    mixed = divide(down, squares) * divide(across, squares)
+    left = np.maximum(1 - divide(down + across, squares), 2 * np.sqrt(mixed))
     kept = np.minimum((left + np.sqrt(np.maximum(left * left - 4 * mixed, 0))) / 2, 1)
-    signal = np.where(
-        w > 0, t.invert(fit.rows.coordinates * np.sqrt(kept) @ loadings.T), data.cells
-    )
+    shortened = t.invert(fit.rows.coordinates * np.sqrt(kept) @ loadings.T)
+    signal = np.where(w > 0, shortened, data.cells)
+    spread = divide(deviations * t.scale, np.sqrt(w))
     pool = None if normal else divide(residuals, deviations)[w > 0]
-    return Simulated(
-        data, seed, signal, divide(deviations * t.scale, np.sqrt(w)), pool, int(freedom)
-    )
+    return Simulated(data, seed, signal, spread, pool, int(freedom))
 
 
 class Thinned:

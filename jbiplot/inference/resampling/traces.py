@@ -16,12 +16,12 @@ from ...results.ellipsoid import Interval
 from ...results.records import divide, frozen, plain
 from ...results.ridge import RidgeSource
 from ...results.ridge_report import subject
-from ...results.summary import Text, aligned
+from ...results.summary import MOST_LINES, Sheet, Text
 from ...tables import InputError, Source, Table
 from ...tables.align import as_row_weights, dimensions_of, new_rows
 from ...tables.arguments import choice, probability
 from ...tables.errors import warn
-from ...tables.model import as_model
+from ...transforms.predictors import regression_model
 from . import quantiles
 from .data import Data
 from .job import Collector, Job
@@ -31,8 +31,6 @@ from .simulate import Simulated
 
 if TYPE_CHECKING:
     from ...plot import Display
-
-_MOST_LINES = 15
 
 
 @storage.storable
@@ -88,20 +86,18 @@ class RidgeBootstrap(storage.Saved):
         space: str = "scaled",
     ) -> Ellipsoid:
         """Like the fit's own, with the replicates' means and covariances."""
-        names, values = self.fit.coordinates(dims, space)[1], self.coef
+        linear, names = self.fit.coordinates(dims, space)
+        size = self.fit.radius_for(len(names), level, radius)
         if space == "principal":
-            values = self.scaled_coef @ self.fit.loadings @ self.fit.coordinates(dims, space)[0].T
+            values = self.scaled_coef @ self.fit.loadings @ linear.T
         else:
             chosen = dimensions_of(dims, self.fit.column_names)
-            values = divide(
-                values[..., chosen], self.fit.parts.factor[chosen] if space == "scaled" else 1
-            )
+            factor = self.fit.parts.factor[chosen] if space == "scaled" else 1
+            values = divide(self.coef[..., chosen], factor)
         center = values.mean(axis=0)
         moves, is_jackknife = (values - center).transpose(1, 2, 0), self.scheme.name == "jackknife"
         matrix = moves @ moves.mT * self.scheme.inflation / max(len(values) - (not is_jackknife), 1)
-        return Ellipsoid(
-            center, matrix, self.fit.radius_for(len(names), level, radius), None, names
-        )
+        return Ellipsoid(center, matrix, size, None, names)
 
     def interval(
         self, name: str = "coef", level: float = 0.95, method: str | None = None
@@ -123,21 +119,18 @@ class RidgeBootstrap(storage.Saved):
         columns = fit.coef[best], fit.standard_errors[best], self.standard_error()[best]
         heads = "Coefficient", "Error in theory", "In the replicates", f"{100 * level:g}% interval"
         rows = [[f"At penalty {fit.penalties[best]:.4g}", *heads]]
-        for j in np.sort(np.argsort(-abs(fit.scaled_coef[best]), kind="stable")[:_MOST_LINES]):
+        for j in np.sort(np.argsort(-abs(fit.scaled_coef[best]), kind="stable")[:MOST_LINES]):
             numbers = (f"{x[j]:z.4g}" for x in columns)
             rows.append([str(fit.column_names[j]), *numbers, f"{low[j]:z.4g} to {high[j]:z.4g}"])
         remarks = "Intervals are for the shrunken coefficients, and ignore their bias.", *self.notes
-        return Text(
-            "\n\n".join([f"Bootstrap of {self._heading}", aligned(rows), "\n".join(remarks)])
-        )
+        return Sheet(f"Bootstrap of {self._heading}", [rows], remarks).as_text()
 
     @property
     def notes(self) -> list[str]:
         count = self.degenerate["constant_column"]
-        note = (
-            f"In {count:,} of {self.replicates:,} replicates a predictor turned constant, and has"
-        )
-        return [f"{note} a coefficient of 0 there."] * bool(count)
+        where = f"In {count:,} of {self.replicates:,} replicates"
+        note = f"{where} a predictor turned constant, and has a coefficient of 0 there."
+        return [note] if count else []
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         return {
@@ -237,10 +230,12 @@ def bootstrap_ridge(
     how: dict[str, Any],
 ) -> RidgeBootstrap:
     source = fit.single("bootstrap").source
+    if data is None and row_weights is not None:
+        raise InputError("row_weights= goes with data=, for a loaded ridge trace.")
     if data is not None:
         if not isinstance(data, tuple) or len(data) != 2:
             raise InputError("For a ridge trace, data= is the pair (X, y), or (formula, frame).")
-        model = as_model(*data, None)
+        model = regression_model(*data)
         model = model._replace(predictors=new_rows(model.predictors, fit.column_names))
         weights = source.row_weights if source and row_weights is None else row_weights
         if model.predictors.is_stack or len(model.responses) > 1:
