@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -109,6 +110,14 @@ def test_the_manual_names_every_command_and_only_real_options(run):
     assert all(f"`{x}`" in manual or f"jbiplot {x}" in manual for x in map(name_of, COMMANDS))
     words = {word.strip("`,;.:") for word in manual.replace("`", " ").split()}
     assert not [x for x in words if x.startswith("--") and x[2:3].isalpha() and x not in helps]
+
+
+def test_the_manuals_command_lines_work(run, drafts):
+    manual = (ROOT / "docs" / "command-line.md").read_text()
+    for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).splitlines():
+        words = shlex.split(line, comments=True)
+        run(*words[1:])
+        assert "-o" not in words or Path(words[words.index("-o") + 1]).stat().st_size > 1000
 
 
 def test_json_and_csv_agree_with_r(run):
@@ -266,7 +275,7 @@ def test_an_example_never_replaces_another_file(run):
 def test_a_pipe_is_written_to_and_not_replaced(run):
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    run("pca --scale --csv pipe --part axes", ARRESTS)
+    run(f"pca --scale --csv pipe --part axes --save {os.devnull}", ARRESTS)
     assert os.read(reader, 6) == b'"axis"'
     os.close(reader)
     assert Path("pipe").is_fifo()
@@ -291,6 +300,14 @@ def test_plot_keeps_the_groups_and_options_unless_told_otherwise(run):
     assert "before --dims" in run("plot --dims 2 1 fit -o f.png", status=2)
     shutil.copy("fit", "fit.png")
     assert "already the input" in run("plot fit.png --scree fit.png", status=1)
+
+
+def test_projected_copies_of_rows_land_on_them(run):
+    run("pca --scale --save fit", ARRESTS)
+    jb.datasets.usarrests().iloc[:3, ::-1].assign(note="x").to_csv("new.csv")
+    rows = pd.read_csv(io.StringIO(run("project fit new.csv --csv -")))
+    assert_allclose(rows[rows.supplementary][["PC1", "PC2"]], jb.load("fit").scores[:3])
+    assert "already the input" in run("project fit new.csv --save fit", status=1)
 
 
 def test_a_saved_fit_keeps_the_colours_of_its_regions(run):

@@ -1,5 +1,6 @@
 """What the commands whose result is a biplot share: its figures, its tests and its bootstrap."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -63,8 +64,14 @@ class BiplotDrawing(Drawing):
         for name in "ellipses", "level", "bags":
             if getattr(self, name) is not None:
                 probability(getattr(self, name), f"--{name}")
-        if len({*self.dims, self.depth}) < 3:
-            raise InputError("--dims needs two different axes, and --depth a third.")
+        if self.dims[0] == self.dims[1]:
+            raise InputError("--dims needs two different axes.")
+        if self.depth in self.dims:
+            raise InputError("--depth needs an axis that is not one of --dims.")
+        if not math.isfinite(self.rotate):
+            raise InputError(f"--rotate needs a number of degrees, not {self.rotate}.")
+        if not 0 <= (self.hide_below or 0) <= 1:
+            raise InputError(f"--hide-below must lie from 0 to 1, not {self.hide_below}.")
         if self.depth and (flat := self._flat_options(also=("line", "clouds"))):
             raise InputError(f"--depth draws in three dimensions, where there is no {flat[0]}.")
 

@@ -1,6 +1,7 @@
 """Making a command of a function: its help, and the checks that come before any work.
 
-In a command's docstring, a paragraph that begins with "jbiplot " holds its examples.
+In a command's docstring, a paragraph that begins with "jbiplot " holds its examples. A command
+that parses further options itself has a function `passed_on`, which lists them for the help.
 """
 
 import inspect
@@ -74,7 +75,7 @@ def register(app: typer.Typer, command: Callable, words: list[str]) -> None:
         cls=_with_help_of(command),
         help="\n\n".join(text),
         short_help=text[0],
-        context_settings={"ignore_unknown_options": getattr(command, "passes_options_on", False)},
+        context_settings={"ignore_unknown_options": hasattr(command, "passed_on")},
     )(grouping.with_groups(command, check))
 
 
@@ -96,7 +97,8 @@ def _with_help_of(command: Callable) -> type[TyperCommand]:
             for parameter in self.get_params(ctx):
                 if record := parameter.get_help_record(ctx):
                     sections[section_of(parameter)].append(record)
-            sections |= getattr(command, "more_help", {})
+            if hasattr(command, "passed_on"):
+                sections["Drawing options"] = command.passed_on()
             for title in filter(sections.get, sections):
                 with formatter.section(title):
                     formatter.write_dl(sections[title])

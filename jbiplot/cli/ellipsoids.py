@@ -43,13 +43,26 @@ class EllipsoidDrawing(Drawing):
         if getattr(found, "table", None) is None:
             if self.plot != "ellipses":
                 warn(f"--plot {self.plot} needs rows, so only the ellipsoid is drawn.")
-            return Ellipsoid.plot(found, dims=(dims and dims[:3]) or range(found.dimension)[:2])
+            return _without_rows(found, dims[:3] if dims else range(found.dimension)[:2])
         match self.plot:
             case "smallest":
                 return found.plot_smallest()
             case "distances":
                 return found.plot_distances()
         return found.pairs(dims) if self.plot == "pairs" else found.plot(dims=dims)
+
+
+def _without_rows(found: Ellipsoid, dims: Any) -> Any:
+    from ..plot import shapes
+
+    display = shapes.ellipsoids(found, dims=dims)
+    if isinstance(found, DataEllipsoid):
+        kind = f"{100 * found.level:g}% {'robust ' * found.robust}data ellipsoid"
+        shapes.note(display.ax, f"The {kind}{' of each group' * bool(found.group_names)}.")
+        if found.group_names and len(dims) == 2:
+            keys = dict(zip(found.group_names, display.shapes, strict=True))
+            shapes.legend_beside(display.ax, keys)
+    return display
 
 
 def ellipsoid(

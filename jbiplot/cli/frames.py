@@ -102,6 +102,8 @@ def _shapes(shape: Ellipsoid) -> pd.DataFrame:
 
 
 def _distances(found: DataEllipsoid) -> pd.DataFrame:
+    if found.table is None:
+        raise InputError("A saved ellipsoid has no rows. Ask jbiplot ellipsoid for this table.")
     index: dict[str, Any] = {"table": range(len(found))} if found.rows.is_stack else {}
     columns = {"distance": found.distances, "outlier": found.outliers()}
     return _frame(index | {"row": found.rows.row_names}, columns)
@@ -191,7 +193,7 @@ TABLES: dict[type, dict[str, Callable[..., pd.DataFrame]]] = {
     },
     RidgeBootstrap: {"intervals": _ridge_intervals},
     LinearModel: {
-        "terms": _own,
+        "terms": LinearModel.to_frame,
         "coefficients": lambda x, **_: _matrix(
             {"coefficient": x.coefficient_names}, x.coef, x.response_names
         ),

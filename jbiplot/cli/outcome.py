@@ -175,5 +175,6 @@ def _ellipsoid_sheet(shape: Ellipsoid) -> Sheet:
         if shape.table is not None and not shape.table.is_stack:
             far = np.flatnonzero(shape.outliers())
             names = listing(pick(shape.table.row_names, far[np.argsort(-shape.distances[far])]), 12)
-            remarks = [f"Beyond the 97.5% cutoff, the farthest first: {names or 'no row'}."]
+            rows = "Rows" + ", counted from 0," * isinstance(shape.table.row_names, range)
+            remarks = [f"{rows} beyond the 97.5% cutoff, the farthest first: {names or 'none'}."]
     return Sheet(heading, [table], remarks)

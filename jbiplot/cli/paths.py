@@ -1,6 +1,7 @@
 """Checking a command's files first, so that no input is overwritten and no work is wasted."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -62,8 +63,11 @@ def _check_format(figure: Path) -> None:
 
         require_plotly()
         return
+    import matplotlib
     from matplotlib.backend_bases import FigureCanvasBase
 
     if suffix not in (known := FigureCanvasBase.get_supported_filetypes()):
         suffixes = ", .".join(sorted({*known, "html"}))
         raise InputError(f"Cannot tell the format of {figure}. End it in .{suffixes}.")
+    if suffix == "pgf" and not shutil.which(tex := matplotlib.rcParams["pgf.texsystem"]):
+        raise InputError(f"A .pgf figure needs {tex}. Install it, or write a .pdf.")

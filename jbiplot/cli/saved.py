@@ -1,4 +1,4 @@
-"""jbiplot plot and jbiplot show: what to do with a saved result, where its data need not be."""
+"""jbiplot plot, show and project: what to do with a saved result, where its data need not be."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -7,10 +7,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from ..results import Biplot
 from ..tables import InputError
 from ..tables.arguments import probability
 from ..tables.groups import Groups, as_groups
+from .biplots import BiplotDrawing
 from .commands import new_app
+from .common import Engine, Job
 from .drawing import DRAWINGS, Drawing, drawing_for
 from .grouping import with_groups
 from .outcome import Outcome
@@ -65,10 +68,12 @@ def _flags(drawing: type[Drawing]) -> str:
     return " ".join(["Those of pca, and"] * (drawing.__base__ is not Drawing) + own)
 
 
-plot.passes_options_on = True  # type: ignore[attr-defined]
-plot.more_help = {  # type: ignore[attr-defined]
-    "Drawing options": [(x.title, _flags(x)) for x in dict.fromkeys(DRAWINGS.values()) if fields(x)]
-}
+def _drawing_help() -> list[tuple[str, str]]:
+    kinds = sorted(set(DRAWINGS.values()), key=lambda kind: (kind is not BiplotDrawing, kind.title))
+    return [(kind.title, _flags(kind)) for kind in kinds if fields(kind)]
+
+
+plot.passed_on = _drawing_help  # type: ignore[attr-defined]
 
 
 def _parse(kind: type[Drawing], words: list[str], defaults: Any, files: dict[str, Any]) -> Drawing:
@@ -109,4 +114,19 @@ def show(
     to.print(outcome if level is None else replace(outcome, level=probability(level, "--level")))
 
 
-COMMANDS = plot, show
+def project(*, saved: Saved, job: Job, drawing: BiplotDrawing, engine: Engine) -> None:
+    """Place the rows of FILE in a saved biplot, as supplementary points.
+
+    Columns are matched by name, and further ones are ignored.
+
+    jbiplot pca usarrests.csv --scale --save arrests.fit
+    jbiplot project arrests.fit usarrests.csv --csv placed.csv
+    """
+    outcome = Outcome.load(saved)
+    if not isinstance(fit := outcome.fit, Biplot):
+        raise InputError(f"{saved} holds a {type(fit).__name__}, but only a biplot takes new rows.")
+    table = job.read(text=bool(getattr(fit, "variables", None)), every=False)[0]
+    job.write(fit.supplement(rows=table, **vars(engine)), drawing, groups=outcome.groups)
+
+
+COMMANDS = plot, show, project

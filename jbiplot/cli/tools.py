@@ -92,10 +92,12 @@ def cache(
     jbiplot cache
     jbiplot cache --clear
     """
-    folder = compiled.private_folder()
-    if clear:
-        compiled.clear(folder)
-    sizes = [status.st_size for status in compiled.entries(folder).values()]
+    folder, sizes = compiled.chosen_folder(), []
+    if folder.exists():
+        compiled.make_private(folder)
+        if clear:
+            compiled.clear(folder)
+        sizes = [status.st_size for status in compiled.entries(folder).values()]
     in_use = None if compiled.is_off() else compiled.users_own_folder() or folder
     if as_json:
         found = {"folder": folder, "entries": len(sizes), "bytes": sum(sizes)}

@@ -19,6 +19,7 @@ import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
 from ..tables import InputError
+from ..tables.files import real_path
 
 MOST_BYTES = 2**28
 VARIABLE = "JBIPLOT_CACHE"
@@ -61,7 +62,8 @@ def start(folder: str | os.PathLike | None = None) -> Path | None:
         return None
     path = None if folder else users_own_folder()
     if path is None:
-        path = private_folder(folder)
+        path = chosen_folder(folder)
+        make_private(path)
         _tidy(path)
         if jax.config.values["jax_compilation_cache_dir"] != str(path):
             jax.config.update("jax_compilation_cache_dir", str(path))
@@ -82,17 +84,18 @@ def users_own_folder() -> Path | None:
     return Path(given) if given and not os.environ.get(VARIABLE) else None
 
 
-def private_folder(folder: str | os.PathLike | None = None) -> Path:
-    """The cache's folder, made if need be, once it is known that nobody else can write to it."""
+def chosen_folder(folder: str | os.PathLike | None = None) -> Path:
     given = folder or (None if is_off() else os.environ.get(VARIABLE))
-    path = Path(os.path.expanduser(given)) if given else _default_folder()
-    path = Path(os.path.realpath(path))
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return real_path(given or _default_folder())
+
+
+def make_private(folder: Path) -> None:
+    """Make the folder if need be, and raise an OSError unless this user alone can write to it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if os.name == "posix":
-        _make_private(path)
-    if not os.access(path, os.W_OK):
-        raise PermissionError(f"{path} is read-only.")
-    return path
+        _shut_others_out(folder)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder} is read-only.")
 
 
 def entries(folder: Path) -> dict[Path, os.stat_result]:
@@ -117,7 +120,7 @@ def _default_folder() -> Path:
     return path
 
 
-def _make_private(path: Path) -> None:
+def _shut_others_out(path: Path) -> None:
     status = path.stat()
     if status.st_uid != os.geteuid():
         raise UnsafeFolder(f"{path} belongs to another user.")

@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
 import contextlib
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -38,8 +39,10 @@ def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it has been written to the end."""
     check_writable(path)
     if is_stream(path):
+        # Writers of archives seek, which a stream cannot.
+        yield (content := io.BytesIO())
         with open(os.path.expanduser(path), "wb") as stream:
-            yield stream
+            stream.write(content.getbuffer())
         return
     target = real_path(path)
     temporary = target.with_name(f".jbiplot-{os.urandom(8).hex()}.tmp")
