@@ -320,6 +320,22 @@ def test_ellipsoids_in_any_units(units, seed):
     assert not scaled.contains(1e300)
 
 
+def test_the_jackknife_needs_all_its_fits_whatever_the_memory():
+    fit = jb.pca(np.tile(X, (5, 1)))
+    small, whole = (jb.bootstrap(fit, scheme="jackknife", memory=x) for x in (0, np.inf))
+    assert small.to_dict() == whole.to_dict()
+
+
+def test_a_prediction_that_overflows_is_refused():
+    with pytest.raises(jb.InputError, match="limit of 1e308"):
+        jb.ridge(X, OTHERS["s"] * 1e10, [0, 1, 10]).predict(0 * X + 1e308)
+
+
+def test_a_constant_column_has_an_interval_at_zero():
+    boot = jb.bootstrap(jb.pca(X.assign(c=5.0), scale=True), 40)
+    assert_allclose(boot.interval("lengths", method="bca").high[2], 0, atol=1e-12)
+
+
 def test_roys_critical_root_far_in_the_tail():
     own = result("hypothesis")
     first, second = own.test("roy").df

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine import Runtime
 from ..tables import InputError, Names, Table
 from ..tables.convert import is_pandas, shape_of
 from ..tables.coverage import check_complete
@@ -15,9 +16,11 @@ from ..tables.variables import for_rows
 from ..transforms.codings import Categories
 from .biplot import Biplot
 from .export import axis_names
-from .records import divide, frozen
+from .records import divide, frozen, within_range
 from .storage import storable
 from .summary import MOST_LINES, Report
+
+_USUAL: dict[str, Any] = {"device": None, "dtype": None, "progress": None}
 
 
 @storable
@@ -102,6 +105,7 @@ class Constrained(Biplot):
     def _left(self) -> np.ndarray:
         return np.where(self.freedom[1] > 0, self.freedom[1], np.nan)
 
+    @within_range
     def predict(self, constraints: Any) -> np.ndarray:
         """(m, rank): the `scores` of new rows, from their constraints."""
         own = self.constraints
@@ -118,6 +122,7 @@ class Constrained(Biplot):
         else:
             are_constraints = shape_of(new_rows)[-1:] == (len(names),) != (len(self.column_names),)
         if are_constraints and weights is None:
+            Runtime.choose(self.averages, **_USUAL | options)  # only checked: no device is needed
             return self.predict(new_rows)
         return super().project(new_rows, weights, **options)
 

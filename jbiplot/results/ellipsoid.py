@@ -190,6 +190,7 @@ class Ellipsoid(Members, storage.Saved):
         signs = np.where(triangle.diagonal(axis1=-2, axis2=-1) < 0, -1, 1)
         return (root @ turn).mT * signs[..., None] * per_table(self.radius, 2)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def dual(self) -> Ellipsoid:
         """The same axes with reciprocal lengths: flat becomes unbounded, and unbounded flat."""
         units, values, vectors = self._balanced
@@ -321,9 +322,8 @@ class Ellipsoid(Members, storage.Saved):
 
 
 def _names(names: Any, k: int) -> Names:
-    if isinstance(names, str | bytes | dict | set) or not (
-        np.iterable(names) and hasattr(names, "__len__")
-    ):
+    is_listed = np.iterable(names) and hasattr(names, "__len__")
+    if not is_listed or isinstance(names, str | bytes | dict | set):
         raise InputError(f"names needs a list of {counted(k, 'name')}, not {names!r:.60}.")
     if len(names) != k:
         raise InputError(f"There are {counted(len(names), 'name')} for {k} dimensions.")

@@ -74,8 +74,8 @@ def data_notes(fit: Biplot) -> list[str]:
     if gaps := int(np.sum(weighting.gaps)):
         notes.append(f"Fitted with {counted(gaps, 'missing cell')} ({100 * gap_share(fit):.2g}%).")
     if weighting.robust_cells is not None and weighting.robust_rows is not None:
-        cells = counted(np.count_nonzero(weighting.robust_cells < DISTRUSTED), "cell")
-        rows = counted(np.count_nonzero(weighting.robust_rows < DISTRUSTED), "row")
+        cells = counted(int(np.sum(weighting.robust_cells < DISTRUSTED)), "cell")
+        rows = counted(int(np.sum(weighting.robust_rows < DISTRUSTED)), "row")
         notes.append(f"Robust fit: {cells} and {rows} down-weighted.")
     return notes
 

@@ -38,6 +38,8 @@ def osculation(first: Ellipsoid, second: Ellipsoid, count: int = 101, radii: Any
     inverse = np.linalg.inv(axes)
     values, turn = np.linalg.eigh(inverse @ second.matrix @ inverse.T)
     goal = turn.T @ inverse @ (second.center - first.center)
+    if abs(goal).max() > 1e150:
+        raise InputError("The centres lie further apart than the limit of 1e150 radii.")
     reach = np.linalg.norm(goal)
     count = whole_number(count, "count", 2, 10**6)
     wanted = np.linspace(0, reach, count)

@@ -72,7 +72,8 @@ def _triadditive(fit: Any) -> bool:
     sizes = tuple(map(len, fit.levels))
     shapes = [x.shape for x in fit.vectors]
     fits = np.broadcast_shapes(np.shape(fit.offsets), sizes) == sizes
-    return fit.total > 0 and fits and shapes == [(size, fit.rank) for size in sizes]
+    are_real = all(np.asarray(x).dtype.kind == "f" for x in (fit.offsets, *fit.vectors))
+    return fit.total > 0 and are_real and fits and shapes == [(size, fit.rank) for size in sizes]
 
 
 def _bootstrap(boot: Any) -> bool:

@@ -18,7 +18,7 @@ from .ellipsoid import Ellipsoid
 from .hypotheses import Hypothesis, Test
 from .observations import Cells, Observations
 from .radii import f_radius
-from .records import frozen
+from .records import frozen, within_range
 from .reduced import Reduced
 from .storage import Saved, storable
 from .summary import Sheet, Summarised, Text
@@ -147,6 +147,7 @@ class LinearModel(Summarised, Saved):
     def fitted(self) -> np.ndarray:
         return frozen(self.rows.responses() - self.residuals)
 
+    @within_range
     def predict(self, data: Any) -> np.ndarray:
         """(m, p): the fitted values for the rows of another frame."""
         x = self.design.rows_of(self.rows.formula.variables(Columns(data), fitting=False))

@@ -1,10 +1,13 @@
 """Generic handling of the frozen dataclasses of arrays that results are made of."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from ..tables import InputError
 
 
 def map_arrays(function: Callable[[np.ndarray], Any], record: Any) -> Any:
@@ -32,6 +35,20 @@ def divide(numerator: Any, denominator: Any) -> np.ndarray:
     """The quotient, and 0 where the denominator is 0."""
     out = np.zeros(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
     return np.divide(numerator, denominator, out=out, where=np.not_equal(denominator, 0))
+
+
+def within_range(predict: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Make a prediction from finite rows refuse them if it overflows."""
+
+    @functools.wraps(predict)
+    def checked(*arguments: Any, **options: Any) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = predict(*arguments, **options)
+        if not np.isfinite(found).all():
+            raise InputError("A prediction passes the limit of 1e308. Look for a huge new value.")
+        return found
+
+    return checked
 
 
 def per_table(value: Any, axes: int = 1) -> np.ndarray:

@@ -21,7 +21,7 @@ from .covariances import covariances
 from .ellipsoid import Ellipsoid
 from .members import Members
 from .radii import f_radius
-from .records import divide, frozen, per_table
+from .records import divide, frozen, per_table, within_range
 from .shrinkage import Decomposition, RidgeSource
 from .summary import Text
 
@@ -168,6 +168,7 @@ class Ridge(Members, storage.Saved):
     def precision(self) -> Precision:
         return precision_of(self)
 
+    @within_range
     def predict(self, new_rows: Any) -> np.ndarray:
         """(penalties, rows). Columns are matched by name, and coded by the fit's formula."""
         coding = self.source and self.source.model.coding

@@ -77,6 +77,7 @@ def bootstrap(
         align: "procrustes" if the fitted space is the target, and "axes" if single axes are.
         checkpoint: A file in which progress is saved, and from which the same call resumes.
         memory: Bytes for the replicates' loadings. Past it, regions come from running sums.
+            The jackknife keeps all.
         device, dtype, progress: As for `pca`.
     """
     is_endless = isinstance(memory, float) and memory == np.inf
@@ -121,7 +122,9 @@ def bootstrap(
     with runtime.running():
         refitter = choose_refitter(fit, source, design, codes, runtime, partial, memory)
         reference = Reference.of(fit, codes, refitter.basis, align)
-        job = Job(design, refitter, _collector(reference, fit, design.replicates, memory))
+        # The jackknife's fits are no random sample, so the first few cannot stand for the rest.
+        room = 2.0**62 if design.scheme.name == "jackknife" else memory
+        job = Job(design, refitter, _collector(reference, fit, design.replicates, room))
         model = fit.method, fit.rank, fit.transform.describe(), fit.robust_weights is None
         options = fit.weighting and fit.weighting.given_penalty, codes, align, float(memory)
         extra = () if source.extra is None else (source.extra,)

@@ -62,7 +62,9 @@ def ends(
     if method == "bca":
         below = (ordered < estimate[..., None]).sum(-1) + (ordered <= estimate[..., None]).sum(-1)
         spread = np.fmax.reduce(ordered, axis=-1) - ordered[..., 0]
-        usable = ((below > 0) & (below < 2 * count)) | ~(spread > 1e-9 * abs(estimate))
+        # What varies by rounding alone, as a constant column's arrow does, has no bias.
+        rounding = 1e-9 * abs(estimate) + 1e-14 * np.fmax.reduce(abs(estimate), axis=None)
+        usable = ((below > 0) & (below < 2 * count)) | ~(spread > rounding)
         below = np.clip(below / (2 * count), 0.5 / count, 1 - 0.5 / count)
         bias = ndtri(below)
         acceleration = 0 if left_out is None else _acceleration(influence(scheme, left_out()))
