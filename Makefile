@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench width gallery
 
 demo: $(VENV)/.has-core
 	mkdir -p build
@@ -20,6 +20,12 @@ lint: $(VENV)/.has-dev
 
 bench: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/python benchmarks/run.py
+
+width: $(VENV)/.has-dev $(VENV)/.has-bench
+	$(BIN)/python benchmarks/width.py
+
+gallery: $(VENV)/.has-dev
+	$(BIN)/python docs/gallery.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

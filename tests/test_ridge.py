@@ -6,12 +6,14 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from formulaic import model_matrix
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jbiplot as jb
 from jbiplot.cli import main
+from jbiplot.tables.errors import quietly
 from oracle import noisy, reference
 
 PENALTIES = np.array([0, 0.3, 20])
@@ -200,13 +202,41 @@ def test_formulas_names_and_shuffled_series():
     assert_close(fit.predict(frame[:2]), fit.intercept[:, None] + fit.coef @ coded[:2].T)
     coded_as_numbers = jb.ridge("y ~ g", frame.assign(g=pd.Categorical([1, 2, 3, 1, 2] * 5)), [0])
     assert_close(coded_as_numbers.predict({"g": [1, 2, 3]})[0], frame.groupby("g").y.mean())
-    with pytest.raises(jb.InputError, match="row 2, column 'g' is missing"):
+    with pytest.raises(jb.InputError, match="column 'g' are missing in rows 2, 7"):
         jb.ridge("y ~ g", frame.replace("w", None))
     with pytest.raises(jb.InputError, match="'z'"):
         fit.predict(frame.assign(g="z"))
     frame.index = [f"row {i}" for i in range(25)]
     shuffled = jb.ridge(frame[["a", "b"]], frame.y.sample(frac=1, random_state=0), PENALTIES)
     assert_close(shuffled.coef, jb.ridge(frame[list("ayb")], "y", PENALTIES).coef)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "a * g + np.log(b)",
+        "poly(a, 2) + g / b",
+        "C(g, contr.sum):a + bs(b, df=4)",
+        "(a + b + g)**2",
+    ],
+)
+def test_formulas_give_the_columns_of_formulaic(terms):
+    frame = pd.DataFrame(abs(noisy(25, 3)), columns=list("yab")).assign(g=list("uvwuv") * 5)
+    coded = pd.DataFrame(model_matrix(terms, frame)).drop(columns="Intercept")
+    fit, theirs = jb.ridge(f"y ~ {terms}", frame, [1]), jb.ridge(coded, frame.y, [1])
+    assert fit.column_names == theirs.column_names
+    assert_close(fit.coef, theirs.coef)
+    assert_close(fit.predict(frame[:3]), theirs.predict(coded[:3]))
+
+
+def test_an_exact_dependence_is_never_taken_for_an_axis():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        x, y = rng.normal(size=(18, 5)), rng.normal(size=18)
+        x[:, 1] = 0.1 if seed % 2 else x[:, 2] + x[:, 3]
+        with quietly():
+            fit = jb.ridge(x, y, [0], scale=False)
+        assert_close(fit.coef[0], np.linalg.lstsq(x - x.mean(axis=0), y, 1e-10)[0])
 
 
 X, Y = problem(25, 4)
@@ -224,6 +254,7 @@ X, Y = problem(25, 4)
         ((X, np.where(np.arange(25) == 6, np.nan, Y)), {}, "response is nan at row 6"),
         ((0 * X, Y), {}, "Nothing varies"),
         (("Employed ~ GDP", LONGLEY), {}, "GDP"),
+        (("Employed ~ I(open(GNP))", LONGLEY), {}, "cannot call open"),
         (("Employed ~ GNP - 1", LONGLEY), {}, "needs its intercept"),
         ((LONGLEY, "employment"), {}, "no column 'employment'"),
     ],

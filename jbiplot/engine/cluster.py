@@ -64,6 +64,8 @@ def join_cluster(
                 f"JAX cannot form a cluster: {error} Outside SLURM and Open MPI, give the "
                 "coordinator, the number of processes and this one's number."
             ) from None
+        except RuntimeError as error:
+            raise ClusterError(f"JAX cannot form a cluster: {error}") from None
         if jax.process_count() > 1:
             atexit.register(_take_leave)
             sys.excepthook = functools.partial(_report_and_stop, sys.excepthook)

@@ -24,7 +24,7 @@ from jbiplot_kernels.ridge import (
     trace,
 )
 
-from ..tables import InputError, Table
+from ..tables import Table
 from . import host, stack
 from .blocks import Blocks
 from .decompose import check_members, decompose
@@ -32,7 +32,6 @@ from .executor import sweep
 from .lapack import factorize, one_blas_thread
 from .layout import power_of_two
 from .members import each_member
-from .routes import DENSE_LIMIT
 from .runtime import Runtime
 from .single import OutOfRange, standardize_view
 from .steps import Side, Tile
@@ -56,11 +55,6 @@ def regress(
     """y (..., m, n) is centred, and multiplied by the roots of the `weights`."""
     n, p = table.shape[-2:]
     rank = min(n - 1, p)
-    if rank > DENSE_LIMIT:
-        raise InputError(
-            f"Ridge regression is limited to {DENSE_LIMIT:,} predictors or {DENSE_LIMIT:,} rows, "
-            f"but this table has {p:,} and {n:,}."
-        )
     if table.is_stack and stack.fits_in_kernel(table.shape):
         with runtime.running():
             found = stack.certified_members(

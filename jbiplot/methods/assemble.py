@@ -29,8 +29,8 @@ def biplot(
 ) -> Biplot:
     """`asked` is the rank that the user wanted."""
     svd, rank = found.svd, options.rank
-    null = null_axes(table, found, row_weights, runtime)
     chi = options.scale if isinstance(options.scale, ChiSquare) else None
+    null = null_axes(table, found, row_weights, runtime, roundings=8 if chi else 1)
     notes = _check_variation(table, null.all(axis=-1), np.asarray(found.scale), chi)
     if options.scale and not table.is_stack:
         shares = chi.variables - chi.numbers if chi else 0
@@ -119,21 +119,31 @@ def in_members(table: Table, members: Any) -> str:
 
 
 def null_axes(
-    table: Table, found: Components, row_weights: np.ndarray | None, runtime: Runtime
+    table: Table,
+    found: Components,
+    row_weights: np.ndarray | None,
+    runtime: Runtime,
+    roundings: int = 1,
 ) -> np.ndarray:
-    """Axes within the rounding of the arithmetic, or of the stored cells that they load on."""
-    s, (n, p) = np.asarray(found.svd.singular_values, np.float64), table.shape[-2:]
-    arithmetic = float(np.finfo(runtime.dtype).eps) * max(8, np.sqrt(max(n, p))) * s[..., :1]
+    """Axes within the rounding of the arithmetic, or of the stored cells that they load on.
+
+    Cells that were computed, as profiles are, have had several `roundings`.
+    """
+    s = np.asarray(found.svd.singular_values, np.float64)
+    n, p = table.shape[-2:]
+    precision = float(np.finfo(runtime.dtype).eps)
+    # LAPACK's SVD stops at about eps^(7/8), which an axis of exact zeros then picks up.
+    arithmetic = max(1.5 * precision**0.875, precision * max(n, p) ** 0.5) * s[..., :1]
     stored = table.cells.dtype if table.cells.dtype.kind == "f" else np.float64
     row_level = typical_size(found.row_offset, row_weights)
     level = (abs(found.offset) + (0 if row_level is None else row_level)) * reciprocal(found.scale)
     root = np.sqrt(n if row_weights is None else row_weights.sum(axis=-1, keepdims=True))
-    eps = float(np.finfo(stored).eps)
+    eps = max(float(np.finfo(stored).eps), roundings * float(np.finfo(np.float64).eps))
     # The bound over all columns is cheap, and nearly always settles the matter.
     if (s[..., -1].min() > arithmetic.max() + eps * (s.max() + np.max(root) * level.max())).all():
         return np.zeros(s.shape, bool)
-    level = root * level + np.sqrt(found.column_squares)
-    return s <= arithmetic + eps * np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
+    level = eps * (root * level + np.sqrt(found.column_squares))
+    return s <= arithmetic + np.linalg.norm(level[..., None] * found.svd.loadings, axis=-2)
 
 
 def no_variation(chi: ChiSquare | None) -> InputError:

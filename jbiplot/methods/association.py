@@ -23,7 +23,7 @@ from ..tables.groups import Groups, as_groups, split_groups
 from ..tables.limits import check_limit, check_memory
 from ..tables.table import flagged, pick
 from ..transforms.bases import basis_of, negligible_in
-from .ellipsoids import data_ellipsoid
+from .ellipsoids import MOST_COLUMNS, data_ellipsoid
 from .linear import MOST_RESPONSES
 from .path import How
 
@@ -165,6 +165,7 @@ def _grouped_residuals(model: LinearModel) -> tuple[Table, Groups, np.ndarray, A
 
 def _box_m(table: Table, groups: Groups, means: Any, spent: Any, options: dict) -> BoxM:
     p, labels = table.shape[-1], groups.known
+    check_limit(p, MOST_COLUMNS, "columns", "Box's M")
     sizes = np.bincount(groups.codes, minlength=len(groups.labels))[: len(labels)]
     freedom = sizes - spent
     usable = freedom > p - 1e-6

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -81,29 +82,20 @@ def _with_ellipse(
     size = np.sqrt(np.square(plane.markers).mean())
     xy, spread = plane.markers / size, plane.markers.std(axis=0) / size
 
-    def nearest(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The angle of each marker's nearest point on the ellipse, and its signed distance."""
-        center, root = given[:2], np.array([[given[2], 0], [given[3], given[4]]])
-        grid = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-        outline = np.column_stack([np.cos(grid), np.sin(grid)]) @ root.T
-        t = grid[(np.square(outline).sum(axis=1) - 2 * (xy - center) @ outline.T).argmin(axis=1)]
-        for _ in range(6):
-            point = np.column_stack([np.cos(t), np.sin(t)]) @ root.T
-            tangent, off = np.column_stack([-np.sin(t), np.cos(t)]) @ root.T, xy - center - point
-            bend = (tangent * tangent).sum(axis=1) + np.maximum((off * point).sum(axis=1), 0)
-            t = t + np.clip((off * tangent).sum(axis=1) / (bend + 1e-300), -0.1, 0.1)
-        return t, np.hypot(*off.T) * np.sign(off[:, 0] * tangent[:, 1] - off[:, 1] * tangent[:, 0])
+    @functools.lru_cache(1)
+    def nearest(*given: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _nearest(xy, np.array(given))
+
+    def fitted(start: np.ndarray) -> Any:
+        tight = {"xtol": 1e-14, "ftol": 1e-12, "gtol": 1e-14, "max_nfev": 200}
+        return least_squares(lambda x: nearest(*x)[1], start, lambda x: nearest(*x)[2], **tight)
 
     starts = [_algebraic(xy / spread, round) * spread[[0, 1, 0, 1, 1]] for round in (True, False)]
-    tight: dict[str, Any] = {"xtol": 1e-14, "ftol": 1e-12, "gtol": 1e-14, "max_nfev": 200}
-    each = (
-        least_squares(lambda x: nearest(x)[1], x, **tight) for x in starts if np.isfinite(x).all()
-    )
-    best = min(each, key=lambda x: x.cost)
-    center, root = best.x[:2] * size, np.array([[best.x[2], 0], best.x[3:]]) * size
+    best = min((fitted(x) for x in starts if np.isfinite(x).all()), key=lambda x: x.cost)
+    center, root = _center_and_root(best.x * size)
     p_value = float(fdtrc(len(xy) - 5, freedom, 2 * best.cost * size**2 / (len(xy) - 5) / noise))
 
-    angles = nearest(best.x)[0]
+    angles = nearest(*best.x)[0]
     phases = angles - angles[0]
     phases = phases * (1 if np.sin(np.diff(phases)).sum() >= 0 else -1) % (2 * np.pi)
     waves, gof = _waves(cells, phases)
@@ -119,6 +111,29 @@ def _with_ellipse(
         parameters=frozen(waves),
         gof=gof,
     )
+
+
+def _center_and_root(ellipse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return ellipse[:2], np.array([[ellipse[2], 0], ellipse[3:]])
+
+
+def _nearest(xy: np.ndarray, ellipse: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The angle of each marker's nearest point on the `ellipse`, its signed distance, and the
+    derivatives of that by the ellipse's five numbers."""
+    center, root = _center_and_root(ellipse)
+    grid = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    outline = np.column_stack([np.cos(grid), np.sin(grid)]) @ root.T
+    t = grid[(np.square(outline).sum(axis=1) - 2 * (xy - center) @ outline.T).argmin(axis=1)]
+    for _ in range(6):
+        cos, sin = np.cos(t), np.sin(t)
+        point = np.column_stack([cos, sin]) @ root.T
+        tangent = np.column_stack([-sin, cos]) @ root.T
+        off = xy - center - point
+        bend = (tangent * tangent).sum(axis=1) + np.maximum((off * point).sum(axis=1), 0)
+        t = t + np.clip((off * tangent).sum(axis=1) / (bend + 1e-300), -0.1, 0.1)
+    distances = np.hypot(*off.T) * np.sign(off[:, 0] * tangent[:, 1] - off[:, 1] * tangent[:, 0])
+    nx, ny = np.array([tangent[:, 1], -tangent[:, 0]]) / (np.hypot(*tangent.T) + 1e-300)
+    return t, distances, -np.column_stack([nx, ny, nx * cos, ny * cos, ny * sin])
 
 
 def _waves(cells: np.ndarray, phases: np.ndarray) -> tuple[np.ndarray, float]:

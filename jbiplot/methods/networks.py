@@ -76,13 +76,15 @@ def graph(
         matrices["shortest-path"] = shortest_path(edges, directed=False)
     mapped = matrices | mapped
     pairs = np.argwhere(np.triu(strengths) > 0)
+    fits = {kind: mds(Table(mapped[kind], names, names), **options) for kind in kinds}
+    start = fits.get("shortest-path", fits[kinds[0]]).scores
     return Graph(
         names=names,
         edges=frozen(pairs),
         kinds=kinds,
         matrices=frozen(np.array([matrices[kind] for kind in kinds])),
-        fits=tuple(mds(Table(mapped[kind], names, names), **options) for kind in kinds),
-        layout=frozen(_layout(len(names), pairs, seed)),
+        fits=tuple(fits.values()),
+        layout=frozen(_layout(_plane(start), pairs, seed)),
     )
 
 
@@ -115,12 +117,18 @@ def _spectral(strengths: np.ndarray, kinds: tuple, beta: float | None, count: in
     return matrices, mapped
 
 
-def _layout(n: int, pairs: np.ndarray, seed: int) -> np.ndarray:
+def _plane(scores: np.ndarray) -> np.ndarray:
+    return np.pad(scores, ((0, 0), (0, 2 - scores.shape[1])))
+
+
+def _layout(start: np.ndarray, pairs: np.ndarray, seed: int) -> np.ndarray:
+    """Springs, from a map that is nudged so that no two nodes coincide."""
     import networkx as nx
 
-    plain = nx.empty_graph(n)
+    plain = nx.empty_graph(len(start))
     plain.add_edges_from(pairs.tolist())
-    places = nx.spring_layout(plain, iterations=200 if n < 500 else 50, seed=seed % 2**32)
+    start = start / np.ptp(start) + np.random.default_rng(seed).normal(0, 0.01, start.shape)
+    places = nx.spring_layout(plain, pos=dict(enumerate(start)), iterations=50, seed=0)
     return np.array(list(places.values()))
 
 
@@ -196,8 +204,7 @@ def som(
 
     how = How(device, dtype, progress)
     table = distance_matrix(table, how)
-    scores = mds(table, **how._asdict()).scores
-    plane = np.pad(scores, ((0, 0), (0, 2 - scores.shape[1])))
+    plane = _plane(mds(table, **how._asdict()).scores)
     # The map's first axis runs along the grid's longer side.
     ranks = plane.argsort(axis=0, kind="stable").argsort(axis=0)
     ranks = ranks if rows > columns else ranks[:, ::-1]

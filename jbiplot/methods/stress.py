@@ -29,6 +29,9 @@ def least_stress(
         taken = ((found <= loss) | (age == 0)) & ~done
         gain = 2 * n * np.square(moved - trial).sum(axis=(1, 2))
         done |= taken & (gain <= eps**0.65 * found + eps**1.5 * total)
+        # A start that has all but stopped well behind a finished one will not overtake it.
+        is_behind = found > 1.01 * loss.min(where=done & ~taken, initial=np.inf)
+        done |= taken & is_behind & (gain <= 1e-6 * found)
         age, loss = np.where(taken, age + 1, 0), np.where(taken, found, loss)
         new = np.where(taken[:, None, None], moved, best)
         best, trial = new, new + (age / (age + 3))[:, None, None] * (new - best)

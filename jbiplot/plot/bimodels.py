@@ -23,21 +23,24 @@ from ..tables.groups import Groups
 from ..tables.table import pick
 from . import geometry, shapes, style
 from .cartouche import cartouche
-from .choices import even_sample, known_options, named_markers
+from .choices import check_label_count, even_sample, has_length, known_options, named_markers
 from .interactive.biplots import Drawing
 from .interactive.rows import kinds_of
-from .labels import MOST_LABELS
 from .layers import constraint_arrows
-from .legend import draw_legend
+from .legend import columns_in_height, draw_legend, inches
 from .page import new_figure
-from .panel import MOST_POINTS, drawable_groups
+from .panel import drawable_groups
+from .rows import MOST_POINTS
 from .single import LayeredDisplay, ellipse_level, ellipse_options, layer_method
 from .solid import spread
+from .wrapping import fold
 
 if TYPE_CHECKING:
     from .geometry import Scene
 
 USUAL_ARROWS, MOST_NAMED_ROWS = 12, 20
+_FRAME, _EDGE = 4.6, 0.3
+"""Inches: the side of the drawing, and the room beside it for the upright axis's labels."""
 _TEXT: dict[str, Any] = {"fontsize": style.SMALL_SIZE, **style.LITERAL}
 
 
@@ -56,11 +59,11 @@ def bimodel(
     view: tuple[float, float] = (28, -72),
 ) -> BimodelDisplay:
     """The options are those of `biplot`, and the `view`'s elevation and azimuth in degrees."""
-    if np.size(dims) != 3:
+    if not has_length(dims, 3):
         raise InputError(f"A bimodel needs three dims, not {dims!r}.")
     if ax is not None and not isinstance(ax, Axes3D):
         raise InputError("Three dims need an Axes made with projection='3d'.")
-    if np.shape(view) != (2,) or not all(map(is_number, view)):
+    if not has_length(view, 2) or not all(map(is_number, view)):
         raise InputError(f"view must be a pair (elevation, azimuth), not {view!r}.")
     arrows = USUAL_ARROWS if arrows is None else arrows
     scene = geometry.make_scene(fit, dims, scaling, arrows, width=3)
@@ -85,9 +88,9 @@ class BimodelDisplay(LayeredDisplay):
         labels: Any,
         view: tuple[float, float],
     ) -> None:
-        is_own = ax is None
-        if is_own:
-            ax = new_figure((6, 5.3)).add_axes((0, 0.08, 0.8, 0.95), projection="3d")
+        self._is_own = ax is None
+        if self._is_own:
+            ax = new_figure((6, 5)).add_axes((0, 0, 1, 1), projection="3d")
         super().__init__(ax)
         self.row_markers, self.column_markers = scene.points.T * factor, scene.arrows.T / factor
         self.factor = factor
@@ -100,8 +103,7 @@ class BimodelDisplay(LayeredDisplay):
         self._shadows: list[Any] = []
         self._held = [np.zeros((1, 3))]
         self._step = len(self.row_markers) // MOST_POINTS + 1
-        place = ax.figure.transFigure if is_own else ax.transAxes
-        self._caption = ax.text2D(0.04, 0.02, "", transform=place, **style.NOTE)
+        self._caption = ax.text2D(0.03, 0, "", transform=ax.transAxes, va="top", **style.NOTE)
         ax.computed_zorder = False
         ax.set_proj_type("ortho")
         ax.view_init(*view)
@@ -158,7 +160,7 @@ class BimodelDisplay(LayeredDisplay):
     def _name(self, points: np.ndarray, names: Any, color: str, **look: Any) -> None:
         look |= {"color": color, "ha": "center", "va": "center", "zorder": 99, **_TEXT}
         for point, name in zip(points, names, strict=True):
-            self._texts.append(self.ax.text(*point, style.shorten(name), **look))
+            self._texts.append(self.ax.text(*point, fold(name, 30), linespacing=1, **look))
 
     def _dress(self) -> None:
         ax = self.ax
@@ -177,18 +179,17 @@ class BimodelDisplay(LayeredDisplay):
         self._held.append(rows)
         for i, kind in enumerate(self._kinds):
             points = rows[placed & (self._codes == i)][:: self._step]
-            look = {"color": kind.color, "marker": kind.symbol, "linewidths": 0, "alpha": 0.85}
-            self._dots.append(self.ax.scatter(*points.T, s=self._area, zorder=3, **look))
+            look = style.dots(len(rows) // self._step, kind.symbol)
+            look["s"] *= 0.7
+            self._dots.append(self.ax.scatter(*points.T, color=kind.color, zorder=3, **look))
             if self._groups:
-                self._keys["group", kind.label] = self._dots[-1]
+                key = Line2D([], [], color=kind.color, marker=kind.symbol, linestyle="none")
+                key.set(markersize=4.5, markeredgewidth=0)
+                self._keys["group", kind.label] = key
         weights = self._fit.robust_row_weights
         if weights is not None and len(crossed := rows[weights < DISTRUSTED][:MOST_POINTS]):
             self.ax.scatter(*crossed.T, s=26, color=style.INK, marker="x", linewidths=0.6, zorder=4)
             self._key("down-weighted row", style.INK, "x", markeredgewidth=0.6)
-
-    @property
-    def _area(self) -> float:
-        return float(np.clip(200 / np.sqrt(len(self.row_markers) / self._step), 2, 16))
 
     def _draw_columns(self, tips: np.ndarray, names: Any, color: str, **look: Any) -> None:
         # Measurements among categories are directions, not places.
@@ -248,8 +249,7 @@ class BimodelDisplay(LayeredDisplay):
         if labels is None:
             labels = len(names) <= MOST_NAMED_ROWS and not isinstance(names, range)
         chosen, _ = named_markers(labels, names, self._scene.points[:2], "row")
-        if len(chosen) > MOST_LABELS:
-            raise InputError(f"At most {MOST_LABELS} rows can be named. Say which in labels=.")
+        check_label_count(len(self._texts) + len(chosen))
         self._name(self.row_markers[chosen], pick(names, chosen), style.SOFT_INK)
 
     def _cast_shadows(self, floor: float) -> None:
@@ -257,7 +257,7 @@ class BimodelDisplay(LayeredDisplay):
         for artist in self._shadows:
             artist.remove()
         x, y, _ = self.row_markers[:: self._step].T
-        look = {"s": self._area / 3, "color": style.GUIDE, "linewidths": 0, "alpha": 0.6}
+        look = style.dots(len(x), small=True) | {"color": style.GUIDE, "alpha": 0.6}
         self._shadows = [self.ax.scatter(x, y, floor, zorder=1, **look)]
         for x, y, z in self.column_markers:
             self._shadows += self.ax.plot(
@@ -267,16 +267,24 @@ class BimodelDisplay(LayeredDisplay):
     def _arrange(self) -> Self:
         ax, every = self.ax, np.vstack(self._held)
         low, high = every.min(axis=0), every.max(axis=0)
-        # A box that is wider than tall leaves the labels room.
-        room = np.maximum(((high - low).max() or 1) * np.array([1.15, 0.9, 0.25]) - (high - low), 0)
+        # A narrow box would leave the labels no room.
+        room = np.maximum(((high - low).max() or 1) * np.array([0.9, 0.7, 0.25]) - (high - low), 0)
         low, high = low - room * [0.5, 0.5, 0], high + room * [0.5, 0.5, 1]
         self._cast_shadows(low[2])
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
-        ax.set_box_aspect(high - low, zoom=0.92)
-        draw_legend(ax, self._keys, self._groups, loc="upper left", bbox_to_anchor=(1.02, 0.85))
+        ax.set_box_aspect(high - low, zoom=0.95)
+        beside = {"loc": "upper left", "bbox_to_anchor": (1 + _EDGE / _FRAME, 0.88)}
+        columns = columns_in_height(len(self._keys), 0.85 * 72 * _FRAME)
+        legend = draw_legend(ax, self._keys, self._groups, ncols=columns, **beside)
+        width = _FRAME + _EDGE + inches(legend)[0] + 0.15
         sample = [f"Points: one row in {self._step:,}."] * (self._step > 1)
-        left, right = self._caption.get_transform().transform([[0.04, 0], [0.98, 0]])[:, 0]
-        caption = "\n".join(self._paragraphs(self._notes + sample))
-        self._caption.set_text(style.wrapped_note(caption, (right - left) * 72 / ax.figure.dpi))
+        line = 72 * (width if self._is_own else ax.bbox.width / ax.figure.dpi) - 20
+        caption = style.wrapped_note("\n".join(self._paragraphs(self._notes + sample)), line)
+        self._caption.set_text(caption)
+        if self._is_own:
+            below = 0.1 + 1.25 * style.SMALL_SIZE / 72 * (caption.count("\n") + 1)
+            height = _FRAME + below
+            ax.figure.set_size_inches(width, height)
+            ax.set_position((0, below / height, _FRAME / width, _FRAME / height))
         spread(ax, self._texts)
         return self

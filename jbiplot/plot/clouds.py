@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from ..results import DataEllipsoid, Ellipsoid
 from ..results.radii import f_radius
 from ..tables import InputError
-from ..tables.arguments import probability
+from ..tables.arguments import flag, probability
 from ..tables.table import pick
 from . import shapes, style
+from .choices import even_sample, known_options
 from .interactive import Page
 from .interactive.clouds import cloud_page
 from .labels import Labels
@@ -32,17 +33,18 @@ class _Cloud:
         if found.rows.is_stack:
             raise InputError("A figure needs the ellipsoid of one table, not of a stack.")
         style.check_groups(found.group_names)
-        self.found, n = found, found.rows.shape[0]
-        self.levels = [
-            probability(x, "levels")
-            for x in np.ravel(found.level if levels is None else levels).tolist()
-        ]
-        self.outliers = marked = found.outliers() & (found.robust if outliers is None else outliers)
+        self.found = found
+        n, levels = found.rows.shape[0], found.level if levels is None else levels
+        each = levels.ravel().tolist() if isinstance(levels, np.ndarray) else levels
+        each = each if isinstance(each, list | tuple) else [each]
+        self.levels = [probability(level, "levels") for level in each]
+        marks = found.robust if outliers is None else flag(outliers, "outliers")
+        self.outliers = marked = found.outliers() & marks
         farthest = np.flatnonzero(marked)
         self.farthest = farthest[
             np.argsort(-found.distances[farthest], kind="stable")[:MOST_POINTS]
         ]
-        self.rows = np.union1d(np.arange(0, n, -(-n // MOST_POINTS)), self.farthest)
+        self.rows = np.union1d(even_sample(n, MOST_POINTS), self.farthest)
         self.cells = np.asarray(found.rows.take(self.rows).cells, np.float64)
         self.marked = marked[self.rows]
         self.codes = (
@@ -59,9 +61,8 @@ class _Cloud:
 
     def caption(self, noun: str = "ellipse") -> str:
         n = self.found.rows.shape[0]
-        return self.summary(noun) + f"; {len(self.rows):,} of {n:,} rows drawn" * (
-            len(self.rows) < n
-        )
+        sample = f"; {len(self.rows):,} of {n:,} rows drawn" * (len(self.rows) < n)
+        return f"{self.summary(noun)}{sample}."
 
     def draw(self, ax: Any, linear: np.ndarray, origin: Any = 0, small: bool = False) -> list[Any]:
         """In the coordinates linear @ (x - origin), with the radius for that many dimensions."""
@@ -99,22 +100,19 @@ class _Cloud:
                 [], [], color=color, marker="x", markersize=4, linestyle="none"
             )
         if not small and len(linear) == 2:
-            _name_rows(
-                ax, found, self.farthest, points.T, np.searchsorted(self.rows, self.farthest)
-            )
+            self.name_outliers(ax, points.T, [x.get_xy() for x in drawn if x is not None])
         return drawn
 
-
-def _name_rows(
-    ax: Any, found: DataEllipsoid, rows: np.ndarray, xy: np.ndarray, at: np.ndarray
-) -> None:
-    if len(rows):
-        ax.margins(0.08)
-        labels, look = Labels(ax), {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK}
-        labels.points.append(xy)
-        labels.add(
-            xy[:, at[:MOST_NAMED]], pick(found.rows.row_names, rows[:MOST_NAMED]), False, **look
-        )
+    def name_outliers(self, ax: Any, xy: np.ndarray, outlines: list[np.ndarray]) -> None:
+        """The farthest, among the drawn rows `xy` (2, m)."""
+        if len(named := self.farthest[:MOST_NAMED]):
+            ax.margins(0.08)
+            labels = Labels(ax)
+            labels.points.append(xy)
+            labels.outlines += outlines
+            look = {"fontsize": style.SMALL_SIZE, "color": style.SOFT_INK}
+            places = xy[:, np.searchsorted(self.rows, named)]
+            labels.add(places, pick(self.found.rows.row_names, named), False, **look)
 
 
 class CloudDisplay(ShapeDisplay):
@@ -128,7 +126,7 @@ class CloudDisplay(ShapeDisplay):
         self.dims = tuple(shapes.shown_dims(found, dims).tolist())
         self._redraw = partial(CloudDisplay, found, None, levels=levels, outliers=outliers)
         noun = "ellipsoid" if len(self.dims) == 3 else "ellipse"
-        self.summary = rows.summary(noun)
+        self.summary = f"{rows.summary(noun)}."
         ax = shapes.frame(ax, shapes.titles_of(found.names, self.dims))
         drawn = rows.draw(ax, np.eye(found.dimension)[list(self.dims)])
         shapes.note(ax, rows.caption(noun))
@@ -139,6 +137,7 @@ class CloudDisplay(ShapeDisplay):
         return cloud_page(self, self._redraw, axes)
 
 
+@known_options
 def cloud(
     found: DataEllipsoid,
     ax: Any = None,
@@ -157,6 +156,7 @@ def cloud(
     return CloudDisplay(found, ax, dims, levels, outliers)
 
 
+@known_options
 def cloud_pairs(
     found: DataEllipsoid, dims: Any = None, *, levels: Any = None, outliers: bool | None = None
 ) -> ShapeDisplay:
@@ -172,6 +172,7 @@ def cloud_pairs(
     return display
 
 
+@known_options
 def smallest_components(
     found: DataEllipsoid, ax: Any = None, *, levels: Any = None, outliers: bool = True
 ) -> ShapeDisplay:
@@ -185,7 +186,7 @@ def smallest_components(
     shares = np.square(lengths) / np.square(lengths).sum()
     ax = shapes.frame(ax, [f"PC{i + 1} ({100 * shares[i]:.2g}%)" for i in (p - 2, p - 1)])
     drawn = rows.draw(ax, directions[-2:] @ units, found.center)
-    shapes.note(ax, f"The smallest components of the standardised columns\n{rows.caption()}")
+    shapes.note(ax, f"The smallest components of the standardised columns.\n{rows.caption()}")
     shapes.legend_beside(ax, rows.keys)
     return ShapeDisplay(ax, drawn)
 
@@ -203,7 +204,7 @@ def row_distances(found: DataEllipsoid, ax: Any = None) -> Display:
     ax.scatter(*xy[:, ~rows.marked], area, style.COLORS[0], linewidths=0)
     ax.scatter(*xy[:, rows.marked], 1.3 * area, _OUTLIER, marker="x", linewidths=0.8)
     ax.axhline(cutoff, color=style.SOFT_INK, linewidth=0.7, linestyle=(0, (4, 2)))
-    _name_rows(ax, found, rows.farthest, xy, np.searchsorted(rows.rows, rows.farthest))
+    rows.name_outliers(ax, xy, [])
     ax.set_ylim(bottom=0)
-    shapes.note(ax, "Dashed: the distance within which 97.5% of a normal population lies")
+    shapes.note(ax, "Dashed: the distance within which 97.5% of a normal population lies.")
     return Display(ax)

@@ -59,7 +59,8 @@ class Turn(NamedTuple):
 
     def matrix(self, fit: Biplot, columns: np.ndarray) -> tuple[np.ndarray, float]:
         """And its angle in degrees. `columns` (2, p) are the markers before it."""
-        flips = choice(self.reflect or "none", "reflect", ("none", "x", "y", "both"))
+        unset = self.reflect is None or self.reflect is False
+        flips = "none" if unset else choice(self.reflect, "reflect", ("none", "x", "y", "both"))
         mirror = np.diag([-1.0 if flips in (x, "both") else 1 for x in "xy"])
         if is_number(angle := self.rotate):
             angle = np.radians(angle)
@@ -175,10 +176,11 @@ def _draw_in(points: np.ndarray, distrusted: np.ndarray) -> list[str]:
 def checked_dims(dims: Any, rank: int, count: int) -> tuple[int, ...]:
     """So many axes, or just one."""
     given = tuple(dims) if isinstance(dims, tuple | list | np.ndarray) else (dims,)
-    if rank == 1 and given == (0, 1):
+    whole = all(isinstance(i, numbers.Integral) for i in given)
+    if whole and rank == 1 and given == (0, 1):
         return (0,)
-    whole = all(isinstance(i, numbers.Integral) and 0 <= int(i) < rank for i in given)
-    if len(given) not in (1, count) or len(set(given)) < len(given) or not whole:
+    # Repeated axes, and those that the fit lacks, fall out of the set.
+    if not whole or len(given) not in (1, count) or len({*given} & {*range(rank)}) < len(given):
         raise InputError(
             f"dims must be one, two or three different axes from 0 to {rank - 1}, not {dims!r}. "
             "For later axes, fit with a higher rank."

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,6 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from ..tables import InputError
+from ..tables.arguments import is_number
 from ..tables.files import replacing
 from .caption import DROP, Caption
 
@@ -29,7 +32,11 @@ PANEL = 340.0
 
 PAGE_FORMATS = "html", "htm"
 
+DRAWING = threading.RLock()
+"""Matplotlib's settings and its parser of formulas belong to the whole process."""
+
 _EDGE = 6.0
+_LONGEST_SIDE, _MOST_PIXELS = 2**16, 10**9
 _UNREGISTERED = ContextVar("unregistered", default=False)
 
 
@@ -51,13 +58,30 @@ def as_page(draw: Callable[..., Display], *, axes: Any = None, **options: Any) -
 
 def format_of(path: Any, options: dict[str, Any]) -> str:
     """That of the path's suffix, unless the `options` of a save name one, which they then lose."""
-    return options.pop("format", "png" if hasattr(path, "write") else Path(path).suffix[1:].lower())
+    if hasattr(path, "write"):
+        return options.pop("format", "png")
+    return options.pop("format", Path(_checked_path(path)).suffix[1:].lower())
+
+
+def writing(path: Any) -> contextlib.AbstractContextManager:
+    """The binary file itself, or one that replaces the path once it is whole."""
+    if hasattr(path, "write"):
+        return contextlib.nullcontext(path)
+    return replacing(_checked_path(path))
+
+
+def _checked_path(path: Any) -> str | os.PathLike:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A figure is saved to a path or a binary file, not to {path!r}.")
+    return path
 
 
 def new_figure(size: Any, layout: Any = "none") -> Figure:
     """A figure that pyplot knows if the user has imported it. Otherwise none is kept anywhere."""
     pyplot = sys.modules.get("matplotlib.pyplot")
-    if pyplot is not None and not _UNREGISTERED.get():
+    # Two threads could be given one of pyplot's figures, and its windows need the main one.
+    is_main = threading.current_thread() is threading.main_thread()
+    if pyplot is not None and is_main and not _UNREGISTERED.get():
         return pyplot.figure(figsize=size, layout=layout)
     figure = Figure(size, layout=layout)
     FigureCanvasAgg(figure)
@@ -128,7 +152,8 @@ class Display:
         from .interactive import require_plotly
 
         require_plotly()
-        return self._page(axes)
+        with DRAWING:
+            return self._page(axes)
 
     def _page(self, axes: Any) -> Page:
         from .interactive.views import plain_page, refuse_axes
@@ -143,23 +168,38 @@ class Display:
         """
         kind = format_of(path, options)
         if kind in PAGE_FORMATS:
+            if unknown := options.keys() - {"axes"}:
+                raise InputError(f"A page has no option {min(unknown)!r}. It takes axes.")
             self.interactive(**options).save(path)
             return self
         known = [*self.figure.canvas.get_supported_filetypes(), "html"]
         if kind not in known:
             raise InputError(f"Cannot tell the format of {path}. End it in .{', .'.join(known)}.")
+        self._check_dpi(dpi)
         fonts: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
-        target = contextlib.nullcontext(path) if hasattr(path, "write") else replacing(path)
-        with target as file, matplotlib.rc_context(fonts):
+        with DRAWING, writing(path) as file, matplotlib.rc_context(fonts):
             self.figure.savefig(file, format=kind, dpi=dpi, **options)
         return self
+
+    def _check_dpi(self, dpi: Any) -> None:
+        if dpi in ("figure", None):
+            return
+        if not is_number(dpi) or dpi < 10:
+            raise InputError(f"dpi must be a number of at least 10, not {dpi!r}.")
+        pixels = self.figure.get_size_inches() * float(dpi)
+        if pixels.max() >= _LONGEST_SIDE or pixels.prod() > _MOST_PIXELS:
+            raise InputError(
+                f"dpi={dpi:g} makes an image of {pixels[0]:,.0f} x {pixels[1]:,.0f} pixels; the "
+                f"limits are {_LONGEST_SIDE:,} a side and {_MOST_PIXELS:,} in all."
+            )
 
     def _repr_png_(self) -> bytes | None:
         # A notebook shows pyplot's figures by itself.
         if self.figure.canvas.manager is not None:
             return None
         buffer = io.BytesIO()
-        self.figure.savefig(buffer, format="png", dpi=110)
+        with DRAWING:
+            self.figure.savefig(buffer, format="png", dpi=110)
         return buffer.getvalue()
 
     def __repr__(self) -> str:

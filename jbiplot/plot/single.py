@@ -20,11 +20,11 @@ from . import geometry, layers, scales, style
 from .calibration import Axis
 from .caption import Caption
 from .cartouche import cartouche
-from .choices import known_options
+from .choices import has_length, known_options
 from .geometry import Turn
 from .interactive import Page
 from .interactive.biplots import Drawing, biplot_page
-from .legend import draw_legend, move_to_emptiest_corner
+from .legend import columns_in_height, draw_legend, move_to_emptiest_corner
 from .page import PANEL, Display, Margins, checked_axes, new_figure
 from .panel import Panel, drawable_groups, frame_size
 
@@ -236,7 +236,7 @@ class BiplotDisplay(LayeredDisplay):
     def projections(self, row: Any) -> Self:
         """Draw lines to the calibrated axes from a row, given by name, or from a point (x, y)."""
         panel = self._panel
-        if np.shape(row) == (2,) and all(map(is_number, row)):
+        if has_length(row, 2) and all(map(is_number, row)):
             point = np.array(row, float)
         else:
             point = panel.rows[:, positions_of([row], panel.fit.row_names, "row")[0]]
@@ -250,7 +250,7 @@ class BiplotDisplay(LayeredDisplay):
     @layer_method
     def target(self, values: Any, label: str = "Target", projections: bool = False) -> Self:
         """Mark where a row with these `values` would lie."""
-        panel = self._panel
+        panel, projections = self._panel, flag(projections, "projections")
         placed = panel.fit.supplement(rows=values).supplementary_rows
         if placed is None or len(placed.names) != 1 or panel.scene.scaling.masses[0]:
             raise InputError("A target is one row of values, in a scaling without row masses.")
@@ -319,7 +319,7 @@ class BiplotDisplay(LayeredDisplay):
             panel.groups,
             self._paragraphs([note for note in panel.notes if note != panel.density_note]),
             panel.row_artists,
-            [axis.column for axis in panel.calibrated],
+            [axis.column for axis in panel.calibrated] if panel.arrows is None else None,
         )
 
     def _paragraphs(self, notes: list[str]) -> list[str]:
@@ -349,7 +349,7 @@ class BiplotDisplay(LayeredDisplay):
         shape = np.clip(1.06 * height / width, 0.3 if len(scene.dims) == 1 else 0.5, 1)
         size = PANEL * np.array([1, shape])
         beside = {"loc": "upper left", "bbox_to_anchor": (1.015, 1), "borderaxespad": 0}
-        columns = -(-len(panel.keys) // int(size[1] / 12.5 - 1))
+        columns = columns_in_height(len(panel.keys), size[1])
         draw_legend(self.ax, panel.keys, panel.groups, ncols=columns, **beside)
         panel.show_box(box, size)
         self._margins.fit_figure(size)

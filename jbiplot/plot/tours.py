@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import numbers
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,14 @@ import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
 
 from ..results.sphered import Tour
-from ..tables.files import replacing
+from ..tables import InputError
 from ..tables.groups import as_groups
 from . import geometry, shapes, style
+from .choices import even_sample
 from .interactive import Page, has_plotly
 from .interactive.tours import tour_page
 from .interactive.views import refuse_axes
-from .page import PAGE_FORMATS, Display, new_figure
+from .page import DRAWING, PAGE_FORMATS, Display, format_of, new_figure, writing
 
 MOST_POINTS, MOST_SPOKES, MOST_NAMES = 5000, 15, 5
 
@@ -30,24 +32,24 @@ class TourDisplay(Display):
         labels = self._groups.labels if self._groups else []
         style.check_groups(labels)
         super().__init__(new_figure((6.4, 4.2)).add_axes((0.02, 0.07, 0.57, 0.87)))
-        self.tour = tour
-        rows = np.arange(0, len(tour.cells), -(-len(tour.cells) // MOST_POINTS))
+        self.tour, self._frame = tour, 0
+        rows = even_sample(len(tour.cells), MOST_POINTS)
         codes = self._groups.codes[rows] if self._groups else 0 * rows
         self._parts = [tour.cells[rows[codes == i]] for i in range(len(labels) or 1)]
         reach = geometry.tour_reach(tour.cells[rows], tour.bases)
         limits = -reach, reach
         self.ax.set(xlim=limits, ylim=limits, xticks=[], yticks=[], aspect="equal")
-        area = np.clip(170 / np.sqrt(len(rows)), 2, 16)
         self._dots = [
-            self.ax.scatter([], [], area, color, marker=marker, linewidths=0)
+            self.ax.scatter([], [], color=color, **style.dots(len(rows), marker))
             for color, marker in map(style.group_style, range(len(self._parts)))
         ]
-        shapes.legend_beside(self.ax, dict(zip(labels, self._dots, strict=False)))
+        keys = dict(zip(labels, self._dots, strict=False))
+        shapes.legend_beside(self.ax, keys, self._groups.title if self._groups else "", 150)
         self._draw_dial()
         self.show(0)
 
     def _draw_dial(self) -> None:
-        dial = self.figure.add_axes((0.66, 0.07, 0.27, 0.41))
+        dial = self.figure.add_axes((0.675, 0.07, 0.23, 0.35))
         dial.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
         dial.set_axis_off()
         turn = np.linspace(0, 2 * np.pi, 99)
@@ -63,7 +65,7 @@ class TourDisplay(Display):
         basis = self.tour.bases[frame]
         longest = np.argsort(-np.hypot(*basis.T))[:MOST_SPOKES]
         names = shapes.titles_of(self.tour.column_names, longest[:MOST_NAMES].tolist())
-        return basis[longest], [style.shorten(name, 18) for name in names]
+        return basis[longest], [style.shorten(name, 14) for name in names]
 
     def title_of(self, frame: int) -> str:
         tour, count = self.tour, len(self.tour.bases)
@@ -73,6 +75,9 @@ class TourDisplay(Display):
         return f"{kind}; frame {frame % count + 1} of {count}"
 
     def show(self, frame: int) -> TourDisplay:
+        count = len(self.tour.bases)
+        if not isinstance(frame, numbers.Integral) or not -count <= frame < count:
+            raise InputError(f"frame must be a whole number from 0 to {count - 1}, not {frame!r}.")
         for dots, cells in zip(self._dots, self._parts, strict=True):
             dots.set_offsets(cells @ self.tour.bases[frame])
         tips, names = self.spokes_of(frame)
@@ -80,16 +85,17 @@ class TourDisplay(Display):
         for text, name, tip in zip(self._names, names, tips, strict=False):
             text.set(position=1.08 * tip, text=name, ha="left" if tip[0] > 0 else "right")
         shapes.note(self.ax, self.title_of(frame))
-        self._frame = frame % len(self.tour.bases)
+        self._frame = int(frame) % count
         return self
 
     def save(self, path: Any, dpi: float = 100, **options: Any) -> Any:
         """The animation as .gif or .html; in any other format, the frame that is shown."""
-        suffix = "" if hasattr(path, "write") else Path(path).suffix[1:].lower()
-        if suffix != "gif" and (suffix not in PAGE_FORMATS or has_plotly()):
-            return super().save(path, dpi, **options)
-        with replacing(path) as file:
-            file.write(self._gif(dpi) if suffix == "gif" else self._image(dpi).encode())
+        kind = format_of(path, options)
+        if kind != "gif" and (kind not in PAGE_FORMATS or has_plotly()):
+            return super().save(path, dpi, format=kind, **options)
+        self._check_dpi(dpi)
+        with writing(path) as file:
+            file.write(self._gif(dpi) if kind == "gif" else self._image(dpi).encode())
         return self
 
     def _page(self, axes: Any) -> Page:
@@ -99,7 +105,7 @@ class TourDisplay(Display):
     def _gif(self, dpi: float) -> bytes:
         shown = self._frame
         frames = FuncAnimation(self.figure, lambda i: self.show(i)._dots, len(self.tour.bases))
-        with tempfile.TemporaryDirectory() as folder:
+        with DRAWING, tempfile.TemporaryDirectory() as folder:
             frames.save(own := Path(folder, "tour.gif"), PillowWriter(20), dpi=dpi)
             self.show(shown)
             return own.read_bytes()

@@ -13,11 +13,11 @@ from ..inference.resampling.report import tie_note
 from ..results.ellipsoid import Ellipsoid
 from ..results.summary import near_ties
 from ..tables.arguments import flag, probability
-from ..tables.errors import listing
 from ..tables.groups import Groups
 from ..tables.table import pick
 from . import style
-from .panel import MOST_NAMED_ROWS, Panel
+from .choices import MOST_NAMED_ROWS
+from .panel import Panel
 from .single import BiplotDisplay, biplot
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _draw_column_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     widened = _is_widened(boot, scene.dims)
     color = style.COLUMN if scene.as_points else style.REGION
     look: dict[str, Any] = {
-        "facecolor": to_rgba(color, 0.04 if widened else 0.13),
+        "facecolor": to_rgba(color, 0.03 if widened or scene.as_points else 0.13),
         "edgecolor": to_rgba(color, 0.9),
         "linewidth": 0.5,
         "linestyle": (0, (4, 2)) if widened else "-",
@@ -145,7 +145,7 @@ def _legible(panel: Panel, regions: Ellipsoid, names: Any) -> tuple[Ellipsoid, A
     fits = sizes <= max(0.5 * extent, np.sort(sizes)[min(len(sizes), 8) - 1])
     if not fits.all():
         panel.notes.append(
-            f"Regions too large to draw: {listing(pick(names, np.flatnonzero(~fits)), 4)}."
+            f"Regions too large to draw: {style.quoted(pick(names, np.flatnonzero(~fits)), 4)}."
         )
     return regions[np.flatnonzero(fits)], pick(names, np.flatnonzero(fits))
 
@@ -156,7 +156,7 @@ def _draw_row_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
     if len(drawn := np.flatnonzero(~np.isnan(regions.radius))) > MOST_NAMED_ROWS:
         return
     look: dict[str, Any] = {
-        "facecolor": to_rgba(color, 0.07),
+        "facecolor": to_rgba(color, 0.03),
         "edgecolor": color,
         "linewidth": 0.5,
         "zorder": 1.7,
@@ -199,7 +199,7 @@ def _draw_group_regions(panel: Panel, boot: Bootstrap, level: float) -> None:
             **look(style.SOFT_INK)
         )
     if lacking := pick(groups.labels, np.flatnonzero(~exists)):
-        panel.notes.append(f"No region for {listing(lacking)}: too few independent rows.")
+        panel.notes.append(f"No region for {style.quoted(lacking)}: too few independent rows.")
 
 
 def _draw_clouds(panel: Panel, boot: Bootstrap) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .align import find_name, per_row
+from .arrays import as_source
 from .convert import as_numbers, index_names, is_pandas, shape_of
 from .errors import InputError, TooLarge, counted, listing, named, warn
 from .expressions import QUOTED, Categorical, evaluate, names_in, tidied
@@ -273,6 +274,8 @@ class Columns:
         column = self.data[self.find(name)]
         if isinstance(column, list | tuple):
             column = np.array(column, object)
+        elif not isinstance(column, np.ndarray) and (source := as_source(column)) is not None:
+            column = np.asarray(source)
         elif not is_pandas(column, "Series"):
             column = plain_array(column)
         if column.dtype == object and all(

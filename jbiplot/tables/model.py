@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .align import is_unnamed, new_columns, new_rows, positions_of
 from .convert import as_numbers, as_table, shape_of
 from .errors import InputError
+from .limits import check_memory
 from .table import Names, Table
 
 
@@ -47,6 +49,7 @@ def as_model(X: Any, y: Any, coding: Any = None) -> Model:
 
 def _responses(y: Any, table: Table) -> tuple[Table, bool]:
     shape = shape_of(y)
+    check_memory(3 * math.prod(shape), "The responses", "Fit fewer at a time.")
     several = len(shape) == len(table.shape)
     if table.is_stack:
         values = as_numbers(y, "y")

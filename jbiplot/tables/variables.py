@@ -51,7 +51,7 @@ def as_frame(data: Any) -> Frame:
         return data if isinstance(data, Frame) else _as_frame(data)
     except InputError:
         raise
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(
             f"Cannot make a table of this; do its parts differ in length? {error}"
         ) from None

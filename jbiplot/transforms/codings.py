@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Runtime, reciprocal
+from ..engine import Runtime, logarithm, reciprocal
 from ..engine.effects import evaluate
 from ..tables import InputError, Names, Table
 from ..tables.align import new_columns, new_rows
@@ -143,8 +143,7 @@ class LogRatios(Coding):
 
 def _logs(x: Any, roots: Any) -> Any:
     """A cell that has none becomes infinite, since NaN would pass for a missing one."""
-    xp = x.__array_namespace__()
-    return xp.where(x <= 0, np.inf, xp.log(x)) * roots
+    return x.__array_namespace__().where(x <= 0, np.inf, logarithm(x)) * roots
 
 
 def log_levels(x: Any, roots: Any) -> Any:

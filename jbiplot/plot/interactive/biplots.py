@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Drawing:
     caption: list[str]
     replaced: list[Artist]
     """The artists of the rows, and those that only help a still picture."""
-    calibrated: list[int] = field(default_factory=list)
+    calibrated: list[int] | None = None
     """The columns that have axes in place of arrows."""
 
 
@@ -107,9 +107,9 @@ def _view(drawing: Drawing, rows: Rows, offered: list[int]) -> View:
     placement = Placement.matching(matrix, rows, drawn)
     view, lacking = views.view_of(drawing.ax, rows, placement, drawing.replaced)
     view.caption = [*drawing.caption, *rows.notes, *views.omission(lacking)]
-    columns = np.array(drawing.calibrated) if drawing.calibrated else scene.chosen
+    columns = scene.chosen if drawing.calibrated is None else np.array(drawing.calibrated, int)
     view.readings = readings.predictions(fit, scene, factor, columns)
-    if not drawing.calibrated:
+    if drawing.calibrated is None:
         names = list(scene.arrow_names)
         if fit.words.has_shares and len(columns):
             held = geometry.predictivity(fit, scene.dims)[columns]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import html
 import importlib.util
 import json
@@ -17,8 +16,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...tables import InputError
-from ...tables.files import replacing
 from .. import style
+from ..page import writing
 from .looks import font, literal
 from .rows import Placement, Rows
 
@@ -102,7 +101,7 @@ class Page:
     def save(self, path: Any) -> Self:
         """Write the page to a path or a binary file. A failure leaves any old file whole."""
         document = self.to_html().encode()
-        with contextlib.nullcontext(path) if hasattr(path, "write") else replacing(path) as file:
+        with writing(path) as file:
             file.write(document)
         return self
 

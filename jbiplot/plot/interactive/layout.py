@@ -22,7 +22,8 @@ def blank(title: str = "", legend_title: str = "") -> dict[str, Any]:
         "font": looks.font(style.TICK_SIZE) | {"weight": "bold"},
     }
     return {
-        "template": {"layout": {}},
+        # Plotly would put its own, with a grey background, in place of an empty template.
+        "template": {"layout": {"plot_bgcolor": "white"}},
         "font": looks.font(style.TICK_SIZE) | {"family": _FAMILY},
         "title": {
             "text": looks.literal(title),
@@ -49,6 +50,7 @@ def frame_of(ax: Any) -> dict[str, Any]:
     x, y = flat_axis(ax.get_xlim()), flat_axis(ax.get_ylim())
     for own, axis in (x, ax.xaxis), (y, ax.yaxis):
         own["title"] = {"text": looks.literal(axis.get_label_text()), "font": _title_font()}
+        own["visible"] = bool(ax.axison and axis.get_visible())
         if isinstance(axis.get_major_locator(), FixedLocator | NullLocator):
             own["tickmode"], own["tickvals"] = "array", axis.get_ticklocs().tolist()
             own["ticktext"] = [looks.literal(x.get_text()) for x in axis.get_ticklabels()]
@@ -78,7 +80,7 @@ def _title_font() -> dict[str, Any]:
 def _scene(ax: Any) -> dict[str, Any]:
     up, around = np.radians([ax.elev, ax.azim])
     eye = 2 * np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
-    sides = 2.2 * ax.get_box_aspect() / np.linalg.norm(ax.get_box_aspect())
+    sides = 2.1 * ax.get_box_aspect() / np.linalg.norm(ax.get_box_aspect())
     scene = {
         "aspectmode": "manual",
         "aspectratio": dict(zip("xyz", sides.tolist(), strict=True)),

@@ -31,7 +31,7 @@ SYMBOLS = tuple(_SYMBOLS)
 # These make plotly's symbols look equally large.
 _SIZES = {"triangle-up": 1.3, "triangle-down": 1.3, "square": 0.9, "star": 0.8}
 _SIZES_IN_SPACE = {"x": 0.3, "cross": 0.9, "diamond": 0.45, "square": 0.6}
-UNSEEN = {"size": 8, "color": "rgba(255,255,255,0.01)"}
+UNSEEN = {"size": 2, "color": "rgba(255,255,255,0.01)"}
 """A marker that only the pointer finds."""
 
 

@@ -190,5 +190,5 @@ def _surface(artist: Any, mesh: np.ndarray) -> list[Trace]:
         **dict(zip("ijk", triangles.astype(np.int32), strict=True)),
     }
     dashed = artist.get_linestyle()[0][1] is not None
-    wires = {"mode": "lines", "line": looks.stroke(edge, 0.5, dashed, True)}
+    wires = {"mode": "lines", "line": looks.stroke(to_rgba(edge, 1), 0.25, dashed, True)}
     return [skin, wires | _at(_joined([*mesh[::2], *mesh.swapaxes(0, 1)[::2]]))]

@@ -94,6 +94,10 @@ async function draw() {
   const layout = structuredClone(state.view.layout);
   // Zoom and angle last until the axes change.
   layout.uirevision = `view ${name}`;
+  if (layout.scene && plot.layout?.uirevision === layout.uirevision) {
+    const { camera, aspectratio, dragmode } = plot.layout.scene;
+    Object.assign(layout.scene, structuredClone({ camera, aspectratio, dragmode }));
+  }
   for (const owner of [layout, layout.scene]) {
     if (owner?.annotations) {
       owner.annotations = owner.annotations.filter((note) => !state.hidden.has(note.name));
@@ -112,12 +116,14 @@ async function draw() {
 
 /** Plotly lets an ellipsoid's skin and wires take the pointer from the points within. */
 function seeThroughSurfaces() {
-  for (const trace of Object.values(plot._fullLayout?.scene?._scene?.traces ?? {})) {
+  const scene = plot._fullLayout?.scene?._scene;
+  for (const trace of Object.values(scene?.traces ?? {})) {
     if (trace.data?.hoverinfo !== "skip") continue;
     for (const part of [trace.mesh, trace.linePlot, trace.scatterPlot]) {
       if (part) part.drawPick = () => {};
     }
   }
+  scene?.glplot?.update?.();
 }
 
 // Tooltips

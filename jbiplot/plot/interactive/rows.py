@@ -17,6 +17,7 @@ MOST_ROWS = 200_000
 MOST_IN_SVG = 2000
 """Beyond this many, points are drawn by WebGL."""
 _ENDS, _PER_KIND = 100, 200
+_MOST_TRACES, _MOST_PASSES = 60, 10
 
 
 class Kind(NamedTuple):
@@ -68,12 +69,18 @@ class Rows:
             self.notes.append(
                 f"Points: {len(kept):,} of {count:,} rows, a random sample with the outermost."
             )
-        order = np.argsort(codes[kept], kind="stable")
+        codes = codes[kept]
+        if len(kept) > MOST_IN_SVG and len(kinds) > 1:
+            # Kinds are drawn a share at a time, or in a crowd the last would cover the others.
+            passes = int(np.clip(_MOST_TRACES // len(kinds), 1, _MOST_PASSES))
+            codes = codes + len(kinds) * np.random.default_rng(1).integers(passes, size=len(kept))
+            kinds = kinds * passes
+        order = np.argsort(codes, kind="stable")
         self.kinds, self.title = kinds, title
         self.kept = kept[order]
         self.coordinates = coordinates[self.kept]
         self.names = _picked(names, kept)[order]
-        self.starts = np.searchsorted(codes[self.kept], np.arange(len(kinds) + 1))
+        self.starts = np.searchsorted(codes[order], np.arange(len(kinds) + 1))
         self.terms: dict[str, np.ndarray] = {}
         """What else a row's predicted values need, for each of the `kept`."""
 

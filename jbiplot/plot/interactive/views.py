@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib import cbook
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
@@ -18,7 +20,7 @@ from ...tables.errors import counted
 from .. import style
 from ..caption import Caption
 from ..labels import Labels
-from ..wrapping import fold, shorten
+from ..solid import Leader
 from . import layout, looks, marks
 from .document import Page, View
 from .rows import MOST_IN_SVG, Placement, Rows
@@ -40,11 +42,11 @@ def view_of(
     skipped.update(x.leaders for x in placers)
     layers, lacking, texts, caption = [], [], [], []
     for artist in _contents(ax):
-        if artist in skipped or not artist.get_visible() or isinstance(artist, Labels):
+        if artist in skipped or not artist.get_visible() or isinstance(artist, Labels | Leader):
             continue
         if isinstance(artist, Caption):
             caption += artist.paragraphs
-        elif isinstance(artist, Text):
+        elif isinstance(artist, Text) and not _is_formula(artist):
             texts += [artist] * bool(artist.get_text())
         elif (traces := marks.traces_of(artist, ax)) is None:
             lacking.append(artist)
@@ -68,9 +70,13 @@ def view_of(
 
 
 def omission(lacking: list[Artist]) -> list[str]:
-    counts = Counter(type(artist).__name__ for artist in lacking)
+    counts = Counter(map(_noun_of, lacking))
     kinds = ", ".join(counted(count, name) for name, count in counts.items())
     return [f"In the figure but not on this page: {kinds}."] * bool(lacking)
+
+
+def _noun_of(artist: Artist) -> str:
+    return "formula" if isinstance(artist, Text) else type(artist).__name__
 
 
 def choices(shown: tuple[int, ...], offered: list[int]) -> list[tuple[int, ...]]:
@@ -98,7 +104,7 @@ def plain_page(ax: Any) -> Page:
         raise _no_page("its scales are not linear")
     view, lacking = view_of(ax)
     if lacking:
-        raise _no_page(f"a page cannot draw its {type(lacking[0]).__name__}")
+        raise _no_page(f"a page cannot draw its {_noun_of(lacking[0])}")
     if len(ax.figure.axes) == 1:
         view.caption += [text.get_text() for text in ax.figure.texts]
     _group_by_color(view.traces)
@@ -122,6 +128,10 @@ def _contents(ax: Any) -> Iterator[Artist]:
         yield from kind
 
 
+def _is_formula(text: Text) -> bool:
+    return text.get_parse_math() and cbook.is_math_text(text.get_text())
+
+
 def _typed(traces: list[marks.Trace], in_space: bool) -> list[marks.Trace]:
     """WebGL's canvas lies over all else, so what follows its first trace must be on it too."""
     many = False
@@ -134,11 +144,15 @@ def _typed(traces: list[marks.Trace], in_space: bool) -> list[marks.Trace]:
 
 def _notes(ax: Any, texts: list[Text], placers: list[Labels]) -> list[dict[str, Any]]:
     anchors = {text: xy for x in placers for text, xy in zip(x.texts, x.anchors, strict=True)}
-    led = {tuple(line[0]) for x in placers for line in x.leaders.get_segments()}
-    return [
-        layout.note_of(text, ax, anchors.get(text), tuple(anchors.get(text, ())) in led)
-        for text in texts
-    ]
+    ends = np.reshape([line[0] for x in placers for line in x.leaders.get_segments()], (-1, 2))
+    starts = ax.transData.transform(ends)
+    led = {
+        text
+        for text, xy in anchors.items()
+        if (abs(starts - ax.transData.transform(xy)).max(axis=1) < 1e-3).any()
+    }
+    led.update(x.text for x in ax.artists if isinstance(x, Leader))
+    return [layout.note_of(text, ax, anchors.get(text), text in led) for text in texts]
 
 
 def _join_groups(notes: list[dict[str, Any]], rows: Rows, placement: Placement) -> None:
@@ -147,9 +161,9 @@ def _join_groups(notes: list[dict[str, Any]], rows: Rows, placement: Placement) 
     slack = 1e-9 * abs(points).max()
     for note in notes:
         near = np.flatnonzero(abs(points[0] - note["x"]) <= slack)
-        near = near[abs(points[1, near] - note["y"]) <= slack]
-        for i in near[:50]:
-            if note["text"] in (looks.literal(cut(rows.names[i])) for cut in (fold, shorten)):
+        for i in near[abs(points[1, near] - note["y"]) <= slack][:50]:
+            # A label may be cut short or folded, so only its start is compared.
+            if note["text"].startswith(looks.literal(style.shorten(rows.names[i])[:4].rstrip())):
                 group = rows.kinds[np.searchsorted(rows.starts, i, "right") - 1].group
                 note["name"] = None if group is None else style.of_group(group)
 
@@ -172,12 +186,12 @@ def _keys(ax: Any, rows: Rows | None) -> list[marks.Trace]:
 def _group_by_color(traces: list[marks.Trace]) -> None:
     """A key that alone has its colour governs all that is drawn in it."""
 
-    def color_of(trace: marks.Trace) -> str:
-        color = trace.get("marker", trace.get("line", trace))["color"]
-        return color.rpartition(",")[0]
+    def color_of(trace: Any) -> tuple[str, ...]:
+        look = trace.get("marker") or trace.get("line") or trace
+        return tuple(re.findall(r"\d+", look["color"])[:3])
 
-    palette = {looks.css(color).rpartition(",")[0] for color in style.COLORS}
     keys = Counter(color_of(trace) for trace in traces if trace["showlegend"])
     for trace in traces:
-        if (color := color_of(trace)) in palette and keys[color] == 1:
-            trace["legendgroup"] = f"{_GROUP}{list(keys).index(color)}"
+        # Greys are shared with the frame's own lines.
+        if keys[color := color_of(trace)] == 1 and len(set(color)) > 1:
+            trace["legendgroup"] = style.of_group(list(keys).index(color))
