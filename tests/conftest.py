@@ -1,4 +1,5 @@
 import os
+import sys
 
 import jax
 import matplotlib
@@ -41,6 +42,13 @@ def pytest_configure(config):
     for name, value in chosen.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
+
+
+@pytest.fixture(autouse=True)
+def no_figure_is_left_open():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture
