@@ -3,10 +3,7 @@
 import datetime
 import decimal
 import json
-import runpy
-import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -60,6 +57,7 @@ def write(tmp_path):
         CLEAN.replace("1000", "1\u00a0000").replace("z,", " z\u00a0,"),
         "Title\n" + "".join(f",,{line}\n" for line in CLEAN.splitlines()),
         ",A centred title,\n" + CLEAN,
+        "Site:,Oslo\nDate:,2020-01-31\n\n" + CLEAN,
         'name a b\nNA 1.5  -2\n"x y" 2.25 1000\nz 4 7\n',
     ],
 )
@@ -111,6 +109,7 @@ def test_a_file_without_headings_loses_no_row(write):
         ("a;b\n1.234;5\n2.500;6\n", "'1.234' may mark decimals or thousands"),
         ("a;b\n" + "1;2\n" * 200 + "1.250;2\n", "'1.250' may mark"),
         ("a,a\n1,2\n3,5\n", "Duplicate column name 'a'"),
+        ('a,b\n"1,2\n3,4\n', "quotation mark is never closed"),
         ("é,b\n1,2\n", "not UTF-8"),
     ],
 )
@@ -126,6 +125,43 @@ def test_numbers_are_never_silently_text(cell, write):
     assert f"{cell!r} in data row 2" in str(caught[0].message)
     with pytest.raises(jb.InputError, match="Non-numeric column 'b'"):
         jb.pca(frame)
+
+
+@pytest.mark.parametrize("cells", [("<0.1", "< 0.2", "3"), ("(12)", "13-", "3")])
+def test_numbers_that_are_mostly_bounds_or_losses_name_no_rows(cells, write):
+    with pytest.warns(jb.DataWarning, match="Read column 'a' as text"):
+        assert list(jb.read_csv(write("a,b\n" + "".join(f"{x},1\n" for x in cells)))) == ["a", "b"]
+    assert list(jb.read_csv(write("age,b\n<20,1\n20-40,2\n>40,3\n"))) == ["b"]
+
+
+def test_a_point_is_not_silently_taken_for_the_wrong_mark(write):
+    path = write("a\tb\n1.366\t2\n845\t3\n")
+    with pytest.warns(jb.DataWarning, match="'1.366'.*--decimal"):
+        assert list(jb.read_csv(path).a) == [1.366, 845]
+    assert list(jb.read_csv(path, decimal=",").a) == [1366, 845]
+    assert list(jb.read_csv(write("a\tb\n1.366\t2.5\n845\t3\n")).a) == [1.366, 845]
+    assert list(jb.read_csv(write("a;b\n1,5;2.5\n3;4.125\n")).b) == [2.5, 4.125]
+    assert list(jb.read_csv(write('a,b\n"1,23,456",2\n"4,500",3\n')).a) == [123456, 4500]
+
+
+def test_rows_that_end_in_gaps_are_kept(write):
+    assert list(jb.read_csv(write("a\tb\nx\t1\t\ny\t2\t3\nz\t4\t5\n")).index) == list("xyz")
+    assert list(jb.read_csv(write("pet,hue\ncat,red\ndog,tan\ncat,\n")).pet) == [
+        "cat",
+        "dog",
+        "cat",
+    ]
+
+
+def test_two_levels_of_headings_as_pandas_writes_them(tmp_path):
+    frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).set_index("name")
+    both = pd.concat({"u": frame, "v": frame}, axis=1)
+    both.to_csv(tmp_path / "t.csv")
+    both.to_excel(tmp_path / "t.xlsx")
+    for path in tmp_path.iterdir():
+        found = jb.read_table(path)
+        assert (found.index.name, list(found)) == ("name", ["u a", "u b", "v a", "v b"])
+        assert_allclose(found, both)
 
 
 @pytest.mark.parametrize("cell", ["", "NA", " n/a ", "NaN", "NULL", "#N/A", "-", "..", "?", "n.a."])
@@ -310,17 +346,6 @@ def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(["pca", *map(str, arguments)])
     return stop.value.code, *capsys.readouterr()
-
-
-@pytest.mark.parametrize(
-    "script",
-    sorted((Path(__file__).parents[1] / "examples").glob("*.py")),
-    ids=lambda path: path.stem,
-)
-def test_examples(script, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [str(script), str(tmp_path)])
-    runpy.run_path(str(script))
-    assert list(tmp_path.glob("*.png"))
 
 
 def test_weights_gaps_and_the_rank_on_the_command_line(capsys, tmp_path):

@@ -110,7 +110,7 @@ def test_constancy_is_judged_on_weighted_rows():
         (np.ones((0, 3)), {}, "empty"),
         (np.ones((1, 3)), {}, "at least 2 rows"),
         (np.full((5, 3), 0.1), {}, "does not vary"),
-        ("wine.csv", {}, "read_csv"),
+        ("wine.csv", {}, "read_table"),
         ([ARRESTS, ARRESTS[1:]], {}, "Table 1 of the stack differs"),
         (ARRESTS, {"rank": 0}, "rank must be"),
         (ARRESTS, {"rank": 1.5}, "rank must be"),

@@ -19,7 +19,7 @@ LONG = "site,kind,n,soil\nz,oak,3,clay\nz,ash,1,clay\nb,elm,4,sand\nb,oak,2,\n"
 @pytest.fixture
 def write(tmp_path):
     def write(text):
-        (tmp_path / "long.csv").write_text(text)
+        (tmp_path / "long.csv").write_text(text, "utf-8")
         return tmp_path / "long.csv"
 
     return write
@@ -186,7 +186,7 @@ def cells_of(data):
 
 
 def test_no_command_is_left_untested():
-    tested = {*ON_WIDE, *ON_SQUARE, *WITH_A_COLUMN, "three-way", "triadditive"}
+    tested = {*ON_WIDE, *ON_SQUARE, *WITH_A_COLUMN, "three-way", "triadditive", "project"}
     names = {command.__name__.replace("_", "-") for command in COMMANDS}
     assert names - tested == {"plot", "show", "example", "info", "cache"}
 
@@ -201,6 +201,21 @@ def test_every_command_reads_every_format(command, files, given):
         assert_allclose(
             cells_of(arguments[command in ("mlm", "ridge")]), expected, err_msg=str(file)
         )
+
+
+def test_new_rows_come_from_every_format(files, tmp_path):
+    for file, *options in files["wide"]:
+        fit = jb.pca(WIDE.to_numpy() if "plain" in file.name else WIDE)
+        fit.save(saved_fit := tmp_path / "fit")
+        with pytest.raises(SystemExit, match="0"):
+            main(["project", str(saved_fit), str(file), *options, "--save", str(tmp_path / "new")])
+        assert_allclose(jb.load(tmp_path / "new").supplementary_rows.coordinates, fit.scores)
+
+
+@printing_warnings
+def test_nodes_that_look_alike_are_named(write, given, capsys):
+    given("graph", write("from,to\nO'Neil,Ann\nAnn,O\u2019Neil\nAnn,Bo\n"))
+    assert "look alike" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("command", WITH_A_COLUMN)

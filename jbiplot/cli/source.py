@@ -151,8 +151,8 @@ class Input:
         other = Input(file, sheet=sheets, missing=self.missing, encoding=self.encoding)
         other = replace(other, separator=self.separator, decimal=self.decimal, header=self.header)
         if not (text or self._roles()) and is_streamed(file):
-            index = self.row_names if format_of(file) == "Parquet" else None
-            return replace(other, row_names=index).read()[0]
+            names = self.row_names if format_of(file) == "Parquet" else None
+            return replace(other, row_names=names).read()[0]
         frame = other._columns()
         index = self._roles()[0] if self._roles() else self._index
         if isinstance(index, str) and not among(without_index(frame), [index])[0]:

@@ -15,7 +15,7 @@ import numpy as np
 from .align import find_name
 from .arrays import Chunked
 from .cells import assembled, text_of, typed
-from .convert import as_table, check_columns, index_names
+from .convert import as_table, check_columns, check_names, index_names
 from .errors import InputError, listing
 from .layout import Form
 from .sources import is_large, machine_memory
@@ -140,8 +140,8 @@ def open_with_columns(
     path, kind = Path(path).expanduser(), format_of(path)
     if kind is None:
         raise InputError(
-            f"Expected a table but got the path {str(path)!r}. Use jb.read_table or jb.read_csv "
-            f"first for text and workbooks; other files must end in one of {', '.join(FORMATS)}."
+            f"Expected a table but got the path {str(path)!r}. Use jb.read_table first "
+            f"for text and workbooks; other files must end in one of {', '.join(FORMATS)}."
         )
     with _opening(path, kind, dataset):
         if kind == "Parquet":
@@ -224,11 +224,11 @@ def _parquet(
 
     files = Files(path)
     every, count = files.schema.names, int(files.edges[-1])
-    check_columns(every, [True] * len(every), None)
+    check_names(every)
     index = [find_name(every, row_names)] if isinstance(row_names, str) else files.index
     out = [x if x is None else find_name(every, x) for x in (*taken, *drop)]
     kept = [name for name in every if name not in {*out, *index, *files.index}]
-    check_columns(kept, list(map(files.is_numeric, kept)), None)
+    check_columns(kept, list(map(files.is_numeric, kept)))
     rows: Names = range(count) if row_names is False else files.row_numbers
     if count and index and (row_names or (row_names is None and count <= _MOST_NAMED_ROWS)):
         levels = list(map(files.column, index))

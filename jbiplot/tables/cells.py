@@ -26,6 +26,8 @@ from .notation import (
     first_word,
     is_amount,
     is_number,
+    is_qualified,
+    own_decimal,
 )
 
 if TYPE_CHECKING:
@@ -64,7 +66,10 @@ def frame_of(
         labels = [headings[j] for j in table]
         if stray := [j for j in list(table)[1:] if not headings[j]]:
             value = table[stray[0]][~_is_empty(table[stray[0]])][0]
-            raise InputError(f"column {stray[0] + 1} holds {value} but has no heading")
+            raise InputError(
+                f"column {stray[0] + 1} holds {value} but has no heading. Give it one, or if the "
+                "header lies lower, count the lines above it in skip= (--skip on the command line)"
+            )
     return _without_summaries(assembled(table.values(), labels))
 
 
@@ -73,7 +78,7 @@ def assembled(columns: Iterable[np.ndarray], names: Sequence[Any]) -> pd.DataFra
 
     text = pd.StringDtype()
     arrays = (
-        pd.array(np.where(cells == "", None, cells), text) if _is_text(cells) else cells
+        pd.array(np.where(cells == "", np.array(None), cells), text) if _is_text(cells) else cells
         for cells in columns
     )
     return pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
@@ -91,7 +96,8 @@ def text_of(column: pd.Series) -> np.ndarray:
 
 def typed(columns: Iterable[np.ndarray], names: Sequence[Any], form: Form) -> list[np.ndarray]:
     """Columns in which every cell is a number or missing become numbers; the others stay text."""
-    gaps, found, notable = form.gaps, [], {}
+    gaps, found = form.gaps, []
+    notable: dict[Any, set[str]] = {}
     codes = [x for x in (as_number(cell, form.decimal or ".") for cell in gaps) if x is not None]
     for name, cells in zip(names, columns, strict=True):
         if _is_text(cells):
@@ -130,7 +136,7 @@ def _numbers(cells: np.ndarray, gaps: frozenset[str], form: Form) -> np.ndarray 
         return np.full(len(cells), np.nan) if NONE.isdisjoint(cells) else None
     if as_number(first, ".") is None:
         return None
-    decimal = form.decimal_of(cells)
+    decimal = own_decimal(cells.tolist(), form.decimal_of(cells))
     values = [np.nan if cell in gaps else as_number(cell, decimal) for cell in cells]
     return None if None in values else np.array(values)
 
@@ -182,6 +188,8 @@ def _not_data(columns: list[np.ndarray], headings: Record) -> np.ndarray:
             # The last row of a triangular matrix has only its name, which heads a column too.
             if filled[i] > 1 or not first[i] or is_number(first[i]) or first[i] in headings[1:]:
                 break
+            if first[i] in first[:i][~out[:i]]:
+                break
             warn(f"Left out the line {first[i]!r} under the table.")
             out[i] = True
     return out
@@ -224,7 +232,9 @@ def is_mostly_numbers(column: pd.Series) -> bool:
 def _are_mostly_numbers(cells: np.ndarray) -> bool:
     counts = Counter(cell for cell in cells if isinstance(cell, str) and cell not in MISSING)
     numbers = sum(count for cell, count in counts.items() if is_amount(cell))
-    return 2 * numbers > counts.total() and not any(map(LEADING_ZERO.fullmatch, counts))
+    # Below a limit of detection, most of a column may be bounds. Bands of age have ranges too.
+    are_most = 2 * numbers > counts.total() or (numbers > 0 and all(map(is_qualified, counts)))
+    return are_most and not any(map(LEADING_ZERO.fullmatch, counts))
 
 
 def warn_of_slips(frame: pd.DataFrame) -> None:

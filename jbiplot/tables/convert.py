@@ -147,12 +147,13 @@ def check_names(names: Names) -> None:
         raise InputError(f"Duplicate {named('column name', repeated)}. Make the names unique.")
 
 
-def check_columns(names: Names, numeric: list[bool], frame: Any) -> None:
+def check_columns(names: Names, numeric: list[bool], frame: Any = None) -> None:
+    """With the `frame`, the message shows a cell that is at fault."""
     check_names(names)
     if all(numeric):
         return
     others = [name for name, ok in zip(names, numeric, strict=True) if not ok]
-    cells = frame[list(frame.columns)[numeric.index(False)]].to_list()
+    cells = [] if frame is None else frame[list(frame.columns)[numeric.index(False)]].to_list()
     message = (
         f"Non-numeric {named('column', others)}{first_word(cells)}. Text is never read as "
         "numbers: correct it, drop the column, or use it for row names or groups "

@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from .cells import frame_of, tidied_cells
-from .errors import InputError, listing
+from .errors import InputError, listing, warn
 from .layout import Form, Layout, Record, find_layout, head_of, usual
-from .notation import LEADING_ZERO, NOTABLE, is_number, tidied
+from .notation import LEADING_ZERO, NOTABLE, grouped_by_point, is_number, tidied
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,7 @@ def read_delimited(path: Path, form: Form) -> pd.DataFrame:
         if isinstance(error, MemoryError | Warning):
             raise
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+        reason = reason.replace("EOF inside string", "a quotation mark is never closed,")
         raise InputError(reason) from error
 
 
@@ -70,11 +71,14 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
 
 def _read(text: TextIO, separator: str | None, form: Form) -> pd.DataFrame:
     lines = head_of(text, form.skip)
-    if lines and "\0" in lines[0]:
-        raise UnicodeError
     separator = separator or _separator(lines)
     layout = find_layout([list(map(tidied, row)) for row in _records(lines, separator)], form)
     form = replace(form, separator=separator)
+    if form.decimal is None and separator != ";" and (cell := grouped_by_point(layout.rows)):
+        warn(
+            f"Read the point in {cell!r} as a decimal mark. If it separates thousands, say "
+            "decimal=',' (--decimal , on the command line)."
+        )
     form = replace(form, decimal=form.decimal_of(chain(*layout.rows)))
 
     def records() -> Iterator[Record]:

@@ -10,6 +10,7 @@ from .align import find_name
 from .cells import whole_if_possible
 from .convert import check_columns
 from .errors import InputError
+from .groups import Groups, warn_of_lookalikes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +45,7 @@ def as_network(frame: pd.DataFrame, weight: str | None, may_lack_header: bool) -
         )
     network = nx.Graph() if weight is None else nx.MultiGraph()
     network.add_weighted_edges_from(zip(starts, ends, strengths.tolist(), strict=True))
+    warn_of_lookalikes(Groups(np.arange(len(network)), list(network)))
     return network
 
 

@@ -135,14 +135,14 @@ class Formula:
         notes = []
         if gaps:
             out = np.logical_or.reduce(list(gaps.values()))
-            rows, where = pick(data.rows, np.flatnonzero(out)), named("column", gaps)
+            lost, where = pick(data.rows, np.flatnonzero(out)), named("column", gaps)
             if not (fitting and dropping) or out.all():
                 raise InputError(
-                    f"Values of {where} are missing in {named('row', rows)}. Fill them in, or drop "
+                    f"Values of {where} are missing in {named('row', lost)}. Fill them in, or drop "
                     "those rows."
                 )
             notes.append(
-                f"Left out {counted(len(rows), 'incomplete row')} ({listing(rows)}), with gaps in "
+                f"Left out {counted(len(lost), 'incomplete row')} ({listing(lost)}), with gaps in "
                 f"{where}."
             )
             data, weights = data.only(~out), None if weights is None else weights[~out]

@@ -13,6 +13,7 @@ from .errors import InputError, warn
 from .table import Names
 
 MISSING_LEVEL = "(missing)"
+_STRAIGHT = str.maketrans("\u2018\u2019\u2013\u2014", "''--")
 
 
 class Groups(NamedTuple):
@@ -82,7 +83,8 @@ def as_groups(
 def plain_array(values: Any) -> np.ndarray:
     """As pandas can take it: in this machine's byte order, and with masked items missing."""
     if np.ma.is_masked(values):
-        return np.where(values.mask, np.nan if values.dtype.kind in "fiu" else None, values)
+        gap = np.array(np.nan if values.dtype.kind in "fiu" else None)
+        return np.where(values.mask, gap, values)
     if isinstance(values, list | tuple):
         return np.fromiter(values, object, len(values))
     array = np.asarray(values)
@@ -102,10 +104,11 @@ def split_groups(data: Any, groups: Any) -> tuple[Any, Any]:
 
 
 def warn_of_lookalikes(groups: Groups) -> None:
-    """Labels that differ only in case, form or a final stop may be slips, or truly different."""
+    """Labels that differ only in case, form or punctuation may be slips, or truly different."""
     seen: dict[str, str] = {}
     for label in groups.labels:
         plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        plain = plain.translate(_STRAIGHT)
         if (other := seen.setdefault(plain, label)) != label:
             where = f" of {groups.title!r}" * bool(groups.title)
             warn(f"The categories {other!r} and {label!r}{where} look alike, but are kept apart.")

@@ -89,7 +89,8 @@ def find_layout(head: list[Record], form: Form) -> Layout:
     if not rows:
         raise InputError("it has a header but no rows")
     # R leaves the heading of the row names out altogether.
-    if all(len(row) == len(first) + 1 and row[-1] for row in rows):
+    are_longer = all(len(row) == len(first) + 1 for row in rows)
+    if are_longer and 2 * sum(bool(row[-1]) for row in rows) > len(rows):
         first = ["", *first]
     if _is_second_heading(rows[0], rows[1:]):
         start = min(i for i in filled if i > start)
@@ -101,6 +102,9 @@ def find_layout(head: list[Record], form: Form) -> Layout:
                 f"Left out line {start + 1} under the header: {listing(filter(None, second))}. If "
                 f"it holds the headings, say skip={start} (--skip {start} on the command line)."
             )
+    # Under two lines of headings, pandas gives that of the row names a line of its own.
+    if _repeated(first) and not first[0] and len(rows) > 1 and not any(rows[0][1:]):
+        start, first, rows = min(i for i in filled if i > start), [rows[0][0], *first[1:]], rows[1:]
     names = [" ".join(name.split()) for name in _qualified(first, above)]
     return Layout(start + 1, ["" if names[0] in _NO_NAME else names[0], *names[1:]], rows)
 
@@ -125,11 +129,13 @@ def _below_titles(filled: dict[int, Record]) -> int:
         or (counts[i] == width - 1 and not row[0])
         or (counts[i] > 1 and all(is_number(cell) for cell in row if cell))
     ]
-    while len(table) > 1 and counts[table[0]] < counts[table[1]]:
-        upper, lower, *rows = (filled[i] for i in table)
-        if not _heads(lower, rows, upper):
+    while wider := next((k for k, i in enumerate(table) if counts[i] > counts[table[0]]), 0):
+        lower, *rows = (filled[i] for i in table[wider:])
+        # Several lines such as "Site:,Oslo" are titles only if an empty one sets them apart.
+        is_apart = wider == 1 or table[wider] - 1 not in filled
+        if not (is_apart and _heads(lower, rows, filled[table[0]])):
             break
-        table.pop(0)
+        del table[:wider]
     if lost := [i + 1 for i, row in filled.items() if i < table[0] and is_number(row[0])]:
         warn(
             f"Left out line {lost[0]} as a title, though it starts with a number. If the table "
@@ -189,7 +195,8 @@ def _qualified(names: Record, above: Record) -> Record:
     if sum(map(bool, above)) < 2 or is_comment(above[0]):
         return names
     above = [*above, *[""] * (len(names) - len(above))]
-    spanning, repeated = accumulate(above, lambda left, own: own or left), _repeated(names)
+    spanning = accumulate(above, lambda left, own: own or left)
+    repeated = _repeated(names)
     return [
         f"{group} {name}" if name in repeated else name or (own if j else "")
         for j, (name, own, group) in enumerate(zip(names, above, spanning, strict=False))

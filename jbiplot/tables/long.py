@@ -14,7 +14,7 @@ import numpy as np
 from .align import find_name
 from .arguments import choice, is_number
 from .cells import assembled, is_mostly_numbers, text_of, typed, whole_if_possible
-from .convert import check_columns
+from .convert import check_columns, check_names
 from .errors import InputError, counted, listing, named, warn
 from .groups import Groups, warn_of_lookalikes
 from .layout import Form
@@ -117,7 +117,7 @@ def widened(
     """`long` names the columns of rows, columns and values. Without the last, lines are counted."""
     import pandas as pd
 
-    check_columns(tuple(frame.columns), [True] * frame.shape[1], None)
+    check_names(tuple(frame.columns))
     roles = [find_name(frame.columns, name) for name in long]
     if len(roles) not in (2, 3) or len(set(roles)) < len(roles):
         raise InputError(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from .errors import InputError
 
@@ -19,18 +20,26 @@ NOTABLE = ERRORS | NONE
 
 LEADING_ZERO = re.compile(r"0\d+")
 _SPACES = "'\u2019 \u00a0\u202f\u2009"
+_THOUSANDS = rf"[1-9]\d{{0,2}}([.,{_SPACES}]\d{{3}})+"
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}"
 _NUMBER = re.compile(
-    rf"[+\-−]?((\d+|[1-9]\d{{0,2}}([.,{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)([eE][+\-−]?\d+)?",
-    re.ASCII,
+    rf"[+\-−]?((\d+|{_THOUSANDS}|{_LAKHS})([.,]\d*)?|[.,]\d+)([eE][+\-−]?\d+)?", re.ASCII
 )
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_HUNDREDS = re.compile(r"[+\-−]?[1-9]\d{1,2}")
 _PLAIN = str.maketrans("−", "-", _SPACES)
 
 
 def tidied(cell: str) -> str:
     """Without stray spaces, and with each accented letter in its one usual form."""
     return unicodedata.normalize("NFC", cell.strip())
+
+
+def natural_key(text: str) -> list[str | int]:
+    """To sort by, so that "part 2" comes before "part 10". Decimals keep their order as text."""
+    parts = re.split(r"(?<![0-9])(?<![0-9]\.)([0-9]{1,99})", text)
+    return [int(x) if i % 2 else x for i, x in enumerate(parts)]
 
 
 def is_number(cell: str) -> bool:
@@ -40,6 +49,11 @@ def is_number(cell: str) -> bool:
 def is_amount(cell: str) -> bool:
     """A number, perhaps with a percent or currency sign."""
     return is_number(cell.strip("%$€£¥ \u00a0"))
+
+
+def is_qualified(cell: str) -> bool:
+    """A number as a bound, such as <0.1, or as accounts write a loss: (12) or 12-."""
+    return is_number(cell.lstrip("<>≤≥=~( ").rstrip(")- "))
 
 
 def first_word(cells: Iterable[object]) -> str:
@@ -83,6 +97,25 @@ def find_decimal(cells: Iterable[str], trust_points: bool = True) -> str | None:
             "decimals or thousands. Give the decimal mark: decimal=',' or '.' (--decimal on the "
             "command line)."
         )
+    return None
+
+
+def own_decimal(cells: Sequence[str], decimal: str | None) -> str | None:
+    """The file's mark, unless this column never has it and plainly uses the other one."""
+    if decimal is None or any(decimal in cell for cell in cells):
+        return decimal
+    plain = (x for x in cells if is_number(x) and not _EITHER_WAY.fullmatch(x))
+    return next(filter(None, map(_decimal_in, plain)), decimal)
+
+
+def grouped_by_point(rows: list[list[str]]) -> str | None:
+    """A cell such as 1.366 in a column with 845, if no number's mark is plainly decimal."""
+    marked = [x for row in rows for x in row if ("." in x or "," in x) and is_number(x)]
+    if not marked or not all(_EITHER_WAY.fullmatch(x) and "." in x for x in marked):
+        return None
+    for cells in zip_longest(*rows, fillvalue=""):
+        if any(map(_HUNDREDS.fullmatch, cells)) and (found := set(marked).intersection(cells)):
+            return min(found)
     return None
 
 

@@ -106,7 +106,8 @@ def read_columns(path: str | os.PathLike, form: Form) -> pd.DataFrame:
         return read_sheet(path, form) if is_workbook(path) else read_delimited(path, form)
     except InputError as error:
         reason = str(error).rstrip(".")
-        raise InputError(f"Cannot read {path}: {reason[:1].lower()}{reason[1:]}.") from None
+        reason = reason if reason[:2].isupper() else reason[:1].lower() + reason[1:]
+        raise InputError(f"Cannot read {path}: {reason}.") from None
 
 
 def with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.DataFrame:
@@ -136,9 +137,7 @@ def with_row_names(frame: pd.DataFrame, row_names: str | bool | None) -> pd.Data
             "variable, say row_names=False (--row-names none on the command line)."
         )
     names = first.fillna("") if first.dtype == "string" else first
-    return frame.iloc[:, 1:].set_axis(
-        pd.Index(names, name=first.name or None).rename(first.name or None)
-    )
+    return frame.iloc[:, 1:].set_axis(pd.Index(names).rename(first.name or None))
 
 
 def _names_rows(first: pd.Series) -> bool:
