@@ -15,6 +15,7 @@ from ..tables import InputError, Table
 from ..tables.align import new_columns
 from ..tables.coverage import as_cell_weights, check_complete, complete
 from ..tables.errors import MissingCells
+from .expectations import expected_rows
 from .parts import Points
 from .records import divide, frozen
 
@@ -39,7 +40,20 @@ def place_rows(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
             return Points(table.row_names, frozen(scores), frozen(squares))
     baseline = fit.transform if fit.weighting is None else fit.weighting.baseline
     fixed = fit.axes, baseline.offset, fit.transform.offset, fit.transform.scale
-    return _regress(fit, table, weights, runtime, 0, fixed)
+    given = None if weights is None else as_cell_weights(weights, table)
+    return _steadied(fit, table, given, _regress(fit, table, given, runtime, 0, fixed))
+
+
+def _steadied(fit: Biplot, table: Table, weights: Table | None, points: Points) -> Points:
+    """A fit to a complete table has no penalty that would hold rows with gaps in place."""
+    had_gaps = np.asarray(0 if fit.weighting is None else fit.weighting.gaps) > 0
+    if had_gaps.all():
+        return points
+    expected = expected_rows(fit, table, weights)
+    chosen = expected.rows & ~had_gaps[..., None]
+    coordinates = np.where(chosen[..., None], expected.coordinates, points.coordinates)
+    residuals = np.where(chosen, expected.residuals, np.asarray(points.residuals))
+    return replace(points, coordinates=frozen(coordinates), residuals=frozen(residuals))
 
 
 def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Points:
@@ -59,7 +73,8 @@ def place_columns(fit: Biplot, data: Any, weights: Any, options: tuple) -> Point
             return Points(table.column_names, frozen(divide(products, s)), frozen(squares))
     baseline = fit.transform if fit.weighting is None else fit.weighting.baseline
     offsets = (x.across_columns() + np.zeros(table.shape[:-1]) for x in (baseline, fit.transform))
-    points = _regress(fit, table, weights, runtime, 1, (left, *offsets, row_weights))
+    given = None if weights is None else as_cell_weights(weights, table)
+    points = _regress(fit, table, given, runtime, 1, (left, *offsets, row_weights))
     return replace(points, coordinates=frozen(divide(points.coordinates, s)))
 
 
@@ -87,9 +102,8 @@ def _place_by_masses(fit: Biplot, data: Any, weights: Any, options: tuple) -> Po
 
 
 def _regress(
-    fit: Biplot, table: Table, weights: Any, runtime: Runtime, axis: int, fixed: tuple
+    fit: Biplot, table: Table, given: Table | None, runtime: Runtime, axis: int, fixed: tuple
 ) -> Points:
-    given = None if weights is None else as_cell_weights(weights, table)
     level = fit.weighting.mean_weight if fit.weighting and fit.weighting.has_weights else 0
     frame = Frame._make([*fixed, *(x + np.zeros(table.shape[:-2]) for x in (fit.penalty, level))])
     placed = place_lines(

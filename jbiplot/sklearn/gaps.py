@@ -1,4 +1,4 @@
-"""Filling the gaps of rows for which a regression on the axes would give wild scores, or none."""
+"""Rows with too few cells for a regression on the axes."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..results import Biplot
-from ..results.records import divide
 from ..tables import Table
 from ..tables.align import as_row_weights
 
@@ -30,22 +28,4 @@ def with_means(table: Table, rows: np.ndarray, weights: Any) -> Table:
     masses = w @ (cells == cells)
     means = w @ np.nan_to_num(cells) / np.where(masses, masses, np.nan)
     cells[rows] = np.where(np.isnan(cells[rows]), means, cells[rows])
-    return replace(table, cells=cells)
-
-
-def with_expectations(table: Table, rows: np.ndarray, fit: Biplot) -> Table:
-    """Gaps get their expectations given the row's other cells, as in probabilistic PCA."""
-    variances, t = fit.eigenvalues, fit.transform
-    left_out = np.count_nonzero(t.scale) - fit.rank
-    # With all axes, any noise up to the least variance implies the same covariance matrix.
-    noise = fit.loss / fit.divisor / left_out if left_out else variances[-1]
-    noise = max(noise, 1e-13 * variances[0])
-    factors = fit.axes * np.sqrt(np.maximum(variances - noise, 0))
-    cells = np.array(table.cells, np.float64)
-    for part in np.array_split(rows, len(rows) * factors.size // 2**22 + 1):
-        gaps = np.isnan(own := cells[part])
-        z = np.where(gaps, 0, divide(own - t.offset, t.scale))
-        normal = (factors.T * ~gaps[:, None]) @ factors + noise * np.eye(fit.rank)
-        latent = np.linalg.solve(normal, (z @ factors)[..., None])[..., 0]
-        cells[part] = np.where(gaps, t.invert(latent @ factors.T), own)
     return replace(table, cells=cells)

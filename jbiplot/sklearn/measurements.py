@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .. import methods
+from ..results.expectations import expected_rows
 from ..results.records import divide
-from ..tables import InputError, Table
+from ..tables import InputError, Table, as_table
 from ..tables.arguments import flag
 from ..tables.convert import as_numbers
 from ..tables.errors import counted, warn
@@ -108,10 +110,14 @@ class PCA(BiplotTransformer):
     def _project(self, table: Table) -> np.ndarray:
         fit = self.biplot_
         # A fit to a complete table has no penalty that would steady the scores of rows with gaps.
-        needed = fit.rank if fit.penalty or self.penalty == 0 else table.shape[1]
-        if len(rows := gaps.rows_with_fewer(table, needed)):
-            table = gaps.with_expectations(table, rows, fit)
-        return divide(super()._project(table), self._divisors)
+        needed = fit.rank if fit.weighting and fit.weighting.gaps else table.shape[1]
+        if not len(rows := gaps.rows_with_fewer(table, needed)):
+            return divide(super()._project(table), self._divisors)
+        cells = np.array(table.cells, np.float64)
+        thin, cells[rows] = as_table(cells[rows]), self.mean_
+        scores = np.array(super()._project(replace(table, cells=cells)))
+        scores[rows] = expected_rows(fit, thin, None, clear=np.inf).coordinates
+        return divide(scores, self._divisors)
 
     def _rows_at(self, scores: np.ndarray) -> np.ndarray:
         return super()._rows_at(scores * self._divisors)
