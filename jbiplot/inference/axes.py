@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 class AxisTest(Summarised, Saved):
     """Each axis's share against those of tables with independent columns, and a `rank`."""
 
+    _format_version = 3
+
     explained: np.ndarray
     """(axes,): each one's share of the table's total."""
     null: np.ndarray

@@ -35,6 +35,8 @@ _COLUMNS = "df", "inertia", "F", "p"
 class ConstraintTest(Summarised, Saved):
     """Permutation tests of an RDA's or a CCA's constraints, axes and terms."""
 
+    _format_version = 3
+
     names: tuple[str, ...]
     """All constraints, then each axis given those before, then each term given all others."""
     table: np.ndarray

@@ -28,6 +28,8 @@ PANELS, MOST_POINTS = 20, 2000
 class PursuitTest(Summarised, Saved):
     """The result of `jb.pursuit_test`: the best index against those of normal tables."""
 
+    _format_version = 3
+
     index: str
     value: float
     null: np.ndarray

@@ -30,6 +30,8 @@ MOST_FOLDS = 100
 class RankChoice(Summarised, Saved):
     """The result of `jb.choose_rank`: each rank's error on held-out cells, and the `rank`."""
 
+    _format_version = 3
+
     fold_errors: np.ndarray
     """(ranks, folds): the weighted mean squared error on held-out cells, from rank 0 up."""
 

@@ -37,6 +37,8 @@ _WORDS = {
 class TermTest(Summarised, Saved):
     """The p-values of a linear model's terms, from permutations or resampled residuals."""
 
+    _format_version = 3
+
     terms: tuple[str, ...]
     statistic: str
     scheme: str

@@ -26,17 +26,18 @@ _MOST_LINES, _MOST_AXES = 15, 6
 class Given(Biplot):
     """Its scores need not be orthogonal, which the placing of further columns relies on."""
 
+    _format_version = 3
     is_terminal = True
 
-    def project_columns(self, *args: Any, **options: Any) -> NoReturn:
+    def project_columns(self, new_columns: Any, weights: Any = None, **options: Any) -> NoReturn:
         raise InputError(f"Further columns cannot be placed for {self.words.title}. Use jb.pca.")
 
     def supplement(
-        self, rows: Any = None, columns: Any = None, weights: Any = None, **how: Any
+        self, rows: Any = None, columns: Any = None, weights: Any = None, **options: Any
     ) -> Biplot:
         if columns is not None:
             self.project_columns(columns)
-        return super().supplement(rows, None, weights, **how)
+        return super().supplement(rows, None, weights, **options)
 
 
 @storable
@@ -87,7 +88,7 @@ class Factors(Given):
     def total(self) -> NoReturn:
         self._without_table("total sum of squares")
 
-    def scree(self, *args: Any, **options: Any) -> NoReturn:
+    def scree(self, ax: Any = None, axes: int = 10) -> NoReturn:
         self._without_table("scree plot")
 
     def place_rows(self, data: Any, weights: Any, how: tuple) -> NoReturn:

@@ -237,6 +237,8 @@ class Pursuit(Summarised, Saved):
 class Tour(Saved):
     """Unlike other results it is saved with its rows, since they are what it shows."""
 
+    _format_version = 3
+
     cells: np.ndarray
     """(n, p): standardised, or for a guided tour sphered."""
     row_names: Names

@@ -92,7 +92,6 @@ class Symmetric(Summarised, Saved):
         return plot.symmetric_markers(self, ax, dims, **options)
 
 
-@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Planes(Summarised, Saved):
     """Of an asymmetric matrix O = S + A. Each plane of markers can be turned freely."""

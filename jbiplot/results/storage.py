@@ -8,7 +8,7 @@ import os
 import pickle
 import zipfile
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from .archive import Archive, Damaged
 from .checking import Builder
 from .records import frozen
 
-FORMAT, VERSION = "jbiplot", 2
+FORMAT, VERSION = "jbiplot", 3
 MOST_HEADER = 2**30
 """Bytes. The header holds the names of all rows and columns."""
 MOST_DEPTH = 32
@@ -47,6 +47,9 @@ for _record in Standardization, Profiles, LogRatios, Categories, Quantified, Des
 
 
 class Saved:
+    _format_version: ClassVar[int] = 2
+    """The first that can hold this kind. Earlier releases then open it, or ask for an upgrade."""
+
     def save(self, path: str | os.PathLike) -> None:
         """Write the result without its data, for `jb.load`. A failure leaves an old file whole."""
         save(self, path)
@@ -72,7 +75,7 @@ def save(result: Saved, path: str | os.PathLike, extras: dict[str, Any] | None =
     """`extras` are plain values, lists, arrays or dicts that `load_extras` gives back."""
     path = checked_path(path)
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "version": VERSION}
+    header = {"format": FORMAT, "version": result._format_version}
     header["result"] = _encode(result.detached(), "result", arrays)
     if extras:
         header["extras"] = _encode(extras, "extras", arrays)
