@@ -37,6 +37,8 @@ MAKERS = {
     "stress": lambda: jb.mds(X, distance="euclidean", method="smacof", starts=2),
     "kernel_pca": lambda: jb.kernel_pca(X, scale=True),
     "ics": lambda: jb.ics(X),
+    "factors": lambda: jb.from_factors(OTHERS, OTHERS[:P]),
+    "sklearn": partial(jb.load, DATA / "format-2-sklearn.jbiplot"),
     "pursuit": lambda: jb.pursuit(X, starts=3),
     "view": lambda: result("pursuit").view(),
     "tour": lambda: jb.tour(X, frames=4),

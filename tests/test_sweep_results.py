@@ -2,12 +2,14 @@
 
 import dataclasses
 import inspect
+import json
 import pickle
+import re
 import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 
 import jax
 import numpy as np
@@ -17,11 +19,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import f
+from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_info
 
 import jbiplot as jb
+from jbiplot.results import storage
 from jbiplot.tables import limits
-from oracle import transformed
+from method_cases import CASES
+from oracle import DATA, transformed
 from result_kinds import FACTORS, FRAME, GAPS, GROUPS, MAKERS, NOISIER, OTHERS, N, P, X, result
 
 pytestmark = pytest.mark.filterwarnings("ignore::jbiplot.DataWarning")
@@ -36,6 +41,7 @@ FOR_OTHER_MODULES = """axis_note cautions cells columns_of coordinates decoded d
     encoded fitted_or_placed marker_maps mass_factors near_ties place_rows positions radius_for read
     report scaling_of share_of sheet single statistic turned within_sample_shares"""
 DRAWING = "plot", "pairs", "biplot", "scree", "animate", "interactive"
+NEW_IN_FORMAT_3 = "axis_test", "constraint_test", "pursuit_test", "rank_choice", "term_test", "tour"
 WHERE = {"scaling": None, "dims": None, "columns": None}
 HOW = {"device": None, "dtype": None, "progress": None}
 FURTHER = {"where": WHERE, "options": HOW, "arguments": {}}
@@ -119,7 +125,7 @@ def outcome(call, **changes):
     return numbers_in(found)
 
 
-INFERENCE = {
+FUNCTIONS = {
     "bootstrap": lambda: partial(jb.bootstrap, fit=result("pca"), replicates=40),
     "ridge bootstrap": lambda: partial(jb.bootstrap, fit=result("ridge"), replicates=40),
     "permutation_test": lambda: partial(jb.permutation_test, fit=result("pca"), replicates=19),
@@ -133,7 +139,18 @@ INFERENCE = {
     "osculation": lambda: partial(
         jb.osculation, first=result("ellipsoid"), second=jb.Ellipsoid([0, 0, 0], np.eye(3))
     ),
+    "from_factors": lambda: partial(jb.from_factors, rows=OTHERS, columns=OTHERS[:P]),
+    "from_sklearn": lambda: partial(jb.from_sklearn, model=PCA(2).fit(X), X=X),
 }
+OF_FILES_AND_PROCESSES = "cache_compilations join_cluster load open_table read_csv read_table"
+"""These have tests of their own, with the files and the processes that they need."""
+
+
+def test_no_public_function_is_left_out():
+    swept = {make().func.__name__ for make in FUNCTIONS.values()} | {x.name for x in CASES}
+    public = {name for name in jb.__all__ if inspect.isfunction(getattr(jb, name))}
+    assert public - swept == set(OF_FILES_AND_PROCESSES.split())
+
 
 BLANKS = {"ammi.anova", "three-way.to_frame", "stress.to_frame", "gaps.check_data"}
 """Tables in which NaN marks a test or a share that does not exist, or a gap of the data."""
@@ -174,13 +191,45 @@ def test_every_argument_of_every_method():
     assert len(swept) > 100
 
 
-@pytest.mark.parametrize("name", INFERENCE)
+def test_every_property_is_finite_or_refused():
+    for kind in MAKERS:
+        own = result(kind)
+        for name, member in inspect.getmembers(type(own)):
+            if isinstance(member, property | cached_property) and not name.startswith("_"):
+                found, label = outcome(partial(getattr, own, name)), f"{kind}.{name}"
+                assert found is None or label in BLANKS or not np.isnan(found).any(), label
+
+
+def test_figures_refuse_nonsense_in_every_argument():
+    methods = {
+        function: getattr(result(kind), name)
+        for kind in reversed(MAKERS)
+        for name, function in inspect.getmembers(type(result(kind)), inspect.isfunction)
+        if name.startswith(DRAWING)
+    }
+    for method in methods.values():
+        for name in inspect.signature(method).parameters.keys() - FURTHER.keys():
+            for value in object(), np.full(3, np.nan), [[0], [0, 1]]:
+                with pytest.raises(jb.InputError):
+                    method(**{name: value})
+
+
+@pytest.mark.parametrize("kind", ["PCA", "CA", "MCA", "CVA", "ICS"])
+def test_transformers_refuse_nonsense_in_every_parameter(kind):
+    make = getattr(jb.sklearn, kind)
+    for name in make().get_params():
+        for value in NONSENSE:
+            with pytest.raises(jb.InputError):
+                make(**{name: value}).fit(X.round(), GROUPS)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_argument_of_the_functions(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    call = with_arguments(INFERENCE[name](), {})
+    call = with_arguments(FUNCTIONS[name](), {})
     assert np.isfinite(outcome(call)).all()
     check_every_argument(name, call)
-    if name not in ("choose_rank", "Ellipsoid", "osculation"):
+    if "replicates" in call.keywords:
         with pytest.raises(jb.InputError, match="at most 100,000,000"):
             call(replicates=10**12)
 
@@ -189,7 +238,7 @@ def test_every_argument_of_the_functions(name, tmp_path, monkeypatch):
 def test_replicates_that_pass_the_memory_are_refused(name, monkeypatch):
     monkeypatch.setattr(limits, "machine_memory", lambda: 10**9)
     with pytest.raises(jb.InputError, match=r"100,000,000 replicates .* limit .* 1 GB"):
-        INFERENCE[name]()(replicates=10**8)
+        FUNCTIONS[name]()(replicates=10**8)
 
 
 @pytest.mark.parametrize("kind", MAKERS)
@@ -204,6 +253,25 @@ def test_saving_and_pickling_change_nothing(kind, tmp_path):
         loaded = jb.load(tmp_path / "file")
         assert said(loaded) == said(own)
         assert_array_equal(numbers_in(loaded), numbers_in(own.detached()))
+
+
+def header_of(path):
+    with np.load(path) as arrays:
+        return arrays["header"].tobytes().decode()
+
+
+def test_every_savable_record_has_a_stored_file():
+    headers = "".join(map(header_of, DATA.glob("*.jbiplot")))
+    assert set(re.findall(r'"type": "(\w+)"', headers)) == set(storage._TYPES)
+
+
+@pytest.mark.parametrize("kind", [*NEW_IN_FORMAT_3, "view"])
+def test_stored_results_say_what_new_ones_do(kind, tmp_path):
+    version = 3 if kind in NEW_IN_FORMAT_3 else 2
+    stored = jb.load(DATA / f"format-{version}-{kind.replace('_', '-')}.jbiplot")
+    assert repr(stored) == repr(result(kind))
+    stored.save(tmp_path / "file")
+    assert json.loads(header_of(tmp_path / "file"))["version"] == version
 
 
 def test_a_pickle_keeps_the_data_where_it_can():
@@ -342,6 +410,9 @@ def test_roys_critical_root_far_in_the_tail():
     assert_allclose(f.sf(own.critical_root(1e-200) * second / first, first, second), 1e-200)
 
 
+UNSEEN = FACTORS.assign(a=["new", "New"] * (N // 2))
+
+
 def test_calls_from_eight_threads():
     """A width that nothing else uses, so that the threads also compile at once."""
     fresh, strata = np.tile(X.to_numpy(), 5)[:, :23], np.arange(N) // 2
@@ -351,6 +422,7 @@ def test_calls_from_eight_threads():
         lambda: jb.bootstrap(jb.pca(X, scale=True), 40, groups=GROUPS).column_regions(),
         lambda: jb.bootstrap(result("pca"), 40, clusters=strata, groups=GROUPS).to_dict(),
         lambda: jb.permutation_test(jb.pca(X, scale=True), 19),
+        lambda: jb.sklearn.MCA(handle_unknown="ignore").fit(FACTORS).transform(UNSEEN),
         *(MAKERS[x] for x in ("gaps", "mca", "cva", "mlm", "ridge", "term_test", "ca_bootstrap")),
     ]
 

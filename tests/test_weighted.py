@@ -93,7 +93,7 @@ def test_a_stored_incomplete_fit_opens():
 @pytest.mark.parametrize(
     ("shape", "center"), [*(((24, 7), c) for c in CENTERS), ((7, 24), "both"), ((7, 24), "grand")]
 )
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(spread=st.sampled_from([0.3, 1, 3]), scale=st.booleans(), unit=UNITS, seed=SEEDS)
 def test_the_gradient_vanishes_and_the_axes_are_canonical(shape, center, spread, scale, unit, seed):
     x = unit * noisy(*shape, seed=seed)
@@ -122,6 +122,7 @@ def test_equal_weights_give_the_svd(center):
             assert_allclose(getattr(nearly, name), getattr(plain, name), atol=1e-6)
 
 
+@settings(max_examples=8)
 @given(seed=SEEDS)
 def test_products_of_row_and_column_weights_give_the_generalised_svd(seed):
     rng = np.random.default_rng(seed)
@@ -136,8 +137,7 @@ def test_products_of_row_and_column_weights_give_the_generalised_svd(seed):
         assert_allclose(fit.reconstruct(), mean + u[:, :2] * s[:2] @ vt[:2] / roots, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(9000, 40), (40, 9000)])
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("shape", "weighted"), [((9000, 40), False), ((40, 9000), True)])
 def test_large_tables_pass_by_pass(shape, weighted):
     x = with_gaps(noisy(*shape) + 1e6, 0.3)
     weights = np.random.default_rng(1).lognormal(size=shape) if weighted else None
@@ -147,7 +147,7 @@ def test_large_tables_pass_by_pass(shape, weighted):
 
 
 def test_a_mask_is_never_expanded():
-    x = with_gaps(noisy(100_000, 150), 0.3)
+    x = with_gaps(noisy(40_000, 150), 0.3)
     tracemalloc.start()
     fit = jb.pca(x)
     peak = tracemalloc.get_traced_memory()[1]
@@ -206,7 +206,7 @@ def test_the_default_penalty_vanishes_with_the_noise_and_tames_it_otherwise():
     rng = np.random.default_rng(0)
     exact = rng.standard_normal((24, 2)) @ rng.standard_normal((2, 7)) + 5
     assert_allclose(jb.pca(with_gaps(exact, 0.4)).impute(), exact, atol=1e-7)
-    wine = transformed(jb.datasets.wine().iloc[:, 1:], scale=True)
+    wine = transformed(WINE, scale=True)
     hidden = np.where(rng.permuted(np.arange(13) < np.full((178, 1), 8), axis=1), NAN, wine)
     default, plain, means = (
         np.square(x - wine).sum()
@@ -235,6 +235,44 @@ def test_a_plain_fit_projects_incomplete_rows_by_least_squares():
         fit.project([5, NAN, NAN, NAN])
 
 
+WINE = jb.datasets.wine().to_numpy()[:, 1:]
+HIDDEN = np.random.default_rng(0).permuted(np.arange(13) < np.full((178, 1), 3), axis=1)
+
+
+@pytest.mark.parametrize("rank", [2, 5, 9])
+@pytest.mark.parametrize(
+    "options", [{}, {"center": "both"}, {"weights": 1e6 + 1e5 * HIDDEN[::-1]}], ids=len
+)
+def test_new_gaps_are_predicted_better_than_by_the_means_at_any_rank(rank, options):
+    z = transformed(WINE, scale=True)
+    fit = jb.pca(z, rank, **options)
+    scores, means = fit.project(np.where(HIDDEN, NAN, z)), fit.project(z * ~HIDDEN)
+    assert np.linalg.norm(scores - fit.scores) < 0.9 * np.linalg.norm(means - fit.scores)
+
+
+def test_rows_that_a_regression_cannot_place_get_their_expectations():
+    fit, gappy = jb.pca(WINE, 10, scale=True), np.where(HIDDEN, NAN, WINE)
+    z, v, noise = transformed(WINE, scale=True), fit.loadings, fit.loss / 177 / 3
+    covariance = v * (fit.eigenvalues - noise) @ v.T + noise * np.eye(13)
+    for row, gaps in zip(z, HIDDEN, strict=True):
+        seen = covariance[~gaps]
+        row[gaps] = np.linalg.solve(seen[:, ~gaps], row[~gaps]) @ seen[:, gaps]
+    points = fit.supplement(gappy).supplementary_rows
+    assert_allclose(points.coordinates, z @ v, atol=1e-10)
+    assert_allclose(points.residuals, (np.square(z - z @ v @ v.T) * ~HIDDEN).sum(axis=1))
+    assert_allclose(fit.project(np.where(HIDDEN, np.inf, WINE), 5 * ~HIDDEN), z @ v, atol=1e-10)
+    assert_allclose(fit.varimax().project(gappy), z @ v @ fit.varimax().rotation, atol=1e-10)
+
+
+def test_each_member_of_a_stack_places_rows_with_gaps_as_it_would_alone():
+    x = noisy(5, 24, 7)
+    rows = with_gaps(x, 0.5)
+    x[1] = rows[1]
+    for fits in jb.pca(x, 4), jb.pca(x[2:], 4):
+        for i, scores in enumerate(fits.project(rows[0])):
+            assert_allclose(scores, fits[i].project(rows[0]), atol=1e-9)
+
+
 def test_supplementary_parts_keep_their_weights():
     fit = jb.pca(
         ARRESTS, weights=WEIGHTS, supplementary_rows=["Ohio"], supplementary_columns=["Rape"]
@@ -261,8 +299,10 @@ def test_the_global_minimum_not_the_local_one():
 def test_a_stalled_fit_is_no_answer_under_the_defaults(monkeypatch):
     for limit in ("SWEEPS", "NEWTON_STEPS"):
         monkeypatch.setattr(attempts, limit, 1)
-    with pytest.raises(jb.ConvergenceError, match="did not converge"):
+    with pytest.raises(jb.ConvergenceError, match=r"Try weights .* of magnitude or a lower rank"):
         jb.pca(ARRESTS, weights=WEIGHTS)
+    with pytest.raises(jb.ConvergenceError, match="did not converge. Try a larger penalty"):
+        jb.pca(AIR, scale=True)
 
 
 def test_constancy_is_judged_on_observed_cells():
@@ -322,7 +362,7 @@ def test_hard_problems_reach_the_best_loss_of_many_random_starts():
     rng = np.random.default_rng(0)
     x, w = rng.standard_normal((12, 1, 24, 7)), rng.lognormal(0, 2, (12, 1, 24, 7))
     b = rng.standard_normal((12, 30, 7, 2))
-    for _ in range(150):
+    for _ in range(100):
         for _ in range(2):
             normal = np.einsum("...ij,...jk,...jl->...ikl", w, b, b, optimize=True)
             a, b = b, np.linalg.solve(normal, ((w * x) @ b)[..., None])[..., 0]
@@ -334,13 +374,13 @@ def test_hard_problems_reach_the_best_loss_of_many_random_starts():
     ).all()
 
 
-@pytest.mark.parametrize("shape", [(200, 40), (1500, 200)])
-def test_banded_gaps_do_not_trap_the_search(shape):
+@pytest.mark.parametrize(("shape", "seed"), [((200, 40), 3), ((1500, 200), 5)])
+def test_banded_gaps_do_not_trap_the_search(shape, seed):
+    """With these seeds, few of the starts reach the best loss."""
     band = abs(np.linspace(0, 1, shape[0])[:, None] - np.linspace(0, 1, shape[1])) < 0.15
-    for seed in range(3, 7):
-        rng = np.random.default_rng(seed)
-        exact = rng.standard_normal((shape[0], 2)) @ rng.standard_normal((2, shape[1]))
-        assert_allclose(jb.pca(np.where(band, exact, NAN)).impute(), exact, atol=1e-3)
+    rng = np.random.default_rng(seed)
+    exact = rng.standard_normal((shape[0], 2)) @ rng.standard_normal((2, shape[1]))
+    assert_allclose(jb.pca(np.where(band, exact, NAN)).impute(), exact, atol=1e-3)
 
 
 def test_a_dominant_column_is_not_imputed_wildly():

@@ -71,7 +71,7 @@ def weighted_biplot(
     options: Options,
     asked: int,
 ) -> Biplot:
-    failures = _check_convergence(table, found, options)
+    failures = _check_convergence(table, found, options, has_weights)
     trust, given_row_weights = found.trust, row_weights
     if trust is not None:
         row_weights = trust.rows * (1 if row_weights is None else row_weights)
@@ -172,7 +172,9 @@ def constant_notes(table: Table, scale: np.ndarray, chi: ChiSquare | None) -> li
     return [f"Constant {names}{where}: left out, with an arrow of length 0."]
 
 
-def _check_convergence(table: Table, found: WeightedComponents, options: Options) -> list[str]:
+def _check_convergence(
+    table: Table, found: WeightedComponents, options: Options, has_weights: bool
+) -> list[str]:
     """Under the default penalty a failure is an error; under a given one, a warning."""
     notes = []
     if found.diverges.any():
@@ -182,9 +184,10 @@ def _check_convergence(table: Table, found: WeightedComponents, options: Options
             "rank."
         )
     if (stalled := ~found.converged & ~found.diverges).any():
+        remedies = ["weights that span fewer orders of magnitude"] * has_weights
+        remedies += ["a larger penalty"] * bool(np.any(found.gaps)) + ["a lower rank"]
         notes.append(
-            f"The fit did not converge{in_members(table, stalled)}. Try a lower rank, a larger "
-            "penalty, or weights that span fewer orders of magnitude."
+            f"The fit did not converge{in_members(table, stalled)}. Try {' or '.join(remedies)}."
         )
     if notes and options.penalty is None:
         raise ConvergenceError(" ".join(notes))

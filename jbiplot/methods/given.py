@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -89,13 +90,13 @@ def _factor(data: Any, what: str, names: Any) -> Table:
 
     if isinstance(names, str) or not np.iterable(names):
         raise InputError(f"{what[:-1]}_names must be a list of names, not {names!r}.")
-    names = index_names(names if isinstance(names, pd.Index) else pd.Index(list(names)))
-    if len(names) != table.shape[0]:
-        raise InputError(
-            f"{what[:-1]}_names has {counted(len(names), 'name')} for "
-            f"{counted(table.shape[0], what[:-1])}."
-        )
-    return replace(table, row_names=names)
+    n = table.shape[0]
+    # One name too many is enough to refuse an endless supply.
+    taken = names if isinstance(names, pd.Index) else pd.Index(list(islice(names, n + 1)))
+    if len(taken) != n:
+        count = "too many names" if len(taken) > n else counted(len(taken), "name")
+        raise InputError(f"{what[:-1]}_names has {count} for {counted(n, what[:-1])}.")
+    return replace(table, row_names=index_names(taken))
 
 
 def _in_order_of(left: Table, right: Table) -> np.ndarray:

@@ -199,7 +199,7 @@ class Biplot(Approximation, Members, storage.Saved):
         from .. import plot
 
         draw: Callable = plot.grid if self.is_stack else plot.biplot
-        if not self.is_stack and np.size(dims) == 3:
+        if not self.is_stack and np.array(dims, object).size == 3:
             draw = plot.bimodel
         return draw(self, ax, dims, scaling, groups, **options)
 

@@ -135,9 +135,8 @@ class ThreeWay(Summarised, Saved):
         level of the factor `join` joined."""
         from .. import plot
 
-        return plot.crossings(
-            self, columns and find_name(self.crossings, columns, "factor"), join, ax
-        )
+        name = None if columns is None else find_name(self.crossings, columns, "factor")
+        return plot.crossings(self, name, join, ax)
 
     def plot_lattice(self, ax: Any = None) -> Display:
         """Draw the models, linked to those that they contain, with their goodness of fit."""

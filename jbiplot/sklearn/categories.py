@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
 from .. import methods
-from ..tables import DataWarning, InputError, Table, as_table
+from ..tables import InputError, Table, as_table
 from ..tables.arguments import choice
 from ..tables.arrays import Sparse
-from ..tables.errors import listing, named, warn
+from ..tables.errors import listing, named, quietly, warn
 from ..tables.groups import MISSING_LEVEL, as_groups
 from ..tables.table import pick
 from ..tables.variables import Frame, as_frame
@@ -195,7 +194,7 @@ class MCA(_MeetsUnknowns):
 
 def _codes_in(levels: tuple[str, ...], column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each label's position among the `levels` or -1, and the labels that are not there."""
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with quietly():
         own = as_groups(column.reset_index(drop=True), range(len(column)))
     places = pd.Index(levels).get_indexer(own.labels)
     return places[own.codes], [own.labels[i] for i in np.flatnonzero(places < 0)]
