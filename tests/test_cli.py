@@ -4,15 +4,16 @@ import csv
 import io
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
 import sys
+import warnings
 import zlib
 from pathlib import Path
 
 import jax
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,7 @@ def run(capsys, tmp_path, monkeypatch):
             main(words)
         out, err = capsys.readouterr()
         assert stop.value.code == status, err
+        assert not plt.get_fignums()
         return err if status else out
 
     return run
@@ -100,7 +102,9 @@ def test_the_examples_in_the_help_work_and_their_results_can_be_saved(command, r
         for part in tables_of(type(jb.load("saved"))) if is_whole else ["ellipsoids"]:
             assert len(pd.read_csv(io.StringIO(run("show saved --csv - --part", part))).columns) > 1
         if figure and figure.suffix == ".png":
-            run("plot saved -o again.png")
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "A saved ellipsoid has no rows")
+                run("plot saved -o again.png")
             assert not is_whole or Path("again.png").read_bytes() == figure.read_bytes()
 
 
@@ -110,14 +114,6 @@ def test_the_manual_names_every_command_and_only_real_options(run):
     assert all(f"`{x}`" in manual or f"jbiplot {x}" in manual for x in map(name_of, COMMANDS))
     words = {word.strip("`,;.:") for word in manual.replace("`", " ").split()}
     assert not [x for x in words if x.startswith("--") and x[2:3].isalpha() and x not in helps]
-
-
-def test_the_manuals_command_lines_work(run, drafts):
-    manual = (ROOT / "docs" / "command-line.md").read_text()
-    for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).splitlines():
-        words = shlex.split(line, comments=True)
-        run(*words[1:])
-        assert "-o" not in words or Path(words[words.index("-o") + 1]).stat().st_size > 1000
 
 
 def test_json_and_csv_agree_with_r(run):
@@ -300,6 +296,14 @@ def test_plot_keeps_the_groups_and_options_unless_told_otherwise(run):
     assert "before --dims" in run("plot --dims 2 1 fit -o f.png", status=2)
     shutil.copy("fit", "fit.png")
     assert "already the input" in run("plot fit.png --scree fit.png", status=1)
+
+
+@pytest.mark.filterwarnings("always::jbiplot.DataWarning")
+def test_plot_says_when_the_rows_are_not_there_to_draw(run, drafts, capsys):
+    run("ellipsoid --save fit", ARRESTS)
+    with pytest.raises(SystemExit, match="0"):
+        main(["plot", "fit", "-o", "f.png"])
+    assert "no rows to draw" in capsys.readouterr().err
 
 
 def test_projected_copies_of_rows_land_on_them(run):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import networkx as nx
 import pandas as pd
 import pytest
@@ -97,6 +98,7 @@ def test_a_pages_code_runs(page, folder):
     for language, code in blocks(page, "python", "sh"):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            plt.close("all")  # as a notebook does after each cell
             continue
         for line in command_lines(code):
             # test_cli.py runs the help's examples, but a later line may need what one saves.

@@ -15,7 +15,7 @@ from ..results.scaling import NAMED
 from ..tables import InputError
 from ..tables.align import find_name
 from ..tables.arguments import probability
-from ..tables.groups import Groups, as_groups
+from ..tables.groups import MISSING_LEVEL, Groups, as_groups
 from .common import Engine, GroupsColumn, Job, column, count, one_of
 from .drawing import Drawing
 from .outcome import Outcome
@@ -84,8 +84,8 @@ class BiplotDrawing(Drawing):
         names = "bags", "hulls", "axes", "shift", "hide_below", "regions", "rotate", "reflect"
         return [f"--{x.replace('_', '-')}" for x in self.given() if x in names + also]
 
-    def write(self, outcome: Outcome, output: Path | None) -> None:
-        super().write(outcome, output)
+    def _write(self, outcome: Outcome, output: Path | None) -> None:
+        super()._write(outcome, output)
         if self.scree:
             self._scree(outcome).save(self.scree)
 
@@ -139,8 +139,8 @@ class MapDrawing(BiplotDrawing):
         Path | None, Option(metavar="FIGURE", help="Write the nonlinear biplot with its curves.")
     ] = None
 
-    def write(self, outcome: Outcome, output: Path | None) -> None:
-        super().write(outcome, output)
+    def _write(self, outcome: Outcome, output: Path | None) -> None:
+        super()._write(outcome, output)
         if self.trajectories:
             dims = [x - 1 for x in self.dims]
             outcome.fit.plot_trajectories(dims=dims, groups=outcome.groups).save(self.trajectories)
@@ -216,7 +216,8 @@ class Study:
         variable = [find_name(fit.variables, self.drawing.regions)]
         rule, codes = fit.rule(variable), fit.observed(variable)
         has_missing = bool(codes.max() >= len(rule.labels))
-        return Groups(codes, [*rule.labels, *["(missing)"] * has_missing], rule.title, has_missing)
+        labels = [*rule.labels, *[MISSING_LEVEL] * has_missing]
+        return Groups(codes, labels, rule.title, has_missing)
 
 
 @dataclass(frozen=True, kw_only=True)

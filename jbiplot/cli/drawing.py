@@ -29,7 +29,15 @@ class Drawing:
         """What -o writes."""
         return outcome.result.plot()
 
-    def write(self, outcome: Outcome, output: Path | None) -> None:
+    def draw(self, outcome: Outcome, output: Path | None) -> None:
+        """Write the figures, and leave none with the pyplot of a program that runs commands."""
+        if output or self.files():
+            from ..plot.page import unregistered
+
+            with unregistered():
+                self._write(outcome, output)
+
+    def _write(self, outcome: Outcome, output: Path | None) -> None:
         if output:
             self.figure(outcome).save(output)
 

@@ -43,6 +43,8 @@ class EllipsoidDrawing(Drawing):
         if getattr(found, "table", None) is None:
             if self.plot != "ellipses":
                 warn(f"--plot {self.plot} needs rows, so only the ellipsoid is drawn.")
+            elif isinstance(found, DataEllipsoid):
+                warn("A saved ellipsoid has no rows to draw. For those, give jbiplot ellipsoid -o.")
             return _without_rows(found, dims[:3] if dims else range(found.dimension)[:2])
         match self.plot:
             case "smallest":

@@ -71,7 +71,7 @@ class Output(Printing):
             return
         if self.save:
             replace(outcome, drawn_with=drawing.given()).save(self.save)
-        drawing.write(outcome, self.output)
+        drawing.draw(outcome, self.output)
         self.print(outcome)
         if not outcome.converged:
             raise ConvergenceError("The fit did not converge. The results are of its last step.")

@@ -59,7 +59,7 @@ def plot(
         raise InputError(f"{error}{advice}") from error
     if not (output or drawing.files()):
         raise InputError("Name the figure with -o FIGURE. jbiplot show prints a saved result.")
-    drawing.write(replace(outcome, groups=_groups(outcome, groups, data)), output)
+    drawing.draw(replace(outcome, groups=_groups(outcome, groups, data)), output)
 
 
 def _flags(drawing: type[Drawing]) -> str:
