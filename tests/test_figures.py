@@ -86,6 +86,17 @@ def test_long_names_fold_into_two_lines():
     assert [fold(x) for x in ("Sepal.Length", "x" * 30)] == ["Sepal.Length", "x" * 30]
 
 
+def test_in_a_crowd_names_are_omitted_rather_than_laid_over_markers():
+    display = jb.cca(jb.datasets.varespec(), jb.datasets.varechem()[["Al", "P", "K"]]).plot()
+    display.figure.draw_without_rendering()
+    species, pixels = jb.datasets.varespec().columns, display.ax.transData.transform
+    shown = [x for x in display.ax.texts if x.get_visible() and x.get_text() in species]
+    assert 25 < len(shown) < len(species)
+    markers = pixels(np.vstack([display.row_markers, display.column_markers]))
+    assert not any(x.get_window_extent().count_contains(markers) for x in shown)
+    assert any("labels omitted" in x.get_text() for x in display.ax.texts)
+
+
 def test_long_row_names_are_given_to_the_outermost_rows_only():
     display = figures.arrests().plot()
     count = len(display.artists["labels"]) - 4

@@ -35,12 +35,6 @@ QUIET = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def wine():
     return jb.pca(WINE, 3, scale=True)
@@ -92,6 +86,18 @@ def test_the_figure_has_the_geometry_of_the_still_one(wine):
     assert f"÷ {display.factor:g}" in figure.layout.annotations[-1].text.replace("<br>", " ")
 
 
+@pytest.mark.parametrize("chosen", [None, ["G10", "G1", "G2"]])
+def test_legends_count_as_people_do_unless_an_order_was_chosen(wine, chosen):
+    display = wine.plot(groups=pd.Categorical(CULTIVAR.map({1: "G1", 2: "G2", 3: "G10"}), chosen))
+    legend, figure = display.ax.get_legend(), display.interactive(axes=0).figure
+    keys = [trace for trace in figure.data if trace.showlegend]
+    assert [x.get_text() for x in legend.texts] == (chosen or ["G1", "G2", "G10"])
+    assert [x.name for x in keys] == (chosen or ["G1", "G2", "G10"])
+    for key in keys:
+        (own,) = (x for x in rows_of(figure) if x.name == key.name)
+        assert (own.legendgroup, own.marker.color) == (key.legendgroup, key.marker.color)
+
+
 def test_rows_that_masses_moved_are_where_the_figure_has_them():
     display = jb.ca(jb.datasets.smoke()).plot(scaling="pearson")
     (trace,) = rows_of(display.interactive().figure)
@@ -107,7 +113,7 @@ def test_every_view_repeats_the_layers_and_leaves_pyplot_alone(wine):
     views = contents_of(page)["views"]
     assert [view["name"] for view in views] == ["PC1 × PC2", "PC1 × PC3", "PC2 × PC3"]
     still = wine.plot(dims=(1, 2), groups=CULTIVAR).bags(0.8)
-    bags = [trace for trace in views[2]["traces"] if "fill" in trace]
+    bags = [trace for trace in views[2]["traces"] if "fill" in trace and not trace["showlegend"]]
     for trace, patch in zip(bags, still.artists["hulls"], strict=True):
         assert_allclose([trace["x"], trace["y"]], patch.get_xy().T)
     assert views[2]["caption"][0].startswith("Project a point")
@@ -192,7 +198,7 @@ def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         context = browser.new_context(offline=True, viewport={"width": 900, "height": 700})
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(30_000)
         yield context
         browser.close()
 
@@ -311,10 +317,15 @@ def test_hover_legend_and_choice_of_axes(visit, wine):
     assert_allclose(numbers(readings), predicted(121, [0, 2]), rtol=6e-4)
     (left, low), (right, high) = visit.pixel([0, 0]), visit.pixel([1, 1])
     assert right - left == pytest.approx(low - high, rel=1e-3)
+    whole = tab.evaluate("plot.layout.yaxis.range[1]")
+    tab.mouse.move(left, low)
+    tab.mouse.wheel(0, -200)
+    visit.until(f"plot.layout.yaxis.range[1] < {whole - 0.01}")
+    tab.click("[data-title='Reset axes']")
+    visit.until(f"Math.abs(plot.layout.yaxis.range[1] - {whole}) < 0.01")
 
     visit.click_key(0)
     visit.until("document.querySelectorAll('.scatterlayer .js-fill').length === 3")
-    tab.wait_for_timeout(400)
     tab.locator(".legendtoggle").nth(1).dblclick()
     visit.until("state.hidden.size === 2")
     assert [visit.points(kind) is None for kind in range(3)] == [True, False, True]
@@ -403,7 +414,9 @@ def test_a_bimodel_turns_and_names_rows_inside_its_ellipsoids(visit, wine):
     start = tab.evaluate("plot.layout.scene.camera.eye.y")
     tab.mouse.move(300, 560)
     tab.mouse.down()
-    tab.mouse.move(500, 560, steps=3)
+    tab.mouse.move(400, 560, steps=3)
+    # The camera follows the pointer only as frames are drawn.
+    visit.until(f"Math.abs(plot._fullLayout.scene._scene.getCamera().eye.y - {start}) > 0.1")
     tab.mouse.up()
     visit.until(f"Math.abs(plot.layout.scene.camera.eye.y - {start}) > 0.1")
     eye = tab.evaluate("plot.layout.scene.camera.eye")

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
 
-from ..tables.groups import Groups
+from ..tables.groups import MISSING_LEVEL, Groups
 from . import style
 from .panel import Panel
 from .wrapping import width_of
 
 Keys = dict[tuple[str, str], Any]
 """Handles by kind and label. The labels of the kind "group" are users' text."""
+_COUNT = re.compile(r"(?<!\d)(?<!\d\.)(?<!^-)\d+")
+"""Digits that are neither decimals nor a negative number."""
 
 
 def draw_legend(owner: Any, keys: Keys, title: Groups | str | None, **where: Any) -> Any:
     """The legend of an Axes or a Figure, if there is anything to explain."""
     if not keys:
         return None
+    keys = _in_reading_order(keys)
     title = title.title if isinstance(title, Groups) else title
     options = {"frameon": False, "handlelength": 1.4, "handletextpad": 0.5, "columnspacing": 1.2}
     # Labels are set afterwards, because matplotlib hides those that start with an underscore.
@@ -35,6 +39,21 @@ def draw_legend(owner: Any, keys: Keys, title: Groups | str | None, **where: Any
         text.set(text=label, **style.LITERAL)
     legend.get_title().set(fontweight="bold", **style.LITERAL)
     return legend
+
+
+def reading_order(labels: list[str]) -> list[int]:
+    """Positions that put "Group 2" before "Group 10". An order that the user chose is kept."""
+    known = [label for label in labels if label != MISSING_LEVEL]
+    if known != sorted(known):
+        return list(range(len(labels)))
+    keys = [(x == MISSING_LEVEL, _COUNT.sub(lambda found: found[0].zfill(20), x)) for x in labels]
+    return sorted(range(len(labels)), key=keys.__getitem__)
+
+
+def _in_reading_order(keys: Keys) -> Keys:
+    groups = [key for key in keys if key[0] == "group"]
+    ordered = (groups[i] for i in reading_order([label for _, label in groups]))
+    return {key: keys[key] for key in (next(ordered) if x[0] == "group" else x for x in keys)}
 
 
 def _labels(keys: Keys) -> list[str]:

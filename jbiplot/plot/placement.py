@@ -92,7 +92,7 @@ def place(
         cost += (0.3 if direction is None else 5) * abs(turns)
         cost += 25 * _overlaps(low, high, leaders, leaders)
         # A label is read as that of the nearest marker, above all if it has no leader.
-        nearby = anchors[(abs(anchors - anchor) < size + 4 * NEAR).all(axis=1)]
+        nearby = anchors[(abs(anchors - anchor) < size + gaps.max() + NEAR).all(axis=1)]
         nearby = nearby[(nearby != anchor).any(axis=1), None]
         away = np.hypot(*np.maximum(np.maximum(low - nearby, nearby - high), 0).T)
         is_ambiguous = (away < np.minimum(gaps, NEAR)[:, None] + 1).any(axis=1)
@@ -104,6 +104,10 @@ def place(
         cost += 25 * crossing.reshape(len(ends), -1).any(axis=1)
 
         best = int(cost.argmin())
+        # In the heart of a crowd, a point's name would be illegible and would hide its neighbours.
+        if direction is None and (away[best] == 0).any():
+            spots.append(None)
+            continue
         boxes = np.concatenate([boxes, [[low[best], high[best]]]])
         if gaps[best] > NEAR:
             leaders = np.concatenate([leaders, steps[best]])

@@ -140,12 +140,18 @@ def _paths(artist: Collection) -> list[Trace]:
 def _arrows(artist: Any) -> list[Trace]:
     starts, steps = np.column_stack([artist.X, artist.Y]), np.column_stack([artist.U, artist.V])
     width, traces = artist.width * 72, []
+    to_pixels = artist.axes.transData.transform
+    lengths = np.hypot(*(to_pixels(starts + steps) - to_pixels(starts)).T) * 72 / artist.figure.dpi
     for own in _alike(artist, len(starts)):
         color, tips = _member(artist, own[0])[0], starts[own] + steps[own]
         shafts = {"mode": "lines", "line": looks.stroke(color, width)}
         traces.append(shafts | _at(_joined(np.stack([starts[own], tips], axis=1))))
         has_length = steps[own].any(axis=1)
-        head = {"symbol": "arrow", "size": 8 * looks.PIXELS * width, "color": looks.css(color)}
+        # As in the figure, a head is no longer than its arrow.
+        sizes = looks.PIXELS * np.minimum(8 * width, lengths[own][has_length])
+        head = {"symbol": "arrow", "size": sizes.tolist(), "color": looks.css(color)}
+        # Plotly takes markers of several sizes for bubbles, which it outlines and fades.
+        head |= {"opacity": 1, "line": {"width": 0}}
         head["angle"] = np.degrees(np.arctan2(*steps[own][has_length].T)).tolist()
         traces.append({"mode": "markers", "marker": head} | _at(tips[has_length]))
     return traces

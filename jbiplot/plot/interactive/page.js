@@ -4,6 +4,7 @@
 const FRAME_MILLISECONDS = 50;
 // While a tour plays it draws no more points than this; when it rests, all of them.
 const MOST_MOVING = 10000;
+const TITLE_PAD = 48;
 const ARRAYS = { f4: Float32Array, f8: Float64Array, i4: Int32Array };
 
 const byId = (id) => document.getElementById(id);
@@ -89,15 +90,23 @@ function current(trace) {
   return shown;
 }
 
-async function draw() {
-  const { name, traces, caption } = state.view;
-  const layout = structuredClone(state.view.layout);
-  // Zoom and angle last until the axes change.
-  layout.uirevision = `view ${name}`;
-  if (layout.scene && plot.layout?.uirevision === layout.uirevision) {
-    const { camera, aspectratio, dragmode } = plot.layout.scene;
-    Object.assign(layout.scene, structuredClone({ camera, aspectratio, dragmode }));
+/** Plotly's own `uirevision` loses the zoom of axes with equal units. */
+function keepZoom(layout) {
+  const shown = structuredClone(plot.layout);
+  layout.dragmode = shown.dragmode;
+  if (layout.scene) {
+    const { camera, aspectratio, dragmode } = shown.scene;
+    Object.assign(layout.scene, { camera, aspectratio, dragmode });
+  } else {
+    for (const axis of ["xaxis", "yaxis"]) layout[axis].range = shown[axis].range;
   }
+}
+
+/** A view is opened `afresh`, so that resetting the zoom leads back to its own limits. */
+async function draw(afresh = false) {
+  const { traces, caption } = state.view;
+  const layout = structuredClone(state.view.layout);
+  if (!afresh) keepZoom(layout);
   for (const owner of [layout, layout.scene]) {
     if (owner?.annotations) {
       owner.annotations = owner.annotations.filter((note) => !state.hidden.has(note.name));
@@ -110,20 +119,28 @@ async function draw() {
     byId("play").textContent = state.playing ? "Pause" : "Play";
   }
   tooltip.hidden = true;
-  await Plotly.react(plot, traces.map(current), layout, config);
-  seeThroughSurfaces();
+  await Plotly[afresh ? "newPlot" : "react"](plot, traces.map(current), layout, config);
+  if (afresh) {
+    offerTooltips();
+    offerGroups();
+  }
+  mendScene(plot._fullLayout.scene?._scene);
 }
 
-/** Plotly lets an ellipsoid's skin and wires take the pointer from the points within. */
-function seeThroughSurfaces() {
-  const scene = plot._fullLayout?.scene?._scene;
-  for (const trace of Object.values(scene?.traces ?? {})) {
+/** What plotly has no settings for. */
+function mendScene(scene) {
+  if (!scene?.glplot) return;
+  // An axis' title would lie on its longer numbers.
+  scene.axesOptions.labelPad.fill(TITLE_PAD);
+  scene.glplot.axes.update(scene.axesOptions);
+  // An ellipsoid's skin and wires would take the pointer from the points within.
+  for (const trace of Object.values(scene.traces)) {
     if (trace.data?.hoverinfo !== "skip") continue;
     for (const part of [trace.mesh, trace.linePlot, trace.scatterPlot]) {
       if (part) part.drawPick = () => {};
     }
   }
-  scene?.glplot?.update?.();
+  scene.glplot.update();
 }
 
 // Tooltips
@@ -178,12 +195,16 @@ function follow() {
   tooltip.style.top = `${Math.max(Math.min(pointer.y + 12, innerHeight - height - 4), 0)}px`;
 }
 
-function offerTooltips() {
+function trackPointer() {
   const track = (event) => {
     Object.assign(pointer, { x: event.clientX, y: event.clientY });
     follow();
   };
   for (const type of ["pointermove", "pointerdown"]) addEventListener(type, track, true);
+  plot.addEventListener("pointerleave", () => (tooltip.hidden = true));
+}
+
+function offerTooltips() {
   plot.on("plotly_hover", ({ points: [point] }) => {
     const kind = point.data.meta?.kind;
     tooltip.hidden = kind === undefined;
@@ -191,22 +212,12 @@ function offerTooltips() {
     describe(kind, rows.starts[kind] + point.pointNumber * stride());
     follow();
   });
-  const hide = () => (tooltip.hidden = true);
-  plot.on("plotly_unhover", hide);
-  plot.addEventListener("pointerleave", hide);
+  plot.on("plotly_unhover", () => (tooltip.hidden = true));
 }
 
 // Controls
 
 function offerGroups() {
-  const onGroup = (change) => (event) => {
-    const group = event.data[event.curveNumber].legendgroup;
-    if (group) {
-      change(group);
-      draw();
-    }
-    return false;
-  };
   const toggle = (group) => state.hidden.delete(group) || state.hidden.add(group);
   const isolate = (group) => {
     const others = new Set(state.view.traces.map((trace) => trace.legendgroup));
@@ -214,8 +225,16 @@ function offerGroups() {
     const isAlone = [...others].every((other) => state.hidden.has(other));
     state.hidden = isAlone ? new Set() : others;
   };
-  plot.on("plotly_legendclick", onGroup(toggle));
-  plot.on("plotly_legenddoubleclick", onGroup(isolate));
+  plot.on("plotly_legendclick", ({ data, curveNumber, event }) => {
+    const group = data[curveNumber].legendgroup;
+    if (!group) return false;
+    toggle(group);
+    // The browser counts the clicks. Plotly's own clock would run out during a slow redraw.
+    if (event.detail === 2) isolate(group);
+    draw();
+    return false;
+  });
+  plot.on("plotly_legenddoubleclick", () => false);
 }
 
 function offerAxes() {
@@ -223,7 +242,7 @@ function offerAxes() {
   select.append(...views.map((view, i) => new Option(view.name, i, false, i === opening)));
   select.addEventListener("change", () => {
     state.view = views[select.value];
-    draw();
+    draw(true);
   });
 }
 
@@ -252,9 +271,8 @@ byId("choice").hidden = views.length < 2;
 byId("player").hidden = !tour;
 offerAxes();
 if (tour) offerPlayer();
-draw().then(() => {
-  offerTooltips();
-  offerGroups();
+trackPointer();
+draw(true).then(() => {
   // A longer caption leaves the plot less room.
   new ResizeObserver(() => plot.offsetHeight && Plotly.Plots.resize(plot)).observe(plot);
   document.body.dataset.ready = "";

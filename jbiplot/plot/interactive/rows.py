@@ -11,6 +11,7 @@ from ...results.records import divide
 from ...tables import Names
 from ...tables.table import pick
 from .. import style
+from ..legend import reading_order
 from . import looks
 
 MOST_ROWS = 200_000
@@ -115,6 +116,8 @@ class Rows:
     def keys(self, in_space: bool) -> list[dict[str, Any]]:
         """The legend's entry for each group."""
         first = {kind.group: kind for kind in reversed(self.kinds)}
+        groups = sorted(x for x in first if x is not None)
+        groups = [groups[i] for i in reading_order([first[x].label for x in groups])]
         return [
             looks.key(
                 style.shorten(first[group].label),
@@ -123,7 +126,7 @@ class Rows:
                 mode="markers",
                 marker=_marker(first[group], 7 if in_space else 5, in_space),
             )
-            for group in sorted(x for x in first if x is not None)
+            for group in groups
         ]
 
     def contents(self) -> dict[str, Any]:
