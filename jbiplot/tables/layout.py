@@ -195,7 +195,7 @@ def _qualified(names: Record, above: Record) -> Record:
     if sum(map(bool, above)) < 2 or is_comment(above[0]):
         return names
     above = [*above, *[""] * (len(names) - len(above))]
-    spanning = accumulate(above, lambda left, own: own or left)
+    spanning: Iterable[str] = accumulate(above, lambda left, own: own or left)
     repeated = _repeated(names)
     return [
         f"{group} {name}" if name in repeated else name or (own if j else "")

@@ -36,12 +36,6 @@ def tidied(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
-def natural_key(text: str) -> list[str | int]:
-    """To sort by, so that "part 2" comes before "part 10". Decimals keep their order as text."""
-    parts = re.split(r"(?<![0-9])(?<![0-9]\.)([0-9]{1,99})", text)
-    return [int(x) if i % 2 else x for i, x in enumerate(parts)]
-
-
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
@@ -110,12 +104,13 @@ def own_decimal(cells: Sequence[str], decimal: str | None) -> str | None:
 
 def grouped_by_point(rows: list[list[str]]) -> str | None:
     """A cell such as 1.366 in a column with 845, if no number's mark is plainly decimal."""
-    marked = [x for row in rows for x in row if ("." in x or "," in x) and is_number(x)]
-    if not marked or not all(_EITHER_WAY.fullmatch(x) and "." in x for x in marked):
+    marked = (x for row in rows for x in row if ("." in x or "," in x) and is_number(x))
+    if not all(_EITHER_WAY.fullmatch(x) and "." in x for x in marked):
         return None
     for cells in zip_longest(*rows, fillvalue=""):
-        if any(map(_HUNDREDS.fullmatch, cells)) and (found := set(marked).intersection(cells)):
-            return min(found)
+        found = next(filter(_EITHER_WAY.fullmatch, cells), None)
+        if found and any(map(_HUNDREDS.fullmatch, cells)):
+            return found
     return None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,14 +15,13 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from .errors import InputError
-from .notation import natural_key
 from .sources import Source
 
 
 def _place(path: str) -> tuple:
     """Folders in pandas' order, and within one, part 2 before part 10."""
     folder, name = os.path.split(path)
-    return folder + "/", natural_key(name)
+    return folder + "/", [int(x) if x.isdecimal() else x for x in re.split(r"(\d+)", name)]
 
 
 class Files:
