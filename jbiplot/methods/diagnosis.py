@@ -71,7 +71,7 @@ def diagnosed(table: Table, alpha: float, how: How) -> Diagnosis:
     if not (fits.loss < 1e300).all():
         raise table.invalid(gaps_allowed=True)
 
-    def shaped(values: np.ndarray) -> np.ndarray:
+    def shaped(values: Any) -> np.ndarray:
         return values.reshape(batch + values.shape[1:])
 
     def biplot(cells: np.ndarray) -> Biplot:
@@ -114,7 +114,7 @@ def diagnosed(table: Table, alpha: float, how: How) -> Diagnosis:
     return replace(found, notes=tuple(warned(notes)))
 
 
-def _slack(cells: np.ndarray, mean: np.ndarray, total: np.ndarray, runtime: Runtime) -> np.ndarray:
+def _slack(cells: np.ndarray, mean: Any, total: np.ndarray, runtime: Runtime) -> np.ndarray:
     """The sum of squares that rounding may leave of an exact fit."""
     stored = float(np.finfo(np.result_type(cells.dtype, np.float32)).eps)
     stored = max(stored, 64 * np.finfo(runtime.wide).eps)
@@ -158,7 +158,7 @@ def _filled(cells: np.ndarray, fits: Fits, chosen: np.ndarray) -> np.ndarray:
 def fitted_cells(fits: Fits, models: np.ndarray) -> np.ndarray:
     """(members, n, p): each member's fit by its own one of the `models`."""
     at = np.arange(len(models)), models
-    return fits.offset[at][:, None, None] + fits.rows[at].mT @ fits.columns[at]
+    return np.asarray(fits.offset[at][:, None, None] + fits.rows[at].mT @ fits.columns[at])
 
 
 def _unsettled_notes(table: Table, found: Diagnosis) -> list[str]:

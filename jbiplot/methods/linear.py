@@ -165,6 +165,7 @@ def _reduce(
         raise InputError(
             f"The value at {table.place(bad[0])} is {bad[1]}. Correct it, or leave that row out."
         ) from None
+    assert within is not None
     check_underflow(table, np.linalg.norm(within, axis=0) < 1e-125)
     mass = np.bincount(codes, w, len(levels))
     q = len(design.slopes)

@@ -63,7 +63,7 @@ def pca(
     cell_weights = None if weights is None else as_cell_weights(weights, table)
     row_weights = None if row_weights is None else as_row_weights(row_weights, table)
     parts = split_off(table, row_weights, supplementary_rows, supplementary_columns)
-    weight_parts = cell_weights and split_off(cell_weights, None, *parts.aside)
+    weight_parts = None if cell_weights is None else split_off(cell_weights, None, *parts.aside)
     active_weights = weight_parts and weight_parts.active
 
     how = How(device, dtype, progress)

@@ -158,7 +158,7 @@ def triadditive(
     starts = whole_number(starts, "starts", most=MOST_STARTS)
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
     y = cube.cells
-    if rank > (most := min(MOST_RANK, np.count_nonzero(y == y) // (sum(y.shape) - 2))):
+    if rank > (most := min(MOST_RANK, int(np.count_nonzero(y == y)) // (sum(y.shape) - 2))):
         raise InputError(f"This table supports a rank of up to {most}, not {rank}.")
     check_memory(4 * starts * rank * sum(y.shape), "The starts", "Use fewer of them.")
     crossing = cube.crossing(2)
