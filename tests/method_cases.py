@@ -320,7 +320,8 @@ def flows(x):
 
 
 def cube(x):
-    return x.reshape(6, 3, P)
+    """In the finger limens' shape, for which the fits with gaps are compiled anyway."""
+    return x[:9, :4].reshape(3, 3, 4)
 
 
 def categories(x):

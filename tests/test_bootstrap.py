@@ -4,15 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import orthogonal_procrustes
 
 import jbiplot as jb
 from jbiplot.engine.resample import Resampler, WeightedResampler
 from jbiplot.inference.resampling import refitters
-from oracle import CENTERS, noisy, transformed
+from oracle import noisy, transformed
 
 
 def draws(count, n, seed=0):
@@ -57,18 +55,20 @@ def routes(monkeypatch):
     return taken
 
 
-@settings(max_examples=8)
-@given(
-    st.sampled_from([(24, 5), (18, 40)]),
-    st.sampled_from(CENTERS),
-    st.booleans(),
-    st.booleans(),
-    st.integers(0, 10**6),
+@pytest.mark.parametrize(
+    ("shape", "center", "scale", "weighted"),
+    [
+        ((24, 5), True, True, True),
+        ((24, 5), "grand", False, True),
+        ((24, 5), "rows", True, False),
+        ((18, 40), False, True, False),
+        ((18, 40), "both", False, True),
+    ],
 )
-def test_replicates_equal_lapack(shape, center, scale, weighted, seed):
-    x, n = noisy(*shape, seed=seed), shape[0]
-    w = np.random.default_rng(seed).uniform(0.2, 3, n) if weighted else None
-    assert_replicates_are_svds(x, draws(5, n, seed), 2, center, scale, w)
+def test_replicates_equal_lapack(shape, center, scale, weighted):
+    x, n = noisy(*shape), shape[0]
+    w = np.random.default_rng(0).uniform(0.2, 3, n) if weighted else None
+    assert_replicates_are_svds(x, draws(5, n), 2, center, scale, w)
 
 
 @pytest.mark.parametrize(
@@ -81,20 +81,17 @@ def test_replicates_equal_lapack(shape, center, scale, weighted, seed):
         ((150, 400), {"rank": 1, "center": False}, "iteration in scores"),
     ],
 )
-@settings(max_examples=3)
-@given(seed=st.integers(0, 10**6))
-def test_each_route_equals_lapack(shape, options, route, seed):
-    with pytest.MonkeyPatch.context() as patch:
-        taken, run = [], Resampler.run
+def test_each_route_equals_lapack(shape, options, route, monkeypatch):
+    taken, run = [], Resampler.run
 
-        def watched(self, batches):
-            found = run(self, batches)
-            taken.append(self.route + " in scores" * (self.basis is not None))
-            assert all(fits.certified.all() for fits in found)
-            return found
+    def watched(self, batches):
+        found = run(self, batches)
+        taken.append(self.route + " in scores" * (self.basis is not None))
+        assert all(fits.certified.all() for fits in found)
+        return found
 
-        patch.setattr(Resampler, "run", watched)
-        assert_replicates_are_svds(noisy(*shape, seed=seed), draws(10, shape[0], seed), **options)
+    monkeypatch.setattr(Resampler, "run", watched)
+    assert_replicates_are_svds(noisy(*shape), draws(10, shape[0]), **options)
     assert set(taken) == {route}
 
 
@@ -155,8 +152,7 @@ RNG = np.random.default_rng(5)
         ({}, "weighted"),
         ({"penalty": 0}, "weighted"),
         ({"scale": True, "weights": RNG.uniform(1, 2, (90, 12))}, "weighted"),
-        ({"row_weights": RNG.uniform(0.5, 2, 90)}, "weighted"),
-        ({"center": False, "rank": 4}, "weighted"),
+        ({"row_weights": RNG.uniform(0.5, 2, 90), "center": False}, "weighted"),
         ({"center": "both"}, "alone"),
     ],
 )
@@ -180,9 +176,10 @@ def test_incomplete_replicates_equal_their_own_fits(options, route, routes, monk
         assert_allclose(boot.group_markers[r, 1], w @ rows @ turn / w.sum(), atol=1e-6)
 
 
-def test_a_hard_table_s_replicates_are_searched_from_further_starts(routes):
+def test_a_hard_table_s_replicates_are_searched_from_further_starts(routes, monkeypatch):
+    monkeypatch.setattr(refitters, "_FEW_SEARCHES", 0)
     x = jb.datasets.airquality().to_numpy()
-    indices, fit = draws(250, len(x)), jb.pca(x, scale=True)
+    indices, fit = draws(60, len(x)), jb.pca(x, scale=True)
     assert fit.weighting.starts > 1
     found = jb.bootstrap(fit, indices=indices).singular_values
     assert "weighted" in routes

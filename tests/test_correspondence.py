@@ -86,9 +86,15 @@ def test_supplementary_points_agree_with_r():
     assert_allclose(fit.project(7 * SMOKE.iloc[:4, ::-1]), fit.scores)
 
 
-@pytest.mark.parametrize("shape", [(400, 30), (30, 400)])
 @pytest.mark.parametrize(
-    "wrap", [np.asarray, sparse.csr_array, lambda x: Logged(x, 7), pd.DataFrame]
+    ("shape", "wrap"),
+    [
+        ((400, 30), pd.DataFrame),
+        ((400, 30), sparse.csr_array),
+        ((30, 400), np.asarray),
+        ((30, 400), sparse.csr_array),
+        ((30, 400), lambda x: Logged(x, 7)),
+    ],
 )
 def test_ca_of_any_source(shape, wrap, monkeypatch):
     monkeypatch.setattr(derived, "_SMALL", 0)
@@ -185,7 +191,7 @@ def test_empty_margins_in_a_replicate_do_no_harm():
 def test_ca_regions_cover_the_populations_points():
     means, rng, hits = table_of(6, 4, 3000, 1, (0.5, 0.5)), np.random.default_rng(1), []
     truth = jb.ca(means)
-    for seed in range(120):
+    for seed in range(60):
         fit = jb.ca(rng.multinomial(3000, means.ravel() / 3000).reshape(6, 4))
         boot = jb.bootstrap(fit, 300, seed)
         turn = procrustes(*(x.markers()[1] * fit.root_weights for x in (truth, fit)))

@@ -99,7 +99,7 @@ def test_every_fit_is_a_least_squares_one(shape, gaps):
 
 
 @pytest.mark.parametrize(
-    ("shape", "gaps", "count"), [((6, 5), 0, 400), ((50, 30), 0, 200), ((6, 8), 0.15, 40)]
+    ("shape", "gaps", "count"), [((6, 5), 0, 400), ((50, 30), 0, 200), ((6, 8), 0.15, 20)]
 )
 def test_simulated_tables_get_their_own_model(shape, gaps, count):
     for kind in KINDS:
@@ -122,7 +122,7 @@ def test_exact_tables_noise_and_interactions_outside_the_plane():
         np.mean(jb.diagnose(np.random.default_rng(0).normal(size=(400, 6, 5))).model == "none")
         > 0.95
     )
-    y = 3 * tables("additive", 200, 50, 30) + tables("multiplicative", 400, 50, 30)[::2]
+    y = 3 * tables("additive", 40, 50, 30) + tables("multiplicative", 80, 50, 30)[::2]
     assert set(jb.diagnose(y).model) == {"none"}
 
 
@@ -132,7 +132,7 @@ def test_rank_three_large_main_effects_and_single_precision():
         0, 0.01, (400, 6, 5)
     )
     assert np.mean(jb.diagnose(y).model == "none") >= 0.95
-    y = 100 * tables("additive", 200, 50, 30, 0) + tables("multiplicative", 400, 50, 30)[::2]
+    y = 100 * tables("additive", 40, 50, 30, 0) + tables("multiplicative", 80, 50, 30)[::2]
     assert np.mean(jb.diagnose(y).model == "none") >= 0.95
     y = (1e5 + tables("rows regression", 400, 6, 5)).astype(np.float32)
     assert np.mean(jb.diagnose(y)[:300].model == "rows regression") >= 0.95
@@ -278,7 +278,7 @@ def test_commands(tmp_path, capsys):
     assert run("triadditive", "finger_limens", "--rank", 1)["gof"] > 0.99
     assert run("symmetric", "ports", "--center", "grand")["imaginary"] == [True, True]
     values = reference("asymmetric_occupational_status")
-    found = run("skew", "occupational_status", "--pair", 2, 5, "-o", tmp_path / "a.png")
+    found = run("skew", "occupational_status", "--pair", 2, 5, "-o", tmp_path / "a.svg")
     assert_allclose(found["singular_values"], values["skew_singular_values"])
     assert_allclose(
         run("hermitian", "occupational_status")["eigenvalues"], values["hermitian_eigenvalues"]

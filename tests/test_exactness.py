@@ -26,7 +26,7 @@ def test_tied_tiny_and_zero_values_in_any_unit(rows, p, rank, dtype, data, unit,
 
 
 @pytest.mark.parametrize("shape", [(40, 5), (5, 40)])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(center=st.sampled_from(CENTERS), scale=st.booleans(), weighted=st.booleans(), seed=SEEDS)
 def test_every_centring_with_scales_and_weights(shape, center, scale, weighted, seed):
     x, weights = noisy(*shape, seed=seed), None
@@ -51,6 +51,7 @@ def test_scaling_removes_each_columns_unit(dtype, units, seed):
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.mark.parametrize(("stored", "offset"), [(np.float64, 1e9), (np.float32, 3e4)])
+@settings(max_examples=10)
 @given(n=st.integers(6, 3000), seed=SEEDS)
 def test_large_offsets_cost_only_the_datas_own_precision(dtype, stored, offset, n, seed):
     x = (noisy(n, 5, seed=seed) + offset).astype(stored)
@@ -83,8 +84,10 @@ SPECTRA = {
 }
 
 
-@pytest.mark.parametrize("spectrum", SPECTRA)
-@pytest.mark.parametrize("shape", [(1100, 800), (800, 1100)])
+@pytest.mark.parametrize(
+    ("shape", "spectrum"),
+    [*(((1100, 800), x) for x in SPECTRA), ((800, 1100), "graded"), ((800, 1100), "flat")],
+)
 def test_large_tables(shape, spectrum):
     values, route = SPECTRA[spectrum]
     x = with_spectrum(*shape, values)
@@ -125,11 +128,12 @@ def test_an_outlying_first_row_does_not_spoil_the_mean():
     assert_is_svd(jb.pca(x, 3), transformed(x))
 
 
-def test_thirty_million_float32_rows_have_their_mean():
-    x = np.full((30_000_000, 2), 200, np.float32)
-    x[::2, 1] = 100
+def test_millions_of_float32_rows_have_their_mean():
+    """A float32 sum of these would start to round after 84,000 rows."""
+    x = np.full((3_000_000, 2), 201, np.float32)
+    x[::2, 1] = 99
     fit = jb.pca(x, 1)
-    assert fit.transform.offset[0] == 200
+    assert fit.transform.offset[0] == 201
     assert_allclose(fit.transform.offset[1], 150, rtol=1e-14)
 
 

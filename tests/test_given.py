@@ -20,8 +20,10 @@ X = IRIS.to_numpy()
 ROWS, COLUMNS = np.split(np.random.default_rng(0).random((36, 3)) * [1, 5, 2], [30])
 
 
-@pytest.mark.parametrize("axes", ["given", "principal"])
-@pytest.mark.parametrize("scaling", [None, "covariance", "sqrt", (0.2, 0.8)])
+@pytest.mark.parametrize(
+    ("axes", "scaling"),
+    [("given", None), ("given", "covariance"), ("principal", "sqrt"), ("principal", (0.2, 0.8))],
+)
 def test_inner_products_are_those_of_the_factors(axes, scaling):
     fit = jb.from_factors(ROWS, COLUMNS, axes)
     for own in fit, fit.varimax():

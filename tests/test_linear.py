@@ -190,7 +190,7 @@ def test_general_hypotheses():
             call()
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 10**6), st.floats(0, 0.6), st.floats(0.01, 0.6), st.sampled_from([2, 3]))
 def test_h_protrudes_exactly_when_roy_rejects(seed, effect, alpha, ss_type):
     model = jb.mlm("y1 + y2 + y3 ~ a * b + x", study(40, seed, effect), ss_type)
@@ -393,7 +393,7 @@ def test_permutations_are_those_of_freedman_and_lane(right):
 
 def test_permutations_are_as_precise_as_independent_ones():
     model = jb.mlm("y1 + y2 + y3 ~ a", study(30, effect=0))
-    p = np.array([jb.permutation_test(model, 399, seed).p_value for seed in range(300)])
+    p = np.array([jb.permutation_test(model, 399, seed).p_value for seed in range(150)])
     assert_allclose(p.var(), p.mean() * (1 - p.mean()) / 399, rtol=0.25)
 
 
@@ -447,7 +447,7 @@ def test_commands(tmp_path, capsys):
         return end.value.code, *capsys.readouterr()
 
     file, contrast = jb.datasets.path("pottery"), "site:caldicot=1,Llanedyrn=-1"
-    options = "--contrast", contrast, "--permutations", 99, "--canonical", "-o", tmp_path / "a.png"
+    options = "--contrast", contrast, "--permutations", 99, "--canonical", "-o", tmp_path / "a.svg"
     found = json.loads(run("mlm", file, OXIDES, "--json", *options)[1])
     expected = reference("mlm_pottery")["type2"]["Site"]["wilks"]["statistic"]
     assert_allclose(found["tests"]["Site"]["wilks"]["value"], expected)

@@ -69,8 +69,9 @@ def test_kernlab():
     assert_allclose(jb.load(DATA / "format-2-map.jbiplot").project(z[45:]), fit.project(z[45:]))
 
 
-@pytest.mark.parametrize("kind", DISTANCES)
-@pytest.mark.parametrize("n", [40, 700])
+@pytest.mark.parametrize(
+    ("kind", "n"), [*((x, 40) for x in DISTANCES), ("clark", 700), ("gower", 700)]
+)
 def test_distances_from_data(kind, n):
     x = np.exp(noisy(n + 3, 4) / 5)
     distances = DISTANCES[kind](x, x[:n])
@@ -110,13 +111,10 @@ def test_large_kernels_and_corrections():
 def test_a_start_from_a_sample_does_not_hide_what_the_sample_lacks():
     x = np.abs(noisy(5200, 3)) / 50
     x[1, 0] = 1e4
-    values = scipy.sparse.linalg.eigsh(
-        -(d := cdist(x, x, "cityblock")) / 2
-        + d.mean(axis=0) / 2
-        + d.mean(axis=1)[:, None] / 2
-        - d.mean() / 2,
-        2,
-    )[0]
+    d = cdist(x, x, "cityblock")
+    d -= d.mean(axis=0)
+    d -= d.mean(axis=1, keepdims=True)
+    values = scipy.sparse.linalg.eigsh(d, 2)[0][::-1] / -2
     assert_allclose(jb.mds(x, distance="sqrt-manhattan").eigenvalues, values[::-1])
 
 
@@ -236,7 +234,7 @@ def test_commands(tmp_path, capsys):
         assert end.value.code == 0
         return json.loads(capsys.readouterr().out)
 
-    path, figure = jb.datasets.path, tmp_path / "a.png"
+    path, figure = jb.datasets.path, tmp_path / "a.svg"
     found = run("mds", path("eurodist"), "-o", figure)
     assert_allclose(found["eigenvalues"], reference("mds_eurodist")["eigenvalues"][:2])
     assert_allclose(

@@ -193,7 +193,7 @@ BY_ROWS = {
 @pytest.mark.filterwarnings("ignore:A Heywood case")
 @pytest.mark.parametrize("name", BY_ROWS)
 def test_stacks_and_replicates_equal_single_fits(name):
-    method, indices = BY_ROWS[name], np.random.default_rng(0).integers(60, size=(3, 60))
+    method, indices = BY_ROWS[name], np.random.default_rng(0).integers(60, size=(2, 60))
     boot, fits = jb.bootstrap(method(slice(None)), indices=indices), method(indices)
     for i, rows in enumerate(indices):
         own = method(rows)
@@ -288,7 +288,7 @@ def test_commands(command, table, options, case, key, tmp_path, capsys):
         *options.split(),
         "--json",
         "-o",
-        tmp_path / "a.png",
+        tmp_path / "a.svg",
     ]
     if table == "varespec":
         arguments += ["--constraints", jb.datasets.path("varechem"), "--row-names", "site"]
@@ -298,4 +298,4 @@ def test_commands(command, table, options, case, key, tmp_path, capsys):
     assert done.value.code == 0, errors
     expected = reference(case)[key][:2] if case else key(getattr(jb.datasets, table)()).eigenvalues
     assert_allclose(json.loads(out)["eigenvalues"][:2], expected)
-    assert (tmp_path / "a.png").stat().st_size > 10_000
+    assert (tmp_path / "a.svg").stat().st_size > 10_000

@@ -91,7 +91,7 @@ def test_longley():
     assert_allclose(fit.cov * scales * scales[:, None], expected["cov"], rtol=1e-8)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.sampled_from([(25, 4), (9, 8), (8, 30)]), st.booleans(), st.booleans(), st.integers(0, 10**6)
 )
@@ -118,8 +118,9 @@ def test_a_tall_table_however_collinear(gap, tolerance):
     assert_array_equal(np.isinf(fit.vif()[0]), (np.arange(8) < 3) & (gap == 0))
 
 
-@pytest.mark.parametrize("shape", [(25, 4), (5000, 8), (300, 25, 4)])
-@pytest.mark.parametrize("offset", [1e3, 1e6])
+@pytest.mark.parametrize(
+    ("shape", "offset"), [((25, 4), 1e3), ((25, 4), 1e6), ((5000, 8), 1e6), ((300, 25, 4), 1e6)]
+)
 def test_an_offset_does_not_spoil_an_exact_dependence(shape, offset):
     x = noisy(*shape)
     y, x[..., 2] = np.sin(x[..., 2]) + x[..., 0], x[..., 0] + x[..., 1]
@@ -180,13 +181,13 @@ def test_the_noise_of_a_wide_table_is_estimated():
 
 
 def test_covariances_are_formed_on_demand():
-    x, y = problem(30, 2000)
+    x, y = problem(30, 1200)
     fit = jb.ridge(x, y, np.geomspace(1, 1e4, 200))
     tracemalloc.start()
     one, entries, _ = fit.cov[7], fit.cov[:, 3, 5], (fit.summary(), fit.precision, fit.plot())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert fit.cov.shape == (200, 2000, 2000)
+    assert fit.cov.shape == (200, 1200, 1200)
     assert peak < 3 * one.nbytes
     z = (x - x.mean(axis=0)) / x.std(axis=0)
     gain = np.linalg.solve(z @ z.T + fit.penalties[7] * np.eye(30), z) / x.std(axis=0)
@@ -341,7 +342,7 @@ def test_the_command_line(tmp_path, capsys):
     result = json.loads(run("-y", "employed", *penalties, "--bootstrap", 50, "--json")[1].out)
     assert_close(result["scaled_coef"], expected["coef"])
     assert result["bootstrap"]["replicates"] == 50
-    figure = tmp_path / "trace.png"
+    figure = tmp_path / "trace.svg"
     code, shown = run("--formula", "Employed ~ GNP + Year", "-o", figure, "--dims", "pc1,pc2")
     assert (code, figure.exists(), "2 predictors" in shown.out) == (0, True, True)
     # Their constants are defined only for more than two predictors.

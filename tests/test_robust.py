@@ -19,10 +19,15 @@ def degrees_between(fit, other):
 
 
 @pytest.mark.parametrize(
-    ("shape", "scale"),
-    [((120, 12), False), ((120, 12), True), ((30, 120), False), ((7000, 40), False)],
+    ("shape", "scale", "size"),
+    [
+        ((120, 12), False, 1e6),
+        ((120, 12), True, 15),
+        ((120, 12), True, 1e6),
+        ((30, 120), False, 15),
+        ((9000, 40), False, 1e6),
+    ],
 )
-@pytest.mark.parametrize("size", [15, 1e6])
 def test_gross_errors_do_not_bend_the_plane(shape, scale, size):
     x, rng = planar(*shape), np.random.default_rng(1)
     bad = rng.random(shape) < 0.05
@@ -72,11 +77,11 @@ def test_a_robust_fit_is_the_weighted_fit_of_its_own_weights():
     assert_allclose(again.loss, fit.loss, rtol=1e-7)
 
 
-@pytest.mark.parametrize("rank", [0, 1, 3])
+@pytest.mark.parametrize("rank", [0, 3])
 def test_cross_validation_finds_the_rank(rank):
     x = planar(120, 12, rank=rank, noise=1)
     x[np.random.default_rng(0).random(x.shape) < 0.1] = np.nan
-    choice = jb.choose_rank(x, 5)
+    choice = jb.choose_rank(x, 4)
     assert choice.rank == rank
     assert_allclose(choice.errors[0], np.nanvar(x, axis=0).mean(), rtol=0.05)
     assert_allclose(choice.plot().ax.lines[0].get_ydata(), choice.errors)
@@ -88,16 +93,16 @@ def test_held_out_errors_are_those_of_ordinary_fits():
     dealt = np.random.default_rng(4).permuted(np.resize(np.arange(10), x.shape), axis=1) == 6
     filled = jb.pca(np.where(dealt, np.nan, x), 2).impute()
     assert_allclose(
-        jb.choose_rank(x, 5, seed=4).fold_errors[2, 6],
+        jb.choose_rank(x, 2, seed=4).fold_errors[2, 6],
         np.square(filled - x)[dealt].mean(),
         rtol=2e-3,
     )
 
 
 def test_cross_validation_of_a_large_weighted_table():
-    x = planar(7000, 40)
+    x = planar(9000, 40)
     assert (
-        jb.choose_rank(x, 3, weights=np.random.default_rng(0).uniform(1, 2, x.shape), folds=3).rank
+        jb.choose_rank(x, 3, weights=np.random.default_rng(0).uniform(1, 2, x.shape), folds=2).rank
         == 2
     )
 

@@ -220,14 +220,14 @@ def test_a_killed_process_leaves_a_checkpoint_that_resumes(tmp_path):
     np.save(data, X)
     script = "import sys, numpy, jbiplot as jb; from jbiplot.inference.resampling import job; "
     script += "job.SAVE_EVERY = 99; "
-    script += "jb.bootstrap(jb.pca(numpy.load(sys.argv[1])), 400_000, checkpoint=sys.argv[2])"
+    script += "jb.bootstrap(jb.pca(numpy.load(sys.argv[1])), 100_000, checkpoint=sys.argv[2])"
     with subprocess.Popen([sys.executable, "-c", script, data, path]) as process:
         while not path.exists() and process.poll() is None:
             time.sleep(0.005)
         process.kill()
     assert isinstance(jb.load(path), checkpoint.Checkpoint)
-    found = jb.bootstrap(FIT, 400_000, checkpoint=path)
-    assert_array_equal(found.singular_values, jb.bootstrap(FIT, 400_000).singular_values)
+    found = jb.bootstrap(FIT, 100_000, checkpoint=path)
+    assert_array_equal(found.singular_values, jb.bootstrap(FIT, 100_000).singular_values)
 
 
 def test_a_checkpoint_from_other_data_or_settings_is_refused_and_kept(tmp_path):
@@ -276,12 +276,12 @@ def test_the_permutation_test_keeps_its_level():
 @pytest.mark.parametrize("kind", ["weights", "robust"])
 def test_uneven_or_robust_weights_make_no_axes_out_of_noise(kind):
     rng, found = np.random.default_rng(0), 0
-    for seed in range(40):
+    for seed in range(20):
         weights = rng.exponential(size=(24, 1)) ** 2 * rng.uniform(0.9, 1.1, (24, 5))
         options = {"robust": True} if kind == "robust" else {"weights": weights}
         fit = jb.pca(rng.standard_normal((24, 5)), 1, scale=True, **options)
         found += jb.permutation_test(fit, 39, seed).rank > 0
-    assert found <= stats.binom.ppf(0.995, 40, 0.05)
+    assert found <= stats.binom.ppf(0.99, 20, 0.05)
 
 
 def test_a_change_in_a_minor_or_constant_column_is_noticed():

@@ -111,7 +111,7 @@ def test_scattered_rows_do_not_read_what_lies_between():
 
 
 def test_a_fit_makes_two_passes_and_reads_each_chunk_once_in_each():
-    x = Logged(noisy(30_000, 400), 7000)
+    x = Logged(noisy(30_000, 130), 7000)
     assert_is_svd(jb.pca(x), transformed(x.cells))
     assert 2 * 30_000 <= x.rows_read() < 2 * 30_000 + 100
     assert all(start % 7000 == 0 for start, _ in x.reads)
@@ -139,7 +139,7 @@ def test_memory_does_not_grow_with_a_source():
     row = np.random.default_rng(0).random((1000, 100))
 
     class Endless(Logged):
-        shape = 2_000_000, 100
+        shape = 1_000_000, 100
 
         def __getitem__(self, key):
             return row[np.arange(key[0].start, key[0].stop) % 1000]
@@ -149,12 +149,13 @@ def test_memory_does_not_grow_with_a_source():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6 + min(2**30, 3 * os.cpu_count() * blocks.CPU_BLOCK_BYTES)
-    assert_allclose(fit.eigenvalues, jb.pca(row).eigenvalues * 0.999, rtol=1e-6)
+    assert_allclose(fit.eigenvalues, jb.pca(row).eigenvalues * 999_000 / 999_999, rtol=1e-9)
 
 
 def test_gaps_weights_and_ridge_from_a_source(tmp_path):
     rng = np.random.default_rng(1)
-    x, weights = np.where(rng.random(X.shape) < 0.05, np.nan, X), rng.uniform(1, 2, X.shape)
+    x, weights = noisy(9000, 40), rng.uniform(1, 2, (9000, 40))
+    x[rng.random(x.shape) < 0.05] = np.nan
     ours = jb.pca(in_zarr(x, tmp_path), weights=npy(weights, tmp_path))
     assert_allclose(ours.scores, jb.pca(x, weights=weights).scores, atol=1e-9)
     fit = jb.ridge(parquet(X, tmp_path), "3", [0])
@@ -186,7 +187,7 @@ def test_sharing_the_rows_gives_the_same_replicates(width, options, large):
 
 def test_resamples_of_a_large_table_are_never_written_out(large):
     x = X[:300]
-    indices = np.random.default_rng(0).integers(300, size=(3, 300))
+    indices = np.random.default_rng(0).integers(300, size=(2, 300))
     boot = jb.bootstrap(jb.ridge(Logged(x[:, 1:], 100), x[:, 0], [0, 5]), indices=indices)
     for coef, rows in zip(boot.coef, indices, strict=True):
         assert_allclose(coef, jb.ridge(x[rows, 1:], x[rows, 0], [0, 5]).coef, rtol=1e-9)
@@ -296,7 +297,7 @@ def test_the_command_line_reads_binary_files(tmp_path, capsys):
     frame = pd.DataFrame(x, columns=NAMES).assign(site=["p", "q"] * 100)
     frame.to_parquet(tmp_path / "x.parquet")
     expected = np.linalg.svd(transformed(x[:, 1:]), compute_uv=False)[:2]
-    options = "--groups", "Site", "--supplementary", "a", "-o", tmp_path / "x.png", "--json"
+    options = "--groups", "Site", "--supplementary", "a", "-o", tmp_path / "x.svg", "--json"
     assert_allclose(run("pca", tmp_path / "x.parquet", *options)["singular_values"], expected)
     found = run("pca", hdf5(x, tmp_path), "--dataset", "study/x", "--drop", "0", "--json")
     assert_allclose(found["singular_values"], expected)

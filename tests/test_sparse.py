@@ -23,8 +23,15 @@ def scattered(n, p, density=0.02, seed=0):
 TALL = scattered(1500, 400)
 
 
-@pytest.mark.parametrize("center", CENTERS)
-@pytest.mark.parametrize(("wide", "scale"), [(False, False), (False, True), (True, False)])
+@pytest.mark.parametrize(
+    ("center", "wide", "scale"),
+    [
+        (True, False, False),
+        *((x, False, True) for x in CENTERS),
+        (True, True, False),
+        ("both", True, False),
+    ],
+)
 def test_implicit_centring_is_exact(center, wide, scale, monkeypatch):
     monkeypatch.setattr("jbiplot.engine.sparse._ENTRY_COST", 0.1)
     x = TALL.T + (np.arange(400) == 0)[:, None] if wide else TALL

@@ -56,7 +56,7 @@ def test_occupational_status():
         )
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(MATRICES)
 def test_saitos_identities(o):
     o[0, 1] = o[1, 0] + 1

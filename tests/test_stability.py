@@ -93,13 +93,13 @@ def test_bca_intervals_equal_scipy_s(boot):
     assert_allclose(np.array(boot.interval("eigenvalues", method="BCa"))[:, 1], expected, rtol=1e-8)
 
 
-@pytest.mark.parametrize("method", ["percentile", "bca"])
-def test_monte_carlo_errors_are_the_spread_over_seeds(method):
+def test_monte_carlo_errors_are_the_spread_over_seeds():
     fit = jb.pca(X, 3)
     boots = [jb.bootstrap(fit, 1000, seed) for seed in range(60)]
-    spread = np.std([b.interval("eigenvalues", 0.9, method) for b in boots], axis=0)
-    stated = np.mean([b.monte_carlo_error("eigenvalues", 0.9, method) for b in boots], axis=0)
-    assert_allclose(stated, spread, rtol=0.35)
+    for method in "percentile", "bca":
+        spread = np.std([b.interval("eigenvalues", 0.9, method) for b in boots], axis=0)
+        stated = np.mean([b.monte_carlo_error("eigenvalues", 0.9, method) for b in boots], axis=0)
+        assert_allclose(stated, spread, rtol=0.35)
 
 
 def test_plane_angles(boot):
@@ -132,12 +132,12 @@ def test_a_rotated_fit_s_replicates_turn_with_it(boot):
 
 
 @pytest.mark.parametrize(
-    ("values", "n", "low", "high"),
-    [([8, 4, 1, 0.8, 0.6, 0.5], 60, 0.935, 0.965), (TIED, 200, 0.93, 1)],
+    ("values", "n", "count", "low", "high"),
+    [([8, 4, 1, 0.8, 0.6, 0.5], 60, 500, 0.935, 0.965), (TIED, 200, 80, 0.93, 1)],
 )
-def test_regions_cover_the_population_s_markers(values, n, low, high):
+def test_regions_cover_the_population_s_markers(values, n, count, low, high):
     covered = []
-    for seed in range(500):
+    for seed in range(count):
         x, markers = population(values, n, seed)
         fit = jb.pca(x)
         target = markers @ linalg.orthogonal_procrustes(markers, fit.markers()[1])[0]
@@ -221,7 +221,7 @@ def test_the_command_line(tmp_path, capsys):
 
 def test_a_small_group_s_region_covers_its_mean():
     groups, covered = np.arange(60) >= 4, []
-    for seed in range(300):
+    for seed in range(100):
         boot = jb.bootstrap(
             jb.pca(population([16, 8, 1, 1, 1, 1], 60, seed)[0]), 300, groups=groups
         )

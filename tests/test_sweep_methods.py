@@ -55,7 +55,7 @@ VALUES = {
     "zeros": put(..., 0),
     "one cell": lambda x: x * (np.arange(x.size) == 7).reshape(x.shape),
     "duplicate column": put(COLUMN, lambda x: x[..., 2]),
-    "duplicate row": put(2, lambda x: x[3]),
+    "duplicate row": put(2, lambda x: x[1]),
     "equal rows": put(..., lambda x: x[0].copy()),
     "collinear": put(COLUMN, lambda x: x[..., 2] + x[..., 3]),
     "rank one": put(..., lambda x: x[..., 1:2] * x[0]),
@@ -67,6 +67,11 @@ VALUES = {
     **{f"column times 1e{k}": times(10.0**k, COLUMN) for k in (-200, -12, 12, 200)},
     **{f"times 1e{k}": times(10.0**k) for k in (-300, -160, -100, -30, 30, 100, 160, 300, 306)},
 }
+NEARLY_REPEATS = {
+    *("-Inf", "all NaN", "zeros", "duplicate column", "column times 1e-12"),
+    *(f"times 1e{k}" for k in (-100, 100, 300)),
+}
+"""Others take the same paths, so only the wide sweep tries these on every call."""
 HARMLESS_VALUES = "duplicate row", "times 1e-30", "times 1e30"
 
 
@@ -214,12 +219,16 @@ def test_awkward_values(case):
         for x in inputs[1:]:
             swept(case, x, x)
 
-    for_each(VALUES | GAPS, test)
+    trials = (VALUES | GAPS).items()
+    for_each({name: x for name, x in trials if WIDE or name not in NEARLY_REPEATS}, test)
 
 
-@each_variant
-@settings(max_examples=60 if WIDE else 3)
-@given(st.lists(st.sampled_from(sorted(VALUES | GAPS)), min_size=2, max_size=3), st.integers(0, 99))
+@settings(max_examples=3000 if WIDE else 60)
+@given(
+    st.sampled_from(CASES + VARIANTS),
+    st.lists(st.sampled_from(sorted(VALUES | GAPS)), min_size=2, max_size=3),
+    st.integers(0, 99),
+)
 def test_awkward_values_together(case, names, seed):
     x = np.random.default_rng(seed).permuted(TABLE, axis=0)
     with np.errstate(all="ignore"):

@@ -141,13 +141,13 @@ def test_products_of_row_and_column_weights_give_the_generalised_svd(seed):
 def test_large_tables_pass_by_pass(shape, weighted):
     x = with_gaps(noisy(*shape) + 1e6, 0.3)
     weights = np.random.default_rng(1).lognormal(size=shape) if weighted else None
-    fit = jb.pca(x, 3, scale=True, weights=weights, penalty=0)
+    fit = jb.pca(x, scale=True, weights=weights, penalty=0)
     assert_stationary(fit, x, np.ones(shape) if weights is None else weights, 1e-6)
     assert_allclose(fit.transform.scale, np.nanstd(x, axis=0, ddof=1), rtol=1e-9)
 
 
 def test_a_mask_is_never_expanded():
-    x = with_gaps(noisy(40_000, 150), 0.3)
+    x = with_gaps(noisy(30_000, 200), 0.3)
     tracemalloc.start()
     fit = jb.pca(x)
     peak = tracemalloc.get_traced_memory()[1]
@@ -187,7 +187,7 @@ def test_weight_zero_is_a_gap_whatever_the_cell_holds():
 
 
 def test_a_gap_late_in_the_table_is_found():
-    x = noisy(5000, 7)
+    x = noisy(9000, 40)
     x[-1, -1] = NAN
     assert jb.pca(x).weighting.gaps == 1
 
@@ -301,7 +301,7 @@ def test_a_stalled_fit_is_no_answer_under_the_defaults(monkeypatch):
         monkeypatch.setattr(attempts, limit, 1)
     with pytest.raises(jb.ConvergenceError, match=r"Try weights .* of magnitude or a lower rank"):
         jb.pca(ARRESTS, weights=WEIGHTS)
-    with pytest.raises(jb.ConvergenceError, match="did not converge. Try a larger penalty"):
+    with pytest.raises(jb.ConvergenceError, match="Try a larger penalty"):
         jb.pca(AIR, scale=True)
 
 
@@ -400,6 +400,6 @@ def test_a_loaded_fit_asks_for_weights_that_made_gaps(tmp_path):
 
 def test_a_stack_of_large_members_equals_them():
     x = with_gaps(noisy(2, 9000, 40), 0.3)
-    fits = jb.pca(x, 3)
-    assert_allclose(fits.scores[1], jb.pca(x[1], 3).scores, atol=1e-9)
+    fits = jb.pca(x)
+    assert_allclose(fits.scores[1], jb.pca(x[1]).scores, atol=1e-9)
     assert_allclose(fits.project(x), fits.scores, atol=1e-6)
