@@ -344,6 +344,8 @@ def test_log_ratios_with_gaps():
     assert_allclose(jb.log_ratio(gappy).impute(), whole, rtol=1e-3)
     with pytest.raises(jb.InputError, match="needs a complete table"):
         jb.log_ratio(gappy, weighted=True)
+    with pytest.raises(jb.InputError, match="needs a complete table"):
+        jb.log_ratio(whole, weighted=True).project(gappy)
 
 
 def test_margins_saved_with_the_table_are_left_out():

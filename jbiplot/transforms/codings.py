@@ -12,6 +12,7 @@ from ..engine.effects import evaluate
 from ..tables import InputError, Names, Table
 from ..tables.align import new_columns, new_rows
 from ..tables.arrays import Sparse
+from ..tables.coverage import check_complete
 from ..tables.derived import derive
 from ..tables.variables import coded, coded_as, for_rows
 
@@ -120,6 +121,8 @@ class LogRatios(Coding):
     def encode(self, data: Any, columns: Names) -> Table:
         table = new_rows(data, columns)
         check_positive(table)
+        if self.levels is not None:
+            check_complete(table, "A weighted log-ratio analysis")
         return self.of(table)
 
     def of(self, table: Table) -> Table:
