@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 import jbiplot as jb
 from benchmarks.confusion import KINDS, tables
-from jbiplot.cli import main
+from command_line import json_of
 from jbiplot.results.evidence import axis_p_value
 from oracle import DATA, reference
 
@@ -264,12 +264,9 @@ def test_triadditive(rank):
     assert len(found.plot_flat().markers) == 6
 
 
-def test_commands(tmp_path, capsys):
+def test_commands(tmp_path):
     def run(command, name, *options):
-        with pytest.raises(SystemExit) as end:
-            main([command, str(jb.datasets.path(name)), "--json", *map(str, options)])
-        assert end.value.code == 0
-        return json.loads(capsys.readouterr().out)
+        return json_of(command, jb.datasets.path(name), *options)
 
     assert run("diagnose", "telephones", "--header", "--power", 0)["model"] == "rows regression"
     assert run("diagnose", "temperatures", "--subtable")["off_rows"] == []

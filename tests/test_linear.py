@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of, run
 from oracle import DATA, SHARED, assert_same_axes, reference, signs_towards
 
 STATISTICS = "pillai", "wilks", "hotelling_lawley", "roy"
@@ -440,19 +440,14 @@ def test_saving(tmp_path):
     assert_allclose(jb.load(DATA / "format-2-cancor.jbiplot").correlations, expected)
 
 
-def test_commands(tmp_path, capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as end:
-            main([*map(str, arguments)])
-        return end.value.code, *capsys.readouterr()
-
+def test_commands(tmp_path):
     file, contrast = jb.datasets.path("pottery"), "site:caldicot=1,Llanedyrn=-1"
     options = "--contrast", contrast, "--permutations", 99, "--canonical", "-o", tmp_path / "a.svg"
-    found = json.loads(run("mlm", file, OXIDES, "--json", *options)[1])
+    found = json_of("mlm", file, OXIDES, *options)
     expected = reference("mlm_pottery")["type2"]["Site"]["wilks"]["statistic"]
     assert_allclose(found["tests"]["Site"]["wilks"]["value"], expected)
     assert found["permutation_test"]["terms"] == ["Site", "caldicot vs Llanedyrn"]
     code, _, error = run("mlm", file, f"Al ~ I(open('{tmp_path / 'made'}', 'w'))")
     assert (code, "cannot call open" in error, (tmp_path / "made").exists()) == (1, True, False)
     file = jb.datasets.path("lifecyclesavings")
-    assert "0.8248" in run("cancor", file, "-x", "pop15", "-x", "pop75")[1]
+    assert "0.8248" in run("cancor", file, "-x", "pop15", "-x", "pop75").out

@@ -1,7 +1,5 @@
 """Distances, kernels and graphs, against R, SciPy, LAPACK and PCA."""
 
-import json
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist, squareform
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of, run
 from oracle import DATA, assert_same_axes, noisy, reference
 
 ARRESTS, CITIES = jb.datasets.usarrests(), jb.datasets.eurodist()
@@ -227,31 +225,24 @@ def test_bad_distances():
             call()
 
 
-def test_commands(tmp_path, capsys):
-    def run(command, file, *options):
-        with pytest.raises(SystemExit) as end:
-            main([command, str(file), "--json", *map(str, options)])
-        assert end.value.code == 0
-        return json.loads(capsys.readouterr().out)
-
+def test_commands(tmp_path):
     path, figure = jb.datasets.path, tmp_path / "a.svg"
-    found = run("mds", path("eurodist"), "-o", figure)
+    found = json_of("mds", path("eurodist"), "-o", figure)
     assert_allclose(found["eigenvalues"], reference("mds_eurodist")["eigenvalues"][:2])
     assert_allclose(
-        run("kernel-pca", path("usarrests"), "--scale")["scores"],
+        json_of("kernel-pca", path("usarrests"), "--scale")["scores"],
         jb.kernel_pca(ARRESTS, scale=True).scores,
     )
-    assert np.sum(run("som", path("eurodist"), "--shape", 2, 3)["occupancy"]) == 21
+    assert np.sum(json_of("som", path("eurodist"), "--shape", 2, 3)["occupancy"]) == 21
     (edges := tmp_path / "edges.csv").write_text("from,to\na,b\nb,c\nc,d\nd,a\nd,e\n")
-    assert run("graph", edges)["names"] == list("abcde")
-    found = run("ics", path("iris"), "--groups", "Species")
+    assert json_of("graph", edges)["names"] == list("abcde")
+    found = json_of("ics", path("iris"), "--groups", "Species")
     assert_allclose(found["kurtoses"], reference("ics_iris")["kurtosis"])
-    assert len(run("pursuit", path("usarrests"), "--starts", 7, "--rank", 2)["values"]) == 7
+    assert len(json_of("pursuit", path("usarrests"), "--starts", 7, "--rank", 2)["values"]) == 7
 
 
 @pytest.mark.parametrize("command", ["mds", "kernel-pca"])
-def test_trajectories_do_not_share_a_file_with_another_figure(command, tmp_path, capsys):
-    source, figure = str(jb.datasets.path("usarrests")), str(tmp_path / "same.png")
-    with pytest.raises(SystemExit):
-        main([command, source, "--trajectories", figure, "--scree", figure])
-    assert "another output" in capsys.readouterr().err
+def test_trajectories_do_not_share_a_file_with_another_figure(command, tmp_path):
+    source, figure = jb.datasets.path("usarrests"), tmp_path / "same.png"
+    ended = run(command, source, "--trajectories", figure, "--scree", figure)
+    assert "another output" in ended.errors

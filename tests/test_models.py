@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, optimize, sparse
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of
 from oracle import DATA, Logged, assert_same_axes, noisy, reference
 
 IRIS, POTS, BARLEY = jb.datasets.iris(), jb.datasets.pottery(), jb.datasets.barley()
@@ -281,21 +281,10 @@ def test_saved_fits_open_whole_and_resample(name, tmp_path):
         ),
     ],
 )
-def test_commands(command, table, options, case, key, tmp_path, capsys):
-    arguments = [
-        command,
-        jb.datasets.path(table),
-        *options.split(),
-        "--json",
-        "-o",
-        tmp_path / "a.svg",
-    ]
+def test_commands(command, table, options, case, key, tmp_path):
+    arguments = [command, jb.datasets.path(table), *options.split(), "-o", tmp_path / "a.svg"]
     if table == "varespec":
         arguments += ["--constraints", jb.datasets.path("varechem"), "--row-names", "site"]
-    with pytest.raises(SystemExit) as done:
-        main(list(map(str, arguments)))
-    out, errors = capsys.readouterr()
-    assert done.value.code == 0, errors
     expected = reference(case)[key][:2] if case else key(getattr(jb.datasets, table)()).eigenvalues
-    assert_allclose(json.loads(out)["eigenvalues"][:2], expected)
+    assert_allclose(json_of(*arguments)["eigenvalues"][:2], expected)
     assert (tmp_path / "a.svg").stat().st_size > 10_000

@@ -1,6 +1,5 @@
 """Ridge traces against R, direct solves and leaving each row out."""
 
-import json
 import tracemalloc
 
 import numpy as np
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of, run
 from jbiplot.tables.errors import quietly
 from oracle import noisy, reference
 
@@ -331,22 +330,17 @@ def test_figures_show_the_trace_s_own_ellipses():
     assert_allclose(fit.plot_precision().ax.lines[0].get_ydata(), fit.precision.log_det[[1, 2, 0]])
 
 
-def test_the_command_line(tmp_path, capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(["ridge", str(jb.datasets.path("longley")), *map(str, arguments)])
-        return stop.value.code, capsys.readouterr()
-
-    expected = reference("ridge_longley")
+def test_the_command_line(tmp_path):
+    command, expected = ("ridge", jb.datasets.path("longley")), reference("ridge_longley")
     penalties = "--penalties", ",".join(map(str, expected["lambda"]))
-    result = json.loads(run("-y", "employed", *penalties, "--bootstrap", 50, "--json")[1].out)
+    result = json_of(*command, "-y", "employed", *penalties, "--bootstrap", 50)
     assert_close(result["scaled_coef"], expected["coef"])
     assert result["bootstrap"]["replicates"] == 50
     figure = tmp_path / "trace.svg"
-    code, shown = run("--formula", "Employed ~ GNP + Year", "-o", figure, "--dims", "pc1,pc2")
-    assert (code, figure.exists(), "2 predictors" in shown.out) == (0, True, True)
+    shown = run(*command, "--formula", "Employed ~ GNP + Year", "-o", figure, "--dims", "pc1,pc2")
+    assert (shown.status, figure.exists(), "2 predictors" in shown.out) == (0, True, True)
     # Their constants are defined only for more than two predictors.
     assert "HKB" not in shown.out
-    assert "HKB 0.004275" in run("-y", "Employed")[1].out
-    assert "--response" in run()[1].err
-    assert "penalties[0] is -1" in run("-y", "Employed", "--penalties=-1")[1].err
+    assert "HKB 0.004275" in run(*command, "-y", "Employed").out
+    assert "--response" in run(*command).errors
+    assert "penalties[0] is -1" in run(*command, "-y", "Employed", "--penalties=-1").errors

@@ -1,6 +1,5 @@
 """Files and arrays that are read block by block."""
 
-import json
 import os
 import pickle
 import threading
@@ -18,7 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of
 from jbiplot.engine import Runtime, blocks
 from jbiplot.engine.resample import Segmented, resampler
 from jbiplot.inference.resampling import data, schemes
@@ -286,22 +285,16 @@ def test_files_with_several_tables_or_with_text(tmp_path):
     assert_array_equal(table.cells[:], expected.cells)
 
 
-def test_the_command_line_reads_binary_files(tmp_path, capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as done:
-            main(list(map(str, arguments)))
-        assert done.value.code == 0, capsys.readouterr().err
-        return json.loads(capsys.readouterr().out)
-
+def test_the_command_line_reads_binary_files(tmp_path):
     x = X[:200]
     frame = pd.DataFrame(x, columns=NAMES).assign(site=["p", "q"] * 100)
     frame.to_parquet(tmp_path / "x.parquet")
     expected = np.linalg.svd(transformed(x[:, 1:]), compute_uv=False)[:2]
-    options = "--groups", "Site", "--supplementary", "a", "-o", tmp_path / "x.svg", "--json"
-    assert_allclose(run("pca", tmp_path / "x.parquet", *options)["singular_values"], expected)
-    found = run("pca", hdf5(x, tmp_path), "--dataset", "study/x", "--drop", "0", "--json")
+    options = "--groups", "Site", "--supplementary", "a", "-o", tmp_path / "x.svg"
+    assert_allclose(json_of("pca", tmp_path / "x.parquet", *options)["singular_values"], expected)
+    found = json_of("pca", hdf5(x, tmp_path), "--dataset", "study/x", "--drop", "0")
     assert_allclose(found["singular_values"], expected)
-    found = run("ridge", npy(x, tmp_path), "-y", "0", "--penalties", "2", "--json")
+    found = json_of("ridge", npy(x, tmp_path), "-y", "0", "--penalties", "2")
     assert_allclose(found["coef"], jb.ridge(x[:, 1:], x[:, 0], [2]).coef)
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
 import jbiplot as jb
-from jbiplot.cli import main
+from command_line import json_of, run
 from jbiplot.inference.resampling.regions import directions
 from oracle import noisy
 
@@ -200,23 +200,21 @@ def test_bad_questions_are_named(boot, call, message):
         call(boot)
 
 
-def test_the_command_line(tmp_path, capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(["pca", str(path), "--groups", "Species", *map(str, arguments)])
-        return stop.value.code, capsys.readouterr()
-
+def test_the_command_line(tmp_path):
     iris, path, figure = jb.datasets.iris(), tmp_path / "iris.csv", tmp_path / "iris.png"
     iris.to_csv(path, index=False)
     species = iris.pop("Species")
+    command = "pca", path, "--groups", "Species"
     options = "--bootstrap", 300, "--seed", 3, "--strata", "species", "--permutations", 99
-    result = json.loads(run(*options, "--level", 0.9, "--json")[1].out)
+    result = json_of(*command, *options, "--level", 0.9)
     boot = jb.bootstrap(jb.pca(iris), 300, 3, strata=species, groups=species)
     assert result["bootstrap"] == json.loads(json.dumps(boot.to_dict(0.9)))
     assert result["permutation_test"]["rank"] == 1
-    assert boot.summary() in run(*options, "-o", figure, "--scree", tmp_path / "s.pdf")[1].out
+    assert (
+        boot.summary() in run(*command, *options, "-o", figure, "--scree", tmp_path / "s.pdf").out
+    )
     assert figure.stat().st_size > 20_000
-    assert run("--clouds") == (1, ("", "error: --clouds needs --bootstrap N.\n"))
+    assert run(*command, "--clouds") == (1, "", "error: --clouds needs --bootstrap N.\n")
 
 
 def test_a_small_group_s_region_covers_its_mean():
