@@ -1,5 +1,6 @@
 """Timing one job beside its peers."""
 
+import fcntl
 import os
 import statistics
 import time
@@ -19,6 +20,7 @@ ENVIRONMENT["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 ENVIRONMENT["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(ROOT), str(ROOT / "kernels"), os.environ.get("PYTHONPATH")])
 )
+TURNS = "BENCHMARK_TURNS" in os.environ and os.open(os.environ["BENCHMARK_TURNS"], os.O_RDONLY)
 HEADING = (
     "| Job | jbiplot | First call | Extra memory | Fastest accurate peer | Ratio | Target |\n"
     "|---|--:|--:|--:|---|--:|--:|"
@@ -62,12 +64,33 @@ def peak_growth(call):
     return status("VmHWM") - before, result
 
 
+def take_turn(alone):
+    """Jobs that share an accelerator prepare and compile side by side, and are then timed alone."""
+    fcntl.flock(TURNS, fcntl.LOCK_UN)
+    fcntl.flock(TURNS, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+
+
+def _race_on_accelerator(ours, peers, agrees, first, answer):
+    peers = peers(answer) if callable(peers) else peers
+    accurate = {name: peer for name, peer in peers.items() if agrees(answer, peer())}
+    if not accurate:
+        raise AssertionError("No peer gave the same answer.")
+    take_turn(alone=True)
+    trials = {name: once(peer)[0] for name, peer in accurate.items()}
+    best = min(trials, key=trials.get)
+    theirs = trials[best] if trials[best] > 1 else warm(accurate[best], 0.3, 0)
+    return {"first": first, "ours": warm(ours, 0.5, 0), "peer": best, "theirs": theirs}
+
+
 def race(ours, peers, agrees, result_bytes=lambda result: 0):
     """Time `ours`, and the fastest of the `peers` whose answer `agrees` with it.
 
     `peers` maps names to calls, or makes that mapping from our answer.
     """
-    first, _ = once(ours)
+    first, answer = once(ours)
+    if TURNS:
+        return _race_on_accelerator(ours, peers, agrees, first, answer)
+    del answer
     growth, answer = peak_growth(ours)
     report = {"first": first, "ours": warm(ours)}
     report["memory"] = None if growth is None else max(0, growth - result_bytes(answer))

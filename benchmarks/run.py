@@ -11,6 +11,8 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import jobs_bootstrap
@@ -73,6 +75,8 @@ def main():
     parser.add_argument("--inside", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
+        if measure.TURNS:
+            measure.take_turn(alone=False)
         print(
             json.dumps(
                 describe_machine() if options.inside == "machine" else JOBS[options.inside].run()
@@ -91,23 +95,21 @@ def main():
     if options.list:
         print(*(job.name for job in chosen), sep="\n")
         return 0
-    failed = False
+    failed, on_cpu = False, machine["platform"] == "cpu"
     if not options.no_tests:
-        tests = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "--optimized",
-            "-n",
-            str(min(os.cpu_count(), 8)),
-        ]
+        tests = [sys.executable, "-m", "pytest", "-q", "--compiled", "--optimized", "-n", "auto"]
         failed = subprocess.run(tests, env=ENVIRONMENT, cwd=ROOT).returncode != 0
     print(f"{machine['text']}\n\n{measure.HEADING}", flush=True)
-    for job in chosen:
-        result = in_own_process("--inside", job.name)
-        failed |= result is None
-        print(measure.table_row(job, result), flush=True)
+    at_once = 1 if on_cpu else max(1, os.cpu_count() - 2)
+    with tempfile.NamedTemporaryFile() as turns, ThreadPoolExecutor(at_once) as pool:
+        if not on_cpu:
+            ENVIRONMENT["BENCHMARK_TURNS"] = turns.name
+        for start in range(0, len(chosen), at_once):
+            jobs = chosen[start : start + at_once]
+            results = pool.map(lambda job: in_own_process("--inside", job.name), jobs)
+            for job, result in zip(jobs, results, strict=True):
+                failed |= result is None
+                print(measure.table_row(job, result), flush=True)
     return int(failed)
 
 

@@ -200,7 +200,7 @@ def test_blocks_follow_the_devices_memory(monkeypatch):
         monkeypatch.setattr(blocks, "memory_of", lambda device, own=memory: (own, own))
         found = blocks.Blocks(cells, Runtime.choose(cells, None, None, False))
         sizes.append(found.layout.capacity * found.item_bytes)
-    assert sizes == [2**25, 2**28, 2**29]
+    assert sizes == [2**25, 2**28, 2**30]
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="needs a machine without a GPU")

@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jbiplot as jb
-from jbiplot.engine import Runtime, blocks, progress
+from jbiplot.engine import Runtime, blocks, progress, transfers
 from jbiplot.tables.arrays import OnDevice
 from oracle import assert_is_svd, noisy, transformed
 
@@ -50,6 +50,7 @@ def test_every_layout_gives_the_same_fit_and_is_left_unchanged(shape, layout):
     assert np.array_equal(data, x)
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator has several sizes")
 def test_no_compilation_when_only_the_length_changes(compilations, compiled):
     jb.pca(noisy(50, 7))
     jb.pca(noisy(4, 12, 5))
@@ -89,9 +90,10 @@ def test_a_large_table_is_never_copied(wrap):
 
 @pytest.mark.parametrize("resident", [False, True])
 @pytest.mark.parametrize("shape", [(3000, 7), (7, 3000), (300, 12, 5)])
-def test_the_accelerator_plan_gives_the_same_fit(shape, resident, monkeypatch):
+def test_the_accelerator_plan_gives_the_same_fit(shape, resident, monkeypatch, compiled):
     monkeypatch.setattr(Runtime, "on_cpu", False)
     monkeypatch.setattr(blocks, "DEVICE_BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(transfers, "PIECE_BYTES", 2**13)
     x = noisy(*shape).astype(np.float32)
     fit = jb.pca(OnDevice(jnp.asarray(x)) if resident else x)
     assert_is_svd(fit[-1] if fit.is_stack else fit, transformed(x[-1] if fit.is_stack else x))

@@ -16,12 +16,13 @@ from ..tables.arrays import Mapped, OnDevice
 from ..tables.derived import Derived
 from ..tables.sources import grain
 from .devices import device_array, memory_of
-from .layout import ALIGNMENT, Layout, aligned_empty, power_of_two, runs_by_column
+from .layout import ALIGNMENT, Layout, aligned_empty, power_of_two, room_for, runs_by_column
 from .runtime import Runtime
+from .transfers import PIECE_BYTES, upload
 
 CPU_BLOCK_BYTES = 2**23
 CPU_BLOCK_ITEMS = 2**14
-DEVICE_BLOCK_BYTES = 2**29
+DEVICE_BLOCK_BYTES = 2**30
 
 
 class Blocks:
@@ -69,16 +70,15 @@ class Blocks:
         if runtime.on_cpu:
             capacity = min(power_of_two(share * CPU_BLOCK_BYTES / item_bytes), CPU_BLOCK_ITEMS)
         else:
-            # Whole blocks are transferred, so small inputs get one of a few smaller sizes.
-            own = self.count / (len(runtime.devices) * runtime.cluster.size)
+            own = -(-self.count // (len(runtime.devices) * runtime.cluster.size))
             size = share * min(DEVICE_BLOCK_BYTES, memory_of(runtime.device)[0] / 32)
-            capacity = min(power_of_two(size / item_bytes), 16 ** math.ceil(math.log(own + 1, 16)))
+            capacity = min(power_of_two(size / item_bytes), room_for(own, PIECE_BYTES / item_bytes))
         if is_read and share == 1:
             capacity = max(capacity, power_of_two(2 * grain(cells, axis) - 1))
         capacity = max(min(capacity, at_most), power_of_two(2 * at_least - 1))
         by_column = self._array is None and runs_by_column(cells, axis)
         self.layout = Layout(tuple(item), capacity, by_column)
-        self._padding = ALIGNMENT // self.dtype.itemsize
+        self._padding = ALIGNMENT // self.dtype.itemsize if runtime.on_cpu else 0
         self._flat = self._shareable()
         self._buffers: dict[int, np.ndarray] = {}
         self._resident: dict[tuple, tuple[Any, int]] = {}
@@ -93,6 +93,14 @@ class Blocks:
     @property
     def is_in_place(self) -> bool:
         return self._flat is not None
+
+    @property
+    def is_on_device(self) -> bool:
+        return self._array is not None
+
+    @property
+    def _is_on_one_device(self) -> bool:
+        return self.is_on_device and len(self._array.sharding.device_set) == 1
 
     @property
     def waits(self) -> bool:
@@ -114,15 +122,17 @@ class Blocks:
         device = jax.default_device.value
         if (start, stop, device) in self._resident:
             return self._resident[start, stop, device]
+        buffer: Any
         if self._array is not None:
-            return jax.device_put(self._cut(start, stop), device), 0
-        reach = start + -(-(stop - start) // tile) * tile
-        buffer, offset = self._window(start, reach) or (self._stage(start, stop, slot), 0)
+            buffer, offset = jax.device_put(self._cut(start, stop), device), 0
+        elif self.runtime.on_cpu:
+            reach = start + -(-(stop - start) // tile) * tile
+            buffer, offset = self._window(start, reach) or (self._stage(start, stop, slot), 0)
+        else:
+            items = self.take(slice(start, stop))
+            buffer, offset = upload(items, self.layout, self.dtype, device), 0
         # Blocks stay on the device for later passes while it has room. A lone one always does.
-        keep = buffer.nbytes <= self._room[device] or stop - start == self.count
-        if not self.runtime.on_cpu:
-            buffer = jax.block_until_ready(jax.device_put(buffer))
-        if keep:
+        if buffer.nbytes <= self._room[device] or stop - start == self.count:
             self._room[device] -= buffer.nbytes
             if device.platform == "cpu":
                 self._buffers.pop(slot, None)
@@ -149,6 +159,9 @@ class Blocks:
         """A few items on the host, along the first axis."""
         if self.chosen is not None:
             positions = self.chosen[positions]
+        if self._is_on_one_device and isinstance(positions, np.ndarray):
+            found = _gather(self._array, positions, self.axis, self.dtype, 0)
+            return np.asarray(found).reshape(len(positions), *self.layout.item)
         return np.asarray(self.cells[:, positions].T if self.axis else self.cells[positions])
 
     def sample(self, positions: np.ndarray) -> np.ndarray:
@@ -181,7 +194,10 @@ class Blocks:
 
     def _cut(self, start: int, stop: int) -> Array:
         """A block of an array on a device, from the shard that has it."""
-        array, positions = self._array, self._positions(start, stop)
+        array, capacity = self._array, self.layout.capacity
+        if self._is_on_one_device and self.chosen is None:
+            return _stretch(array, start, capacity, self.axis, self.dtype, self._padding)
+        positions = self._positions(start, stop)
         for shard in array.addressable_shards if self.shards or array.is_fully_replicated else ():
             first = shard.index[self.axis].start or 0
             if first <= positions.min() and positions.max() < first + shard.data.shape[self.axis]:
@@ -256,6 +272,12 @@ class _Deriving(Blocks):
         return self._base.is_in_place
 
     @property
+    def is_on_device(self) -> bool:
+        return self._base.is_on_device
+
+    _is_on_one_device = False
+
+    @property
     def waits(self) -> bool:
         return self._base.waits
 
@@ -279,6 +301,11 @@ class _Deriving(Blocks):
 def _gather(cells: Array, positions: Array, axis: int, dtype: np.dtype, padding: int) -> Array:
     items = jnp.moveaxis(jnp.take(cells, positions, axis=axis, mode="clip"), axis, 0)
     return jnp.pad(items.astype(dtype).reshape(-1), (0, padding))
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def _stretch(cells: Array, start: int, count: int, *how: Any) -> Array:
+    return _gather(cells, start + jnp.arange(count), *how)
 
 
 def _where_it_is(cells: Any, runtime: Runtime) -> Any:

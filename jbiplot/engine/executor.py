@@ -22,10 +22,11 @@ from . import host
 from .blocks import Blocks
 from .lanes import Lane, in_lanes
 from .lapack import LOCK, one_blas_thread
-from .layout import Layout, aligned_empty
+from .layout import Layout, aligned_empty, power_of_two
 from .plan import Feed, plan
 from .progress import Progress
-from .runtime import Runtime, jit
+from .runtime import jit
+from .transfers import copy_into, download
 
 Step = Callable[..., tuple[Any, Any]]
 """(tiles, live, along, shared, **static) -> (sums, outputs).
@@ -35,7 +36,7 @@ included. `along` is the tile's slice of each per-item input. `sums` are added u
 and every array in `outputs` has one entry per item.
 """
 
-_DEVICE_TILES = 4
+_DEVICE_TILE_BYTES = 2**28
 _FREE = contextlib.nullcontext()
 
 
@@ -85,7 +86,7 @@ def sweep(
 
     def attempt() -> tuple[Any, Any]:
         capacity = min(source.layout.capacity for source in sources)
-        size = fitting_tile(tile, capacity, runtime)
+        size = min(fitting_tile(tile, first), capacity)
         span = max(1, min(capacity, most) // size) * size
         order = plan(first, span, size, 1 if lapack else runtime.workers, sums_bytes)
         layouts = tuple(source.layout for source in sources)
@@ -97,8 +98,8 @@ def sweep(
             extent = np.array([stop - start, *offsets], np.int32)
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
             call = compiled(None if carry is None else total, buffers, extent, own, common)
-            sums, outputs = jax.tree.map(np.asarray, jax.block_until_ready(call))
-            results.store(start, stop, outputs)
+            results.store(start, stop, download(call[1], stop - start))
+            sums = jax.device_get(call[0])
             return sums if total is None or carry is not None else jax.tree.map(np.add, total, sums)
 
         def run(lane: Lane) -> list:
@@ -172,9 +173,11 @@ def _added(total: Any, sums: Any) -> Any:
     return jax.tree.map(jnp.add, total, sums)
 
 
-def fitting_tile(tile: int, capacity: int, runtime: Runtime) -> int:
+def fitting_tile(tile: int, blocks: Blocks) -> int:
     """The items in a tile on this device, from the number that suits a CPU's cache."""
-    return min(tile if runtime.on_cpu else max(tile, capacity // _DEVICE_TILES), capacity)
+    if not blocks.runtime.on_cpu:
+        tile = max(tile, power_of_two(_DEVICE_TILE_BYTES / blocks.item_bytes))
+    return min(tile, blocks.layout.capacity)
 
 
 class _Results:
@@ -185,15 +188,13 @@ class _Results:
         self.arrays: Any = None
 
     def store(self, start: int, stop: int, outputs: Any) -> None:
-        outputs = jax.tree.map(lambda x: x[: stop - start], outputs)
         outputs = outputs if self.then is None else self.then(slice(start, stop), outputs)
         parts, structure = jax.tree.flatten(outputs)
         with self.lock:
             if self.arrays is None:
                 self.flat = [np.zeros((self.count, *x.shape[1:]), x.dtype) for x in parts]
                 self.arrays = jax.tree.unflatten(structure, self.flat)
-        for whole, part in zip(self.flat, parts, strict=True):
-            whole[start:stop] = part
+        copy_into([whole[start:stop] for whole in self.flat], parts)
 
 
 def _padded(start: int, stop: int, capacity: int, values: np.ndarray) -> np.ndarray:

@@ -17,15 +17,15 @@ MOST_CELLS = _USUAL_CELLS = 2**16
 _LIVE = np.broadcast_to(True, 2**31)
 
 
-def is_small(runtime: Runtime, cells: float) -> bool:
-    return cells <= MOST_CELLS and runtime.on_cpu
+def is_small(cells: float) -> bool:
+    return cells <= MOST_CELLS
 
 
 def takes(sources: Sequence[Blocks], effort: float) -> bool:
     """Whether a pass that does `effort` times the usual for each cell should run on the host."""
     first = sources[0]
     cells = effort * first.work * first.count * first.item_cells
-    return first.runtime.cluster.size == 1 and is_small(first.runtime, cells)
+    return is_small(cells) and first.runtime.cluster.size == 1 and not first.is_on_device
 
 
 def looping(blocks: Blocks, most: int) -> float:
@@ -35,7 +35,7 @@ def looping(blocks: Blocks, most: int) -> float:
 
 def call(runtime: Runtime, kernel: Callable, *args: Any, cells: int = 1, **static: Any) -> Any:
     """`Runtime.call` for a portable kernel that works on about so many `cells`."""
-    return (on_host if is_small(runtime, cells) else runtime.call)(kernel, *args, **static)
+    return (on_host if is_small(cells) else runtime.call)(kernel, *args, **static)
 
 
 def sweep(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -54,10 +55,11 @@ def iterate(
     capacity = min(max(8 * width, 48 if d < 2048 else 96), d // 2)
     noise = generic_vectors((width, d), runtime.dtype)
     locked, done, top, worst = np.zeros_like(noise), 0, 0.0, 0.0
-    state = factorize(runtime, capacity, krylov_start, noise, locked, capacity=capacity)
+    solve = functools.partial(factorize, runtime, capacity, length=d)
+    state = solve(krylov_start, noise, locked, capacity=capacity)
     errors: list[float] = []
     for _ in range(max(200, d // 8)):
-        state, ritz = factorize(runtime, capacity, krylov_step, state, multiply(state.block), noise)
+        state, ritz = solve(krylov_step, state, np.asarray(multiply(state.block)), noise)
         ritz = runtime.cluster.agreed(ritz)
         values, residuals = jax.device_get((ritz.values, ritz.residuals))
         values, residuals = np.maximum(values, 0), residuals[: rank - done]
@@ -79,7 +81,7 @@ def iterate(
             locked = np.concatenate([locked[:done], axes.vectors, locked[done + count :]])
             done, worst, errors = done + count, max(worst, axes.residual), []
             guess = generic_vectors((width + done, d), runtime.dtype)[:width]
-            state = factorize(runtime, capacity, krylov_start, guess, locked, capacity=capacity)
+            state = solve(krylov_start, guess, locked, capacity=capacity)
             continue
 
         errors.append(np.log1p(residuals.max() / (tolerance.backward * values[0])))

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
-from .runtime import Runtime
+import numpy as np
+
+from .runtime import Runtime, cores
 
 POOL = ThreadPoolExecutor(1024, "jbiplot")
+_MOST_COPIERS = 8
 
 
 class Lane(NamedTuple):
@@ -47,3 +51,24 @@ def in_lanes(run: Callable[[Lane], Any], count: int, runtime: Runtime) -> list[A
         cancelled.set()
         wait(others)
         raise
+
+
+def side_by_side(function: Callable[[Any], Any], items: Sequence) -> list[Any]:
+    """`function` of each item, on the few cores that it takes to keep the memory busy."""
+    found: list[Any] = [None] * len(items)
+    waiting, errors = iter(enumerate(items)), np.geterr()
+
+    def work() -> None:
+        with np.errstate(**errors):
+            for i, item in waiting:
+                found[i] = function(item)
+
+    others = [POOL.submit(work) for _ in range(1, min(len(items), cores(), _MOST_COPIERS))]
+    try:
+        work()
+    finally:
+        deque(waiting, maxlen=0)
+        wait(others)
+    for other in others:
+        other.result()
+    return found

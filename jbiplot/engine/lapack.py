@@ -25,9 +25,14 @@ def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **st
         return jax.block_until_ready(runtime.call(kernel, *args, **static))
 
 
-def factorize(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
-    """`call_lapack` for a portable kernel. On a CPU, compiling would add nothing to its LAPACK."""
-    if host.is_small(runtime, 1):
+def factorize(
+    runtime: Runtime, order: int, kernel: Callable, *args: Any, length: int = 0, **static: Any
+) -> Any:
+    """`call_lapack` for a portable kernel, whose rows may have a `length` above their number.
+
+    On a CPU, compiling would add nothing to its LAPACK. An accelerator's solvers are slow to start.
+    """
+    if host.is_small(1 if runtime.on_cpu else order * max(order, length) / 2):
         threads = one_blas_thread() if 32 < order <= 600 else contextlib.nullcontext()
         with threads, contextlib.suppress(np.linalg.LinAlgError):
             return on_host(kernel, *args, **static)

@@ -54,6 +54,12 @@ def power_of_two(limit: float) -> int:
     return 1 << (max(1, int(limit)).bit_length() - 1)
 
 
+def room_for(count: int, free: float) -> int:
+    """A power of two that holds `count`. Up to `free`, idle room costs less than compiling does."""
+    few = 16 ** -(-max(count, 1).bit_length() // 4)
+    return max(power_of_two(2 * count - 1), min(few, power_of_two(free)))
+
+
 def bucket(count: int) -> int:
     """`count` rounded up by at most an eighth or to 32, so that few lengths need compiling."""
     step = max(32, power_of_two(count) // 8)

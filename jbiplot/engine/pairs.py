@@ -30,7 +30,7 @@ class Pairs:
         self.count, self.runtime = rows.shape[1] if others is None else len(others), runtime
         self.tile = int(np.clip(power_of_two(2**20 / self.count), 32, 256))
         # A block's values must fit a device, however few numbers its rows are made from.
-        most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**28) / self.count))
+        most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**27) / self.count))
         self.blocks, self.kind = Blocks(rows, runtime, at_most=most), kind
         self.blocks.work = max(1, self.count // rows.shape[1])
         self.shared = None

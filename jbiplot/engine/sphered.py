@@ -54,7 +54,7 @@ def climb(
     most = (
         2 * tile
         if runtime.on_cpu
-        else max(4, min(power_of_two(2**28 / len(z)), power_of_two(8 * len(starts))))
+        else max(4, min(power_of_two(2**26 / len(z)), power_of_two(2 * len(starts))))
     )
     blocks, shared = (
         Blocks(starts, runtime, at_most=most),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -178,14 +179,13 @@ def _iterated(
 ) -> tuple | None:
     (width, n), dtype, unit = start.shape, start.dtype, 0.0
     capacity, tolerance = min(max(6 * width, 40), n // 2), tolerances(runtime.dtype)
-    state = factorize(runtime, capacity, krylov_start, start, 0 * noise, capacity=capacity)
+    solve = functools.partial(factorize, runtime, capacity, length=n)
+    state = solve(krylov_start, start, 0 * noise, capacity=capacity)
     for _ in range(max(100, n // 4 // width)):
         product = multiply(np.array(state.block))
         unit = unit or float(abs(product).max()) or 1.0
         product = (product / unit).astype(dtype)
-        state, ritz = factorize(
-            runtime, capacity, krylov_step, state, product, noise, by_size=by_size
-        )
+        state, ritz = solve(krylov_step, state, product, noise, by_size=by_size)
         values, vectors, residuals = runtime.cluster.agreed(jax.device_get(ritz))
         gaps = abs(values[:rank, None] - values) + np.where(np.eye(rank, width), np.inf, 0)
         gaps = np.minimum(

@@ -21,9 +21,10 @@ from ..devices import memory_of
 from ..executor import Pass, fitting_tile, sweep
 from ..lanes import Lane
 from ..lapack import one_blas_thread
-from ..layout import bucket, power_of_two
+from ..layout import bucket, power_of_two, room_for
 from ..runtime import Runtime
 from ..steps import Side
+from ..transfers import download
 from ..view import View
 from . import steps
 from .batches import Fits, Fitted, fit_batches
@@ -74,7 +75,7 @@ class Resampler:
         self.runtime, self.cells, self.fitted = runtime, cells, fitted
 
         d, unit = cells.shape[1], reciprocal(fitted.scale) / np.sqrt(fitted.total)
-        # An accelerator's tile is a quarter of a block, and must leave room for its products.
+        # An accelerator's tile may be a whole block, and must leave room for its products.
         most = 2**30 if runtime.on_cpu else runtime.memory.share * 2**28 / min(d, _MOST_PACKED) ** 2
         kept = 0 if self.by_rows else _KEPT_BYTES
         blocks = Blocks(cells, runtime, at_least=8, at_most=power_of_two(most), host_room=kept)
@@ -91,7 +92,7 @@ class Resampler:
         # Long tiles spread the cost of adding their sums to the total.
         tile = 128 if d > 128 and self.route == "products" else 256 if n < 2048 else 512
         tile = min(tile, bucket(n + 1))
-        self._tile = fitting_tile(tile, blocks.layout.capacity, runtime)
+        self._tile = fitting_tile(tile, blocks)
         self._width = -(-bucket(n + 1) // self._tile) * self._tile
         self._groups = None if codes is None else np.arange(codes.max() + 1.0)
         self.size = self._batch_size(replicates, draws.is_local)
@@ -102,7 +103,8 @@ class Resampler:
 
     def run(self, batches: list[tuple[Counts, np.ndarray]]) -> list[Fits]:
         """The fits of each source's numbered resamples, of which there are at most `size`."""
-        lanes = 1 if self.by_rows else self.runtime.workers
+        # While one of an accelerator's lanes copies its results, the others keep it busy.
+        lanes = 1 if self.by_rows else self.runtime.workers * (1 if self.runtime.on_cpu else 3)
         return fit_batches(self._fit, batches, self.runtime, lanes)
 
     def _batch_size(self, replicates: int, local: bool) -> int:
@@ -116,7 +118,7 @@ class Resampler:
             return min(most, bucket(-(-replicates // -(-replicates // most))))
         if not self.runtime.on_cpu:
             size = share * min(2**30, memory_of(self.runtime.device)[0] / 16)
-            return min(power_of_two(size / each), 16 ** math.ceil(math.log(replicates + 1, 16)))
+            return min(power_of_two(size / each), room_for(replicates, 256))
         # Enough to hide the calls' overhead and share the work on a tile, but not the whole job.
         work = self._width * d * (d if self._leading is None else 16 * self.rank)
         wanted = min(max(256 if self._leading is None else 64, 2**27 // work), 1024)
@@ -166,7 +168,9 @@ class Resampler:
         )
         if leading is not None:
             axes = self._iterate(lane, counts, shift, *axes)
-        own, axes = jax.tree.map(lambda x: np.array(np.asarray(x)[:short]), (shift, axes))
+        if self._group_sums is None and fitted.root_masses is None:
+            shift = shift._replace(drift=None, lift=None, factor=None)
+        own, axes = jax.tree.map(np.array, download((shift, axes), short))
         own, axes = runtime.cluster.agreed((own, axes))
         shares, loadings = (x.astype(np.float64, copy=False) for x in axes[:2])
         means = None
@@ -200,7 +204,7 @@ class Resampler:
             product = self._product(lane, counts, runtime.call(steps.on_z, state.block, shift))
             arguments = state, product, shift, model, self._leading
             state = runtime.call(steps.descend, *arguments, size=size)
-        return jax.device_get(state).axes
+        return state.axes
 
 
 def _reduced(

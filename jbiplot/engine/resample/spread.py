@@ -36,6 +36,8 @@ def marker_moments(deviations: np.ndarray, basis: np.ndarray | None, shape: bool
     """
     count, k, d = deviations.shape
     if basis is None:
+        if not shape:
+            return np.einsum("rac,rbc->abc", deviations, deviations).transpose(2, 0, 1)
         step = max(1, 2**18 // (count * k * k))
         pieces = (deviations[..., j : j + step].T.copy() for j in range(0, d, step))
         return np.concatenate([_moment(piece, shape) for piece in pieces])

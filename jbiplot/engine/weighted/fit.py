@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -78,14 +78,22 @@ def fit_weighted(
     """The fit of a table or stack whose cells have `weights` or are missing."""
     arrays, is_stack = (weights, row_weights), table.is_stack
 
+    @cache
+    def whole() -> Sheet:
+        return Sheet.open(table, weights, row_weights, runtime)
+
+    def sheet(part: Table, *arguments: Any) -> Sheet:
+        """Both rounds share one, so that a device is sent the table only once."""
+        return whole() if part is table else Sheet.open(part, *arguments)
+
     def count(table: Table, runtime: Runtime, weights: Any, row_weights: Any) -> Census:
-        return take_census(Sheet.open(table, weights, row_weights, runtime))
+        return take_census(sheet(table, weights, row_weights, runtime))
 
     def fit(table: Table, runtime: Runtime, weights: Any, row_weights: Any, census: Census) -> Any:
         # A member taken from a stack has lost the leading axis that the engine expects.
         if is_stack and not table.is_stack:
             census = jax.tree.map(lambda x: np.asarray(x)[None], census)
-        return Fitter(Sheet.open(table, weights, row_weights, runtime), census, options).run()
+        return Fitter(sheet(table, weights, row_weights, runtime), census, options).run()
 
     with runtime.running():
         try:

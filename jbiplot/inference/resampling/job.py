@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ...engine import Runtime
+from ...engine.transfers import copy_into
 from ...results.records import frozen, map_arrays
 from ..arguments import check_room
 from .checkpoint import CheckpointFile, digest, drawing
@@ -132,5 +133,5 @@ class Job:
         arrays = {name: x for name, x in vars(new).items() if x is not None}
         for name, values in arrays.items():
             room = getattr(self.found, name)[self.done : self.done + len(values)]
-            room[:] = values[: len(room)]
+            copy_into([room], [values[: len(room)]])
         self.done += max(map(len, arrays.values()))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...engine.lanes import side_by_side
 from ...engine.resample import marker_moments
 from ...results.ellipsoid import Ellipsoid
 from ...results.incomplete import gap_share
@@ -72,15 +73,7 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
     if of_columns and boot.running is not None and scaling == parse_scaling(fit.default_scaling):
         sums, count = boot.running, np.count_nonzero(~boot.draws.failed)
     else:
-        found = boot.draws.kept if of_columns else boot.draws
-        deviations = reference.deviations(found, scaling, side)
-        known = ~found.failed[:, None] if of_columns else ~np.isnan(deviations[:, 0])
-        if of_columns and fit.column_weights is not None:
-            # A column that was not drawn has no position.
-            known = known & (found.loadings.any(axis=1) | (fit.column_weights == 0))
-        if not known.all():
-            deviations = np.where(known[:, None], deviations, 0)
-        sums, count = marker_moments(deviations, basis, shape=False), known.sum(axis=0)
+        sums, count = _spread(boot, side, scaling, basis)
     inflation: Any = boot.scheme.inflation
     most: Any = np.inf
     if boot.grouping is not None and not of_columns:
@@ -104,6 +97,27 @@ def regions(boot: Bootstrap, side: str, level: float, scaling: Any, dims: list[i
         bias = Ellipsoid(gap_bias(boot, scaling, side) @ shown, matrix, 1)
         squared *= _for_bias(boot, bias, level)
     return Ellipsoid(center @ shown, matrix, np.sqrt(squared))
+
+
+def _spread(boot: Bootstrap, side: str, scaling: Any, basis: Any) -> tuple[Any, Any]:
+    """Each marker's sums of products about the fit's, and the number of replicates in them."""
+    of_columns, masses = side == "loadings", boot.fit.column_weights
+    every = boot.draws.kept if of_columns else boot.draws
+    step = len(every) if basis is not None else max(64, 2**19 // getattr(every, side)[0].size)
+
+    def of_some(start: int) -> tuple[np.ndarray, np.ndarray]:
+        found = every[start : start + step]
+        deviations = boot.reference.deviations(found, scaling, side)
+        known = ~found.failed[:, None] if of_columns else ~np.isnan(deviations[:, 0])
+        if of_columns and masses is not None:
+            # A column that was not drawn has no position.
+            known = known & (found.loadings.any(axis=1) | (masses == 0))
+        if not known.all():
+            deviations = np.where(known[:, None], deviations, 0)
+        return marker_moments(deviations, basis, shape=False), known.sum(axis=0)
+
+    sums, counts = zip(*side_by_side(of_some, range(0, len(every), step)), strict=True)
+    return sum(sums), sum(counts)
 
 
 def gap_bias(boot: Bootstrap, scaling: Any, side: str = "loadings") -> np.ndarray:
