@@ -64,8 +64,9 @@ def cva(x, groups):
 def constrained(name, y, x):
     from skbio.stats import ordination
 
-    frames = pd.DataFrame(y), pd.DataFrame(x)
-    return {"scikit-bio": lambda: getattr(ordination, name)(*frames).eigvals[:2]}
+    # For RDA, it calls the singular values eigenvalues.
+    frames, power = (pd.DataFrame(y), pd.DataFrame(x)), 2 if name == "rda" else 1
+    return {"scikit-bio": lambda: getattr(ordination, name)(*frames).eigvals[:2] ** power}
 
 
 def factor_analysis(x):

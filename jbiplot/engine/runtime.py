@@ -32,6 +32,12 @@ _CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
+_USUAL: tuple[tuple[Any, Any], ...] = (
+    (jax.numpy_rank_promotion, "allow"),
+    (jax.numpy_dtype_promotion, "standard"),
+    (jax.debug_nans, False),
+)
+
 SHARED_CELLS = 2**19
 """A smaller table in memory is quicker for each process to fit than to share."""
 _MOST_RETRIES = 6
@@ -92,7 +98,7 @@ class Runtime:
     @property
     def alone(self) -> Runtime:
         """For work that this process does without the others."""
-        return replace(self, cluster=Cluster())
+        return self if self.cluster.size == 1 else replace(self, cluster=Cluster())
 
     @property
     def how(self) -> dict[str, Any]:
@@ -133,15 +139,15 @@ class Runtime:
     @contextlib.contextmanager
     def active(self, lane: int = 0) -> Iterator[None]:
         """JAX's settings for this thread alone; the caller's own are left as they are."""
-        with (
-            jax.enable_x64(True),
-            jax.default_device(self.device_of(lane)),
-            jax.numpy_rank_promotion("allow"),
-            jax.numpy_dtype_promotion("standard"),
-            jax.debug_nans(False),
-            np.errstate(all="ignore"),
-        ):
-            yield
+        device = self.device_of(lane)
+        with jax.enable_x64(True), jax.default_device(device), np.errstate(all="ignore"):
+            if all(setting.value == usual for setting, usual in _USUAL):
+                yield
+                return
+            with contextlib.ExitStack() as stack:
+                for setting, usual in _USUAL:
+                    stack.enter_context(setting(usual))
+                yield
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

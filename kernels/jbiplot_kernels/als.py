@@ -62,7 +62,7 @@ def rank_of(axes: Array, has_offsets: bool) -> int:
 
 
 def stacked(*rows: Array | None) -> Array:
-    return xnp.concatenate([xnp.atleast_2d(row) for row in rows if row is not None])
+    return xnp.concatenate([x if x.ndim == 2 else x[None] for x in rows if x is not None])
 
 
 def line_design(axes: Array, across: Across, has_offsets: bool) -> Array:

@@ -39,7 +39,7 @@ def eliminate(system: Array, count: int) -> Array:
     def step(j: Array, system: Array) -> Array:
         row, column = system[j], system[:, j]
         usable = row[j] > floors[j]
-        row = row * xnp.where(usable, 1 / xnp.where(usable, row[j], 1), 0)
+        row = row * (usable / xnp.where(usable, row[j], 1))
         return xnp.where((xnp.arange(k) == j)[:, None, None], row, system - column[:, None] * row)
 
     return fori_loop(count, step, system)

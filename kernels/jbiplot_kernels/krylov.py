@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jax import Array
 
 from .numerics import highest_precision, reciprocal
-from .portable import cond, fori_loop, overwritten, xnp
+from .portable import cond, fori_loop, in_use, overwritten, xnp
 
 
 class Krylov(NamedTuple):
@@ -57,35 +57,36 @@ def krylov_step(
     product = product - (product @ state.locked.conj().T) @ state.locked
     basis = overwritten(state.basis, state.block, state.size)
     images = overwritten(state.images, product, state.size)
+    size = state.size + width
     border = (product.conj() @ basis.T).conj()
     projected = overwritten(state.projected, border, state.size)
     projected = overwritten(projected.T, border.conj(), state.size).T
-    size = state.size + width
 
     # Unused rows get the lowest eigenvalues, so that they never pass for null vectors.
-    used = xnp.arange(capacity) < size
-    unused = xnp.where(used, 0, -2 * xnp.linalg.norm(projected) - 1e-30)
-    values, rotation = xnp.linalg.eigh(projected + xnp.diag(unused))
+    used = in_use(xnp.arange(capacity) < size, size)
+    own = projected[: len(used), : len(used)]
+    unused = xnp.where(used, 0, -2 * xnp.linalg.norm(own) - 1e-30)
+    values, rotation = xnp.linalg.eigh(own + xnp.diag(unused))
     values, rotation = values[::-1], rotation.conj().T[::-1].copy()
     if by_size:
         order = xnp.argsort(xnp.where(used, -abs(values), 1))
         values, rotation = values[order], rotation[order]
-    vectors = rotation[:width] @ basis
-    errors = rotation[:width] @ images - values[:width, None] * vectors
+    vectors = rotation[:width] @ basis[: len(used)]
+    errors = rotation[:width] @ images[: len(used)] - values[:width, None] * vectors
     residuals = xnp.linalg.norm(errors, axis=1)
 
     def restart() -> tuple[Array, Array, Array, Array]:
         keep = capacity // 2
-        kept = xnp.arange(capacity) < keep
-        best = xnp.where(kept[:, None], rotation, 0)
-        diagonal = xnp.diag(xnp.where(kept, values, 0)).astype(basis.dtype)
-        return best @ basis, best @ images, diagonal, xnp.int32(keep)
+        rest = (0, capacity - keep)
+        best = (xnp.pad(rotation[:keep] @ x[: len(used)], (rest, (0, 0))) for x in (basis, images))
+        diagonal = xnp.diag(xnp.pad(values[:keep], rest)).astype(basis.dtype)
+        return next(best), next(best), diagonal, xnp.int32(keep)
 
     basis, images, projected, size = cond(
         size + width > capacity, restart, lambda: (basis, images, projected, size)
     )
     directions = errors * reciprocal(residuals)[:, None] + xnp.finfo(errors.dtype).eps * noise
-    block = _orthonormal(directions, [state.locked, basis])
+    block = _orthonormal(directions, [state.locked, in_use(basis, size)])
     return (
         Krylov(basis, images, projected, size, block, state.locked),
         Ritz(values[:width], vectors, residuals),

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -139,8 +140,15 @@ def gram_schmidt(rows: AnyArray) -> AnyArray:
 
 def generic_vectors(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Fixed pseudo-random unit rows, so that starts are generic and results still repeat."""
+    return (_few_unit_rows if math.prod(shape) <= 2**12 else _unit_rows)(shape).astype(dtype)
+
+
+def _unit_rows(shape: tuple[int, ...]) -> np.ndarray:
     rows = np.random.default_rng(shape).standard_normal(shape)
-    return (rows / np.linalg.norm(rows, axis=-1, keepdims=True)).astype(dtype)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+_few_unit_rows = functools.lru_cache(64)(_unit_rows)
 
 
 def transposed(z: Array) -> Array:

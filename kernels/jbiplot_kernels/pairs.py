@@ -3,7 +3,7 @@
 from jax import Array
 
 from .numerics import highest_precision, reciprocal
-from .portable import fori_loop, rsqrt, scan, xnp
+from .portable import fori_loop, inner, rsqrt, scan, xnp
 
 DISTANCES = "euclidean", "clark", "sqrt-manhattan", "bray-curtis", "gower", "sqrt-gower"
 KERNELS = "rbf", "laplacian", "polynomial", "linear"
@@ -63,10 +63,9 @@ def guttman(distances: Array, own: Array, every: Array) -> tuple[Array, Array]:
     moves = [own[:, :, k, None] - every[:, k] for k in range(every.shape[1])]
     squares = sum(x * x for x in moves)
     inverse = xnp.where(squares > 0, rsqrt(squares), 0)
-    errors = xnp.square(distances[:, None] - squares * inverse).sum(axis=2)
-    return errors, xnp.stack(
-        [(distances[:, None] * inverse * x).sum(axis=2) for x in moves], axis=2
-    )
+    misses = distances[:, None] - squares * inverse
+    ratios = distances[:, None] * inverse
+    return inner(misses, misses), xnp.stack([inner(ratios, x) for x in moves], axis=2)
 
 
 @highest_precision

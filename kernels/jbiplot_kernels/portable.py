@@ -49,6 +49,16 @@ def rsqrt(x: Any) -> Array:
     return 1 / xnp.sqrt(x) if is_on_host() else lax.rsqrt(x)
 
 
+def inner(a: Array, b: Array) -> Any:
+    """Sums of products along the last axis, which XLA fuses only if they are written as sums."""
+    return np.vecdot(a, b) if is_on_host() else (a * b).sum(axis=-1)
+
+
+def in_use(rows: Array, count: Any) -> Array:
+    """`rows` whose first `count` matter and whose others are 0. Compiled code keeps them all."""
+    return rows[:count] if is_on_host() else rows
+
+
 def cummin(x: Array, axis: int) -> Any:
     return np.minimum.accumulate(x, axis) if is_on_host() else lax.cummin(x, axis % x.ndim)
 
