@@ -47,7 +47,7 @@ def _joined(pieces: list[Array], by_column: bool) -> Array:
 
 def download(arrays: Any, count: int) -> Any:
     """The first `count` entries of each of the `arrays`, read-only and meant to be copied."""
-    leaves = jax.tree.leaves(arrays)
+    leaves = [x for x in jax.tree.leaves(arrays) if isinstance(x, Array)]
     if sum(x.nbytes for x in leaves) >= _LEAST_PINNED:
         (device,) = leaves[0].devices()
         if device.platform == "gpu":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jax import Array
 
 from .numerics import highest_precision, reciprocal
-from .portable import cond, fori_loop, in_use, overwritten, xnp
+from .portable import cond, fori_loop, in_use, largest_eigenpairs, overwritten, xnp
 
 
 class Krylov(NamedTuple):
@@ -107,7 +107,6 @@ def _orthonormal(rows: Array, others: list[Array]) -> Array:
 @highest_precision
 def dense_eigh(gram: Array, count: int) -> Ritz:
     """The `count` leading eigenpairs of one matrix (d, d), by the device's own solver."""
-    values, vectors = xnp.linalg.eigh(gram)
-    values, vectors = values[::-1][:count], vectors.T[::-1][:count].copy()
+    values, vectors = largest_eigenpairs(gram, count)
     residuals = xnp.linalg.norm(vectors @ gram - values[:, None] * vectors, axis=1)
     return Ritz(values, vectors, residuals)

@@ -59,6 +59,23 @@ def in_use(rows: Array, count: Any) -> Array:
     return rows[:count] if is_on_host() else rows
 
 
+def largest_eigenpairs(matrix: Array, count: int) -> tuple[Any, Any]:
+    """Up to `count` decreasing eigenvalues of symmetric (..., d, d), and their vectors as rows."""
+    d = matrix.shape[-1]
+    if is_on_host() and d > max(128, 8 * count) and np.isfinite(matrix).all():
+        from scipy.linalg import eigh
+
+        # This spares two thirds of the work, which only from this size on is worth its import.
+        options = {"subset_by_index": (d - count, d - 1), "check_finite": False}
+        found = [eigh(x, **options) for x in matrix.reshape(-1, d, d)]
+        # Among many equal eigenvalues, LAPACK may find too few.
+        if all(len(x) == count for x, _ in found):
+            parts, shape = ([x[i].T[::-1] for x in found] for i in (0, 1)), matrix.shape[:-2]
+            return np.reshape(next(parts), (*shape, -1)), np.reshape(next(parts), (*shape, -1, d))
+    values, vectors = xnp.linalg.eigh(matrix)
+    return values[..., ::-1][..., :count], vectors.mT[..., ::-1, :][..., :count, :].copy()
+
+
 def cummin(x: Array, axis: int) -> Any:
     return np.minimum.accumulate(x, axis) if is_on_host() else lax.cummin(x, axis % x.ndim)
 

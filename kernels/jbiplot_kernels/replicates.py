@@ -12,6 +12,7 @@ from jax import Array
 from .centering import Center, Moments, Scale, column_transform, variance_divisor
 from .elimination import packed_products, unpacked
 from .numerics import highest_precision, reciprocal
+from .portable import xnp
 from .svd import certified_eigh
 
 MOST_CANCELLATION = 64
@@ -23,7 +24,10 @@ class Sums(NamedTuple):
     rows: Array
     """(b,): the number of drawn rows of positive weight."""
     packed: Array
-    """The `packed_products` of [t; 1], where t is z or its coordinates on some leading axes."""
+    """The `packed_products` of [t; 1], where t is z or its coordinates on some leading axes.
+
+    Or all those products, (m + 1, m + 1, b).
+    """
     columns: Array | None
     """(2 p, b): if t is not z, the sums of z and of its squares."""
 
@@ -62,18 +66,18 @@ def restandardize(
     sums: Sums, origin: Array, unit: Array, row_level: Array | None, center: Center, scale: Scale
 ) -> tuple[Shift, Array]:
     """Each resample's `Shift`, and the sums of products (b, m, m) of its t."""
-    products = unpacked(sums.packed).transpose(2, 0, 1)
+    products = (sums.packed if sums.packed.ndim == 3 else unpacked(sums.packed)).transpose(2, 0, 1)
     mass, cross = products[:, -1, -1:], products[:, :-1, :-1]
     if sums.columns is None:
         first, raw = products[:, -1, :-1], cross.diagonal(axis1=1, axis2=2)
     else:
         first, raw = jnp.split(sums.columns.T, 2, axis=1)
     drift, size = first * reciprocal(mass), reciprocal(unit)
-    centred = jnp.maximum(raw - first * drift, 0)
+    centred = xnp.maximum(raw - first * drift, 0)
     moments, rows = Moments(origin + drift * size, centred * size * size), sums.rows[:, None]
     columns = column_transform(moments, mass, rows, row_level, center, scale)
     lift, total = (moments.mean - columns.offset) * unit, columns.squares.sum(axis=1)
-    factor = reciprocal(columns.scale) * size * reciprocal(jnp.sqrt(total))[:, None]
+    factor = reciprocal(columns.scale) * size * reciprocal(xnp.sqrt(total))[:, None]
 
     left = centred + mass * lift * lift
     if not scale:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .numerics import certify, generic_vectors, highest_precision, reciprocal
-from .portable import is_on_host, xnp
+from .portable import is_on_host, largest_eigenpairs, xnp
 
 _UNROLLED = 32
 
@@ -131,8 +131,9 @@ def leading_eigh(gram: Array, rank: int) -> tuple[Array, Array]:
     """
     if is_on_host():
         # The reduction's many small steps only pay once they are compiled.
-        every, axes = xnp.linalg.eigh(xnp.where(xnp.isfinite(gram), gram, 0))
-        return every[:, ::-1][:, : rank + 1], axes.mT[:, ::-1][:, :rank]
+        finite = xnp.where(xnp.isfinite(gram), gram, 0)
+        values, axes = largest_eigenpairs(finite, rank + 1)
+        return values, axes[:, :rank]
     p = gram.shape[-1]
     trace = gram.diagonal(axis1=1, axis2=2).sum(axis=1)
     gram *= reciprocal(trace)[:, None, None]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +13,8 @@ import jax
 import numpy as np
 
 from jbiplot_kernels.centering import Center, ChiSquare, typical_size
-from jbiplot_kernels.numerics import generic_vectors, reciprocal
+from jbiplot_kernels.numerics import reciprocal
+from jbiplot_kernels.portable import on_host
 from jbiplot_kernels.replicates import Axes, Shift
 
 from ...tables import Source
@@ -23,16 +26,15 @@ from ..lanes import Lane
 from ..lapack import one_blas_thread
 from ..layout import bucket, power_of_two, room_for
 from ..runtime import Runtime
-from ..steps import Side
+from ..steps import Side, shifted
 from ..transfers import download
 from ..view import View
 from . import steps
 from .batches import Fits, Fitted, fit_batches
 from .counts import Counts
 from .reduce import row_space
+from .routes import MOST_PACKED, choose_route
 
-_MOST_PACKED = 256
-"""Columns, whose products then take 34 MB a tile."""
 _MOST_REDUCED = 4096
 _KEPT_BYTES = 2**30
 _MOST_ROWS = 2**18
@@ -45,7 +47,7 @@ class Resampler:
     """Attributes:
     basis: (p, d) if the table was replaced by its `cells` (n, d) in that basis, or None.
     size: The resamples in a batch.
-    route: "products" or "iteration".
+    route: "products", "iteration" or "each".
     by_rows: Whether the table is large, so that all cores and processes share the rows of one
         batch. Otherwise each takes batches of its own.
     """
@@ -76,19 +78,24 @@ class Resampler:
 
         d, unit = cells.shape[1], reciprocal(fitted.scale) / np.sqrt(fitted.total)
         # An accelerator's tile may be a whole block, and must leave room for its products.
-        most = 2**30 if runtime.on_cpu else runtime.memory.share * 2**28 / min(d, _MOST_PACKED) ** 2
+        most = 2**30 if runtime.on_cpu else runtime.memory.share * 2**28 / min(d, MOST_PACKED) ** 2
         kept = 0 if self.by_rows else _KEPT_BYTES
         blocks = Blocks(cells, runtime, at_least=8, at_most=power_of_two(most), host_room=kept)
         roots = np.broadcast_to(1.0, n) if weights is None else np.sqrt(weights)
         view = View(blocks, Side(fitted.row_offset, roots, codes), Side(fitted.offset, unit))
-        self._leading = _leading_axes(view, fitted.loadings)
-        self.route = "products" if self._leading is None else "iteration"
+        self.route, self._leading = choose_route(view, fitted.loadings, self.by_rows)
 
         self._view = view.having(1, offset=view.typical_line(weights))
         level = typical_size(fitted.row_offset, weights)
-        self._columns = jax.device_put(
-            jax.tree.map(lambda x: x.astype(runtime.wide), self._view.columns._replace(extra=level))
-        )
+        columns = self._view.columns._replace(extra=level)
+        self._columns = jax.tree.map(lambda x: x.astype(runtime.wide), columns)
+        if self.route == "each":
+            # Its BLAS must be loaded before it can be held to one thread.
+            importlib.import_module("scipy.linalg")
+            z = shifted(blocks.take(slice(None)), self._view.rows, self._columns, 0)
+            self._rows = np.column_stack([z, roots])
+        else:
+            self._columns = jax.device_put(self._columns)
         # Long tiles spread the cost of adding their sums to the total.
         tile = 128 if d > 128 and self.route == "products" else 256 if n < 2048 else 512
         tile = min(tile, bucket(n + 1))
@@ -105,9 +112,12 @@ class Resampler:
         """The fits of each source's numbered resamples, of which there are at most `size`."""
         # While one of an accelerator's lanes copies its results, the others keep it busy.
         lanes = 1 if self.by_rows else self.runtime.workers * (1 if self.runtime.on_cpu else 3)
-        return fit_batches(self._fit, batches, self.runtime, lanes)
+        with one_blas_thread() if self.route == "each" else contextlib.nullcontext():
+            return fit_batches(self._fit, batches, self.runtime, lanes)
 
     def _batch_size(self, replicates: int, local: bool) -> int:
+        if self.route == "each":
+            return 8
         d = self._view.d
         own = 24 * d * d if self._leading is None else 160 * self.rank * d
         each, share = 4 * self._width + own, self.runtime.memory.share
@@ -140,34 +150,43 @@ class Resampler:
         run, short = Pass(steps.counted, blocks, self._tile, along, **static), jax.device_put(short)
         return lambda lane, counts, argument: run(lane, (short, counts, argument))
 
-    def _fit(self, lane: Lane, source: Counts, numbers: np.ndarray) -> Fits:
-        runtime, fitted, leading = self.runtime, self.fitted, self._leading
+    def _counts(self, source: Counts, numbers: np.ndarray) -> tuple[Any, int, int]:
+        """The counts, for how many resamples those are, and for how many the solver is compiled."""
+        runtime = self.runtime
         if self.by_rows:
-            short = total = min(self.size, bucket(len(numbers)))
-            counts: Any = source.by_row(np.resize(numbers, short), runtime)
-        else:
-            is_long = leading is None and self._width * self._view.d**2 > 2**22 and runtime.on_cpu
-            total = self.size
-            short = total // 4 if is_long and len(numbers) <= total // 4 else total
-            counts = jax.device_put(source.batch(np.resize(numbers, short), self._width, runtime))
+            size = min(self.size, bucket(len(numbers)))
+            return source.by_row(np.resize(numbers, size), runtime), size, size
+        is_long = self.route == "products" and self._width * self._view.d**2 > 2**22
+        is_few = is_long and runtime.on_cpu and len(numbers) <= self.size // 4
+        size = self.size // 4 if is_few else self.size
+        counts = source.batch(np.resize(numbers, size), self._width, runtime)
+        return jax.device_put(counts), size, self.size
+
+    def _axes(self, lane: Lane, counts: Any, short: int, total: int) -> tuple[Shift, Axes]:
+        runtime, fitted, leading = self.runtime, self.fitted, self._leading
+        size = 16 if leading is not None else np.clip(power_of_two(2**16 / self._view.d**2), 8, 128)
+        options: dict[str, Any] = {
+            "rank": self.rank,
+            "center": fitted.center,
+            "scale": fitted.scaled,
+            "dtype": runtime.dtype,
+            "size": math.gcd(int(size), total) if runtime.on_cpu else total,
+        }
+        if self.route == "each":
+            every = (steps.drawn_sums(self._rows, own) for own in np.asarray(counts))
+            each = [on_host(steps.solve, found, self._columns, None, **options) for found in every]
+            return jax.tree.map(lambda *parts: np.concatenate(parts), *each)
         found = self._sums(lane, counts, leading)
         if short < total:
             # A short batch saves its products, but is not worth compiling the solver again.
             found = jax.tree.map(lambda x: np.tile(x, 4), jax.device_get(found))
-        size = 16 if leading is not None else np.clip(power_of_two(2**16 / self._view.d**2), 8, 128)
-        shift, axes = runtime.call(
-            steps.solve,
-            found,
-            self._columns,
-            leading,
-            rank=self.rank,
-            center=fitted.center,
-            scale=fitted.scaled,
-            dtype=runtime.dtype,
-            size=math.gcd(int(size), total) if runtime.on_cpu else total,
-        )
-        if leading is not None:
-            axes = self._iterate(lane, counts, shift, *axes)
+        shift, axes = runtime.call(steps.solve, found, self._columns, leading, **options)
+        return shift, axes if leading is None else self._iterate(lane, counts, shift, *axes)
+
+    def _fit(self, lane: Lane, source: Counts, numbers: np.ndarray) -> Fits:
+        runtime, fitted = self.runtime, self.fitted
+        counts, short, total = self._counts(source, numbers)
+        shift, axes = self._axes(lane, counts, short, total)
         if self._group_sums is None and fitted.root_masses is None:
             shift = shift._replace(drift=None, lift=None, factor=None)
         own, axes = jax.tree.map(np.array, download((shift, axes), short))
@@ -224,23 +243,3 @@ def _reduced(
         loadings = (fitted.loadings.T @ basis).T
     center: Center = "columns" if centred else "none"
     return square, Fitted(center, False, None, offset, offset**0, fitted.total, loadings), basis
-
-
-def _leading_axes(view: View, loadings: np.ndarray) -> Any:
-    """Roughly the table's leading axes, for an iteration, or None if products cost less."""
-    d, rank = loadings.shape
-    count, dtype = 20 + 2 * rank, view.blocks.runtime.dtype
-    if d <= min(24 * (rank + 1), _MOST_PACKED) or d <= 2 * count:
-        return None
-    leading = np.concatenate([loadings.T, generic_vectors((count - rank, d), np.float64)])
-    for _ in range(3):
-        images = view.normal_product(leading.astype(dtype))
-        with one_blas_thread():
-            basis, triangle = np.linalg.qr(images.T.astype(np.float64))
-        leading = basis.T
-    values = abs(triangle.diagonal())
-    gap = values[rank - 1] / max(values[-1], 1e-30) - 1
-    passes = 2 + 23 / math.acosh(1 + 2 * max(gap, 1e-3))
-    if d <= _MOST_PACKED and 6 * rank * passes > d:
-        return None
-    return jax.device_put(leading.astype(dtype))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jbiplot_kernels import lobpcg, replicates
 from jbiplot_kernels.centering import Center, Scale
 from jbiplot_kernels.numerics import transposed
+from jbiplot_kernels.portable import is_on_host
 from jbiplot_kernels.replicates import Axes, Shift, Sums
 
 from ..layout import in_pieces
@@ -66,11 +67,22 @@ def solve(
             return shift, replicates.resample_axes(shift, cross, rank, dtype)
         return shift, lobpcg.start_descent(shift, cross, leading, rank)
 
-    return in_pieces(some, size, _flipped(found))
+    return some(_flipped(found)) if is_on_host() else in_pieces(some, size, _flipped(found))
+
+
+def drawn_sums(rows: np.ndarray, counts: np.ndarray) -> Sums:
+    """Of one resample of the `rows` [z, roots], which reads only the two thirds that were drawn."""
+    drawn, products = np.flatnonzero(counts[: len(rows)]), 0
+    for some in np.array_split(drawn, len(drawn) // 2048 + 1):
+        weighted = rows[some]
+        weighted *= np.sqrt(counts[some], dtype=rows.dtype)[:, None]
+        products = products + weighted.T @ weighted
+    count = counts[drawn] @ (rows[drawn, -1] > 0)
+    return Sums._make([np.array([count], rows.dtype), np.atleast_3d(products), None])
 
 
 def _flipped(found: Sums) -> Sums:
-    return jax.tree.map(jnp.transpose, found)
+    return jax.tree.map(lambda x: x.T, found)
 
 
 def descend(
