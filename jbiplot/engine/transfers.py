@@ -70,7 +70,9 @@ def copy_into(targets: list[np.ndarray], sources: list[np.ndarray]) -> None:
     pieces = []
     for target, source in zip(targets, sources, strict=True):
         step = max(1, len(target) * PIECE_BYTES // 4 // max(target.nbytes, 1))
-        pieces += [(target[i : i + step], source[i : i + step]) for i in range(0, len(target), step)]
+        pieces += [
+            (target[i : i + step], source[i : i + step]) for i in range(0, len(target), step)
+        ]
     if sum(x.nbytes for x in targets) < PIECE_BYTES // 2:
         for piece in pieces:
             np.copyto(*piece)

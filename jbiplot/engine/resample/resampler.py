@@ -92,7 +92,8 @@ class Resampler:
         if self.route == "each":
             # Its BLAS must be loaded before it can be held to one thread.
             importlib.import_module("scipy.linalg")
-            z = shifted(blocks.take(slice(None)), self._view.rows, self._columns, 0)
+            whole: Any = blocks.take(slice(None))
+            z = shifted(whole, self._view.rows, self._columns, 0)
             self._rows = np.column_stack([z, roots])
         else:
             self._columns = jax.device_put(self._columns)
@@ -188,7 +189,8 @@ class Resampler:
         counts, short, total = self._counts(source, numbers)
         shift, axes = self._axes(lane, counts, short, total)
         if self._group_sums is None and fitted.root_masses is None:
-            shift = shift._replace(drift=None, lift=None, factor=None)
+            unused: dict[str, Any] = dict.fromkeys(("drift", "lift", "factor"))
+            shift = shift._replace(**unused)
         own, axes = jax.tree.map(np.array, download((shift, axes), short))
         own, axes = runtime.cluster.agreed((own, axes))
         shares, loadings = (x.astype(np.float64, copy=False) for x in axes[:2])
