@@ -32,9 +32,10 @@ class Drawing:
     def draw(self, outcome: Outcome, output: Path | None) -> None:
         """Write the figures, and leave none with the pyplot of a program that runs commands."""
         if output or self.files():
-            from ..plot.page import unregistered
+            # Unlike importing one of its modules, this waits for the thread that preloads it.
+            from .. import plot
 
-            with unregistered():
+            with plot.page.unregistered():
                 self._write(outcome, output)
 
     def _write(self, outcome: Outcome, output: Path | None) -> None:

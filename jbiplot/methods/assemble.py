@@ -51,7 +51,7 @@ def biplot(
             residual=_kept(svd.residual),
             route=frozen(route),
             null=frozen(null[..., :rank]),
-            dtype=runtime.dtype.name,
+            dtype=runtime.dtype.type.__name__,
         ),
         rows=Points(table.row_names, _kept(svd.scores[..., :rank]), _kept(found.row_squares)),
         columns=Points(

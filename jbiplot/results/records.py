@@ -33,7 +33,7 @@ def frozen(array: Any) -> Any:
 
 def divide(numerator: Any, denominator: Any) -> np.ndarray:
     """The quotient, and 0 where the denominator is 0."""
-    out = np.zeros(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
+    out = np.zeros(np.broadcast(numerator, denominator).shape)
     return np.divide(numerator, denominator, out=out, where=np.not_equal(denominator, 0))
 
 

@@ -109,7 +109,7 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
             array = array.astype(np.float64)
         except OverflowError:
             raise InputError(f"{what} holds a number beyond 1e308. Rescale it.") from None
-    elif array.dtype.name == "bfloat16":
+    elif array.dtype.kind == "V" and array.dtype.name == "bfloat16":
         array = array.astype(np.float32)
     elif array.dtype.kind not in "fiub":
         raise InputError(f"{what} must hold real numbers, but its type is {array.dtype}.")

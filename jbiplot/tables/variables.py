@@ -124,11 +124,12 @@ def is_whole(column: Any) -> bool:
 def coded(frame: Frame, order: list[int], numbers: int) -> tuple[Table, list[Groups]]:
     """The columns in this `order`: so many `numbers`, then codes; and the codes' levels."""
     columns: list[np.ndarray] = []
-    levels = []
+    levels, every = [], [column for _, column in frame.data.reset_index(drop=True).items()]
     for i, j in enumerate(order):
-        column = frame.data.iloc[:, j].reset_index(drop=True)
+        column = every[j]
         if i < numbers:
-            check_columns([frame.names[j]], [column.dtype.kind in "fiub"], column.to_frame())
+            if column.dtype.kind not in "fiub":
+                check_columns([frame.names[j]], [False], column.to_frame())
             columns.append(column.to_numpy(np.float64, na_value=np.nan))
             levels.append(Groups(np.zeros(0), []))
             continue
