@@ -131,7 +131,7 @@ def _parse_contrast(text: str) -> tuple[str, dict[str, float]]:
     pairs = [part.rpartition("=") for part in listed.split(",")]
     try:
         weights = {level.strip(): _fraction(x) for level, _, x in pairs}
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(f"--contrast {text} needs the form Site:north=1,south=-1.") from None
     if len(weights) < len(pairs):
         raise InputError(f"--contrast {text} names a level twice.")

@@ -125,6 +125,6 @@ def _nvidia_cards() -> list[str]:
     try:
         query = [program, "--query-gpu=name", "--format=csv,noheader"]
         done = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return ["NVIDIA driver, which nvidia-smi cannot reach either"]
     return list(dict.fromkeys(filter(None, map(str.strip, done.stdout.splitlines()))))

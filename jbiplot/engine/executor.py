@@ -21,7 +21,7 @@ from jax import Array, lax
 from . import host
 from .blocks import Blocks
 from .lanes import Lane, in_lanes
-from .lapack import LOCK, one_blas_thread
+from .lapack import one_blas_thread
 from .layout import Layout, aligned_empty, power_of_two
 from .plan import Feed, plan
 from .progress import Progress
@@ -67,7 +67,7 @@ def sweep(
         along: Arrays with an entry for each item, or objects that are sliced like them.
         carry: For a step that folds instead of summing: it takes `carry=` and returns the next.
             The result has one for each process, along a new first axis.
-        lapack: Run in one lane, since LAPACK has threads of its own.
+        lapack: Whether the step calls LAPACK, whose own threads would get in the lanes' way.
         most: Items in a block, which keeps slow steps interruptible.
         then: Turns (a slice of the items, their outputs) into what is kept of those.
         effort: For a portable step, NumPy's work on each cell, in plain passes. If that is little
@@ -88,7 +88,7 @@ def sweep(
         capacity = min(source.layout.capacity for source in sources)
         size = min(fitting_tile(tile, first), capacity)
         span = max(1, min(capacity, most) // size) * size
-        order = plan(first, span, size, 1 if lapack else runtime.workers, sums_bytes)
+        order = plan(first, span, size, runtime.workers if carry is None else 1, sums_bytes)
         layouts = tuple(source.layout for source in sources)
         compiled = _compile(step, tuple(static.items()), layouts, size, runtime.on_cpu)
         results = _Results(first.count, then)
@@ -116,8 +116,10 @@ def sweep(
             # A process without items still needs the results' shapes.
             return visit(carry, 0, 0, [x.blank() for x in sources], shared), results.arrays
         progress.begin(label or "", len(order))
-        with contextlib.closing(Feed(sources, order, size)) as feed, LOCK if lapack else _FREE:
-            each = in_lanes(run, max(x.lane for x in order) + 1, runtime)
+        lanes = max(x.lane for x in order) + 1
+        threads = one_blas_thread() if lapack and lanes > 1 else _FREE
+        with contextlib.closing(Feed(sources, order, size)) as feed, threads:
+            each = in_lanes(run, lanes, runtime)
         totals = [total for own in each for total in own]
         return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *totals), results.arrays
 

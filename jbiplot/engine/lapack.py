@@ -1,4 +1,4 @@
-"""Calls that reach LAPACK take turns, and small ones keep its threads asleep."""
+"""Calls that reach LAPACK. Small ones keep its threads asleep."""
 
 import contextlib
 import functools
@@ -15,13 +15,13 @@ from jbiplot_kernels.portable import on_host
 from . import host
 from .runtime import Runtime
 
-LOCK = threading.RLock()
-"""JAX 0.10 can deadlock when batched LAPACK calls run side by side."""
+_COUNTS_LOCK = threading.RLock()
+"""The thread counts are the whole process's, so callers take turns to change them."""
 
 
 def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
     """Run a kernel that factorises matrices of about `order` rows, and wait for its result."""
-    with one_blas_thread() if runtime.on_cpu and 32 < order <= 600 else LOCK:
+    with _threads_for(order if runtime.on_cpu else 0):
         return jax.block_until_ready(runtime.call(kernel, *args, **static))
 
 
@@ -33,16 +33,19 @@ def factorize(
     On a CPU, compiling would add nothing to its LAPACK. An accelerator's solvers are slow to start.
     """
     if host.is_small(1 if runtime.on_cpu else order * max(order, length) / 2):
-        threads = one_blas_thread() if 32 < order <= 600 else contextlib.nullcontext()
-        with threads, contextlib.suppress(np.linalg.LinAlgError):
+        with _threads_for(order), contextlib.suppress(np.linalg.LinAlgError):
             return on_host(kernel, *args, **static)
     return call_lapack(runtime, order, kernel, *args, **static)
+
+
+def _threads_for(order: int) -> contextlib.AbstractContextManager:
+    return one_blas_thread() if 32 < order <= 600 else contextlib.nullcontext()
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Once woken, OpenBLAS's threads spin for a tenth of a second and halve a pass's speed."""
-    with LOCK:
+    with _COUNTS_LOCK:
         counts = [(pool, pool.num_threads) for pool in _thread_pools("scipy.linalg" in sys.modules)]
         try:
             for pool, _ in counts:

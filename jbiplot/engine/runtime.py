@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,7 +23,7 @@ from .progress import Progress
 
 # The executor gives each core its own block, so XLA's splitting of single operations only adds
 # hand-overs. Its library and tree reductions cost more to enter than a cache-sized tile does to
-# sum, and JAX 0.10 would drop the kernels' barriers before fusing, which repeats transpositions.
+# sum, and dropping the kernels' barriers before fusing would repeat transpositions.
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": (
@@ -41,8 +41,6 @@ _USUAL: tuple[tuple[Any, Any], ...] = (
 SHARED_CELLS = 2**19
 """A smaller table in memory is quicker for each process to fit than to share."""
 _MOST_RETRIES = 6
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -78,7 +76,7 @@ class Runtime:
         has_float64 = device.platform != "tpu"
         try:
             dtype = np.dtype(("float64" if has_float64 else "float32") if dtype is None else dtype)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             dtype = repr(dtype)
         if dtype not in (np.float32, np.float64):
             raise InputError(f"dtype must be 'float64' or 'float32', not {dtype}.")
@@ -117,7 +115,7 @@ class Runtime:
     def device_of(self, lane: int) -> Any:
         return self.devices[lane % len(self.devices)]
 
-    def retrying(self, attempt: Callable[[], T], *shrinks: Callable[[], None]) -> T:
+    def retrying[T](self, attempt: Callable[[], T], *shrinks: Callable[[], None]) -> T:
         """`attempt`, and after each lack of memory the `shrinks` and another attempt."""
         for tried in itertools.count():
             try:
@@ -177,7 +175,7 @@ def _cpu_options() -> dict[str, Any]:
     """The tuning options, or none where a later XLA has dropped one of them."""
     try:
         jax.jit(lambda: None, compiler_options=_CPU_OPTIONS).lower().compile()
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         return {}
     return _CPU_OPTIONS
 

@@ -164,7 +164,7 @@ def _from_networkx(G: Any, weight: Any) -> Table:
     names = tuple(node if isinstance(node, str | int) else str(node) for node in G)
     try:
         return Table(nx.to_numpy_array(G, weight=weight), names, names)
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         raise InputError(f"The attribute {weight!r} must hold numbers.") from None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from dataclasses import fields, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from ..tables.coverage import common_weight
 from ..tables.errors import MissingCells, TooLarge
 from ..tables.limits import MOST_DENSE_CELLS, check_limit, check_memory
 from . import assemble
-
-B = TypeVar("B", bound=Biplot)
 
 
 class How(NamedTuple):
@@ -114,7 +112,7 @@ def axes_of(rows: np.ndarray, like: Table, runtime: Runtime, rank: int, most: in
     return components(small, None, None, runtime.alone, Options(rank, "none", False), most)
 
 
-def with_masses(fit: B, roots: Any = None) -> B:
+def with_masses[B: Biplot](fit: B, roots: Any = None) -> B:
     """Loadings in standard coordinates, for column masses `roots`^2 or the chi-square ones."""
     if isinstance(rule := fit.transform.rule, ChiSquare):
         roots = rule.root_weights(fit.transform.scale)
@@ -128,7 +126,7 @@ def equal_masses(table: Table) -> np.ndarray:
     return np.full(table.shape[:-1], 1 / table.shape[-2])
 
 
-def finished(kind: type[B], fit: Biplot, method: str, scaling: str, **changes: Any) -> B:
+def finished[B: Biplot](kind: type[B], fit: Biplot, method: str, scaling: str, **changes: Any) -> B:
     """The fit as a result of its method's own `kind`."""
     own: dict[str, Any] = {field.name: getattr(fit, field.name) for field in fields(Biplot)}
     own |= {"method": method, "default_scaling": scaling, **changes}

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +15,14 @@ MOST_NAMED_ROWS = 60
 MOST_LETTERS = 850
 """Of all the labels in a frame. Beyond that, names that nobody asked for hide the markers."""
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
-
-def known_options(draw: Callable[_P, _R]) -> Callable[_P, _R]:
+def known_options[**P, R](draw: Callable[P, R]) -> Callable[P, R]:
     """Refuse a keyword that `draw` lacks, as users reach it through methods that take any."""
     parameters = list(inspect.signature(draw).parameters.values())
     options = [x.name for x in parameters if x.default is not x.empty]
 
     @functools.wraps(draw)
-    def checked(*arguments: _P.args, **given: _P.kwargs) -> _R:
+    def checked(*arguments: P.args, **given: P.kwargs) -> R:
         if unknown := given.keys() - {x.name for x in parameters}:
             raise InputError(
                 f"This figure has no option {min(unknown)!r}. It takes {', '.join(options)}."

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from functools import partial, wraps
 from operator import methodcaller
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from .interactive.biplots import Drawing, biplot_page
 from .legend import columns_in_height, draw_legend, move_to_emptiest_corner
 from .page import PANEL, Display, Margins, checked_axes, new_figure
 from .panel import Panel, drawable_groups, frame_size
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @known_options
@@ -99,7 +97,7 @@ def ellipse_level(ellipses: Any) -> float | None:
     return probability(ellipses, "ellipses")
 
 
-def layer_method(method: Method) -> Method:
+def layer_method[Method: Callable[..., Any]](method: Method) -> Method:
     """Remember the call, so that a page can repeat it on other axes."""
 
     @wraps(method)

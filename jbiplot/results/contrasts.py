@@ -115,7 +115,7 @@ def _equations(text: str, names: tuple[str, ...]) -> np.ndarray:
             if_linear = rows[-1] @ np.r_[points[-1], 1]
             if not np.isclose(values[-1], if_linear, atol=1e-9 * abs(values).max()):
                 raise ValueError
-    except (SyntaxError, TypeError, ValueError):
+    except SyntaxError, TypeError, ValueError:
         raise InputError(
             f"Cannot read {text!r} as linear equations. The coefficients are {listing(names, 20)}."
         ) from None

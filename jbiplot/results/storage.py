@@ -8,7 +8,7 @@ import os
 import pickle
 import zipfile
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, TypeVar
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
@@ -28,12 +28,11 @@ MOST_HEADER = 2**30
 """Bytes. The header holds the names of all rows and columns."""
 MOST_DEPTH = 32
 
-T = TypeVar("T", bound=type)
 _TYPES: dict[str, Any] = {}
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
-def storable(record: T) -> T:
+def storable[T: type](record: T) -> T:
     """Let a dataclass be saved. Its name and its fields' names become part of the format.
 
     What its fields must agree on when it is loaded goes into `layouts`.
@@ -65,7 +64,7 @@ class Saved:
         try:
             # Arrays are passed to the callback instead of being copied.
             pickle.dumps([getattr(self, x) for x in unstored], 5, buffer_callback=lambda _: None)
-        except (pickle.PicklingError, AttributeError, TypeError):
+        except pickle.PicklingError, AttributeError, TypeError:
             alone = self.detached()
             return {x.name: None if x.name in unstored else getattr(alone, x.name) for x in fields}
         return {x.name: getattr(self, x.name) for x in fields}

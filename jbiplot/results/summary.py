@@ -195,5 +195,5 @@ def _remarks(fit: Biplot) -> list[str]:
 
 def aligned(rows: Rows) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in rows)
+    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=False)] for row in rows)
     return "\n".join("  ".join(line).rstrip() for line in lines)

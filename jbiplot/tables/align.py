@@ -151,7 +151,7 @@ def positions_of(chosen: Any, names: Names, noun: str) -> np.ndarray:
     if isinstance(chosen, slice):
         try:
             return np.arange(len(names))[chosen]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"A slice of {noun}s needs positions, not {chosen!r}.") from None
     items: Any = [chosen] if isinstance(chosen, str) or not np.iterable(chosen) else chosen
     items = items if isinstance(items, range) else list(items)

@@ -166,7 +166,7 @@ def _opening(path: Path, kind: str, dataset: str | None = None) -> Iterator[None
         raise InputError(f"A {kind} file holds one table, so it has no dataset {dataset!r}.")
     try:
         yield
-    except (InputError, MemoryError, PermissionError, Warning):
+    except InputError, MemoryError, PermissionError, Warning:
         raise
     except ImportError as error:
         raise InputError(

@@ -43,7 +43,7 @@ def read_delimited(path: Path, form: Form) -> pd.DataFrame:
             f"it is not {form.encoding.removesuffix('-sig').upper()} text. Save it as 'CSV UTF-8', "
             "or name its encoding, such as cp1252 or utf-16 (--encoding on the command line)"
         ) from None
-    except (FileNotFoundError, PermissionError, IsADirectoryError):
+    except FileNotFoundError, PermissionError, IsADirectoryError:
         raise
     except Exception as error:
         # pandas, csv, the codecs and each decompressor have exceptions of their own.

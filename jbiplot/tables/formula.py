@@ -93,7 +93,7 @@ class Formula:
             left, right = _expanded(simple, [symbol(x, True) for x in others])
         except InputError:
             raise
-        except (FormulaicError, AttributeError, RuntimeError, SyntaxError, ValueError):
+        except FormulaicError, AttributeError, RuntimeError, SyntaxError, ValueError:
             raise InputError(
                 f"The formula {text!r} cannot be read. It needs the form 'y1 + y2 ~ a * b', with "
                 "`backticks` around names that have spaces."

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, islice, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .arguments import choice, flag, whole_number
 from .errors import InputError, listing, warn
@@ -15,7 +15,6 @@ from .notation import MISSING, find_decimal, is_number
 
 Record = list[str]
 """A line's cells, without the spaces around them."""
-Line = TypeVar("Line", str, list)
 
 _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 100, 2**19, 6
 _NO_NAME = "Unnamed: 0", "...1"
@@ -61,7 +60,7 @@ class Layout(NamedTuple):
     """The first rows of data."""
 
 
-def head_of(lines: Iterable[Line], skip: int | None) -> list[Line]:
+def head_of[Line: (str, list)](lines: Iterable[Line], skip: int | None) -> list[Line]:
     """Enough lines after the skipped ones to judge the layout by; few if they are long."""
     head: list[Line] = []
     size = 0

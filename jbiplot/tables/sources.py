@@ -50,7 +50,7 @@ class Source:
     def read(self, key: tuple[slice, ...]) -> np.ndarray:
         try:
             return self._read(key)
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:
             # Each format and codec has exceptions of its own.

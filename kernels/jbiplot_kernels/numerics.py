@@ -4,7 +4,7 @@ import enum
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,6 @@ import numpy as np
 from jax import Array, lax
 
 from .portable import is_on_host
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 AnyArray = Any
 """A JAX or a NumPy array. Functions that take one also run on the host, with no compilation."""
@@ -54,7 +51,7 @@ def tolerances(dtype: Any) -> Tolerances:
     return Tolerances(3e-5, 1e-4, rounding)
 
 
-def highest_precision(function: Callable[P, T]) -> Callable[P, T]:
+def highest_precision[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Trace `function` with true float32 products, which GPUs and TPUs do not use unasked."""
 
     @functools.wraps(function)

@@ -7,20 +7,18 @@ must then change none of its arguments in place.
 
 import contextvars
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-T = TypeVar("T")
-
 _ON_HOST = contextvars.ContextVar("on_host", default=False)
 is_on_host = _ON_HOST.get
 
 
-def on_host(kernel: Callable[..., T], /, *args: Any, **options: Any) -> T:
+def on_host[T](kernel: Callable[..., T], /, *args: Any, **options: Any) -> T:
     """The result of a portable `kernel`, from NumPy."""
     token = _ON_HOST.set(True)
     try:
@@ -111,13 +109,13 @@ def segment_sum(rows: Array, codes: Array, count: int) -> Any:
     return sums.reshape(d, count).T.astype(rows.dtype)
 
 
-def cond(test: Any, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+def cond[T](test: Any, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
     if not is_on_host():
         return lax.cond(test, then, otherwise)
     return then() if test else otherwise()
 
 
-def while_loop(goes_on: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
+def while_loop[T](goes_on: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
     if not is_on_host():
         return lax.while_loop(goes_on, step, state)
     while goes_on(state):
@@ -125,7 +123,7 @@ def while_loop(goes_on: Callable[[T], Any], step: Callable[[T], T], state: T) ->
     return state
 
 
-def fori_loop(count: Any, step: Callable[[Any, T], T], state: T, unroll: int = 1) -> T:
+def fori_loop[T](count: Any, step: Callable[[Any, T], T], state: T, unroll: int = 1) -> T:
     if not is_on_host():
         return lax.fori_loop(0, count, step, state, unroll=unroll)
     for i in range(count):
@@ -133,7 +131,7 @@ def fori_loop(count: Any, step: Callable[[Any, T], T], state: T, unroll: int = 1
     return state
 
 
-def scan(step: Callable[[T, Any], tuple[T, Any]], state: T, items: Any) -> tuple[T, Any]:
+def scan[T](step: Callable[[T, Any], tuple[T, Any]], state: T, items: Any) -> tuple[T, Any]:
     if not is_on_host():
         return lax.scan(step, state, items)
     leaves, structure = jax.tree.flatten(items)

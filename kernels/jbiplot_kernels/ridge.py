@@ -61,7 +61,7 @@ class Weights(NamedTuple):
     saturated: Array
 
     @classmethod
-    def of(cls, path: Path) -> "Weights":
+    def of(cls, path: Path) -> Weights:
         s = path.singular_values
         xp = namespace(s)
         rows = xp.concatenate([inverses(s, path.penalties), xp.ones_like(s)[None]])

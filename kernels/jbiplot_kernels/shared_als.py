@@ -30,7 +30,7 @@ class Cells(NamedTuple):
     """(tiles, m): 0 beyond the last row."""
 
     @classmethod
-    def of(cls, z: Array, weights: Array | None, row_weights: Array) -> "Cells":
+    def of(cls, z: Array, weights: Array | None, row_weights: Array) -> Cells:
         """NaN or a weight of 0 marks a gap."""
         present = ~jnp.isnan(z) if weights is None else ~jnp.isnan(z) & (weights > 0)
         z = jnp.where(present, z, 0)

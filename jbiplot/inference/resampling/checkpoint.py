@@ -96,7 +96,9 @@ class CheckpointFile:
             return found.shape[1:] == whole.shape[1:] and len(found) <= len(whole)
 
         is_alike = type(saved.found) is type(room)
-        if not is_alike or not all(map(fits, vars(saved.found).values(), vars(room).values())):
+        if not is_alike or not all(
+            map(fits, vars(saved.found).values(), vars(room).values(), strict=False)
+        ):
             raise InputError(f"The checkpoint {self.path} is damaged. {_REMEDY}")
 
     def _checked(self) -> Checkpoint | None:
