@@ -88,7 +88,7 @@ def signature(call) -> str:
 def returned(function) -> str:
     """The name of the result's class, for which any kind of `Biplot` is just that."""
     written = function.__annotations__.get("return", "Any")
-    name = getattr(written, "__name__", str(written))
+    name = written.__name__ if inspect.isclass(written) else str(written)
     kind = getattr(sys.modules[function.__module__], name, None)
     if inspect.isclass(kind) and issubclass(kind, jb.Biplot):
         return "`Biplot`"

@@ -78,7 +78,7 @@ def test_replicates_equal_lapack(shape, center, scale, weighted):
         ((400, 130), {}, "iteration"),
         ((400, 130), {"scale": True, "center": "both"}, "iteration"),
         ((400, 140), {"rank": 4}, "each"),
-        ((400, 260), {"rank": 4, "scale": True, "w": np.arange(400) % 5 / 2}, "each"),
+        ((400, 260), {"rank": 11, "scale": True, "w": np.arange(400) % 5 / 2}, "each"),
         ((30, 900), {}, "products in scores"),
         ((150, 400), {"rank": 1, "center": False}, "iteration in scores"),
     ],

@@ -176,7 +176,7 @@ def test_mca_of_a_mixed_table_is_inverted_and_cross_validated():
     assert_allclose(back[:, 1].astype(float), mixed["size"], atol=1e-12)
     nothing = pd.DataFrame({"kind": ["new"], "size": [np.nan]})
     assert_allclose(model.transform(nothing), 0, atol=1e-12)
-    pipeline = make_pipeline(model, LogisticRegression(C=100))
+    pipeline = make_pipeline(model, LogisticRegression(alpha=1e-4))
     predicted = cross_val_predict(pipeline, mixed, mixed.kind == "a", cv=2)
     assert_array_equal(predicted[:-1], mixed.kind[:-1] == "a")
 

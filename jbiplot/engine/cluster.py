@@ -148,7 +148,8 @@ class Cluster:
         """Process 0's arrays. Other hardware may round otherwise, and must not decide otherwise."""
         if self.size == 1:
             return values
-        return self.merged(jax.tree.map(np.zeros_like if self.rank else np.array, values))
+        own: Any = np.zeros_like if self.rank else np.array
+        return self.merged(jax.tree.map(own, values))
 
     def gathered(self, values: np.ndarray) -> np.ndarray:
         """The processes' arrays along a new first axis."""

@@ -47,6 +47,7 @@ def _search(
     along = jax.tree.map(lambda x: x.astype(runtime.wide) if x.dtype.kind == "f" else x, along)
     with runtime.running():
         blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
+        blocks.work = 100
         options: dict[str, Any] = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
         options["effort"] = host.looping(blocks, 1) if portable else math.inf
         return runtime.cluster.agreed(

@@ -67,7 +67,7 @@ class Panels:
             # The last strip stays free, which leaves room to read past the last entry.
             firsts.append(int(ends.searchsorted(ends[firsts[-1]] + size)) - 1)
         held = np.diff(firsts)
-        self.lines = power_of_two(2 * held.max() - 1)
+        self.lines = power_of_two(2 * int(held.max()) - 1)
         self._used = np.arange(self.lines) < held[:, None]
 
         layout = aligned_empty((len(held), 3, size), np.dtype(np.int32))

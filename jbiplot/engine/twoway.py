@@ -41,7 +41,7 @@ def fit_models(cells: np.ndarray, gaps: bool, runtime: Runtime) -> Fits:
         return sweep(_step, [blocks], power_of_two(tile), "fitting", lapack=exact, **options)[1]
 
     with runtime.running():
-        fits = run(Blocks(cells, runtime), False)
+        fits: Any = run(Blocks(cells, runtime), False)
         failed = ~np.isfinite(fits.loss) if gaps else ~fits.converged[:, [1, 3, 4]]
         if (again := failed.any(axis=1)).any():
             exact = run(Blocks(cells, runtime, chosen=np.flatnonzero(again)), True)
@@ -57,9 +57,11 @@ def _step(tiles: list[Array], live: Array, *_: None, gaps: bool, exact: bool, wi
 
 def best_triples(z: np.ndarray, starts: np.ndarray, runtime: Runtime) -> Triples:
     """The best fit of z, which may hold NaN, from `starts` (count, rank, j + k)."""
-    shared = tuple(np.asarray(x, runtime.wide) for x in (np.nan_to_num(z), z == z))
+    seen = None if (z == z).all() else (z == z).astype(runtime.wide)
+    shared = np.nan_to_num(z).astype(runtime.wide), seen
     with runtime.running():
         blocks = Blocks(starts, runtime, at_most=len(starts))
+        blocks.work = z.size
         found = sweep(
             _from_starts, [blocks], 1, "starts", shared=shared, most=1 if runtime.on_cpu else 2**30
         )[1]

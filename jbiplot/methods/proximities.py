@@ -87,7 +87,8 @@ def job_of(
         own = replace(own, given=np.array([gamma, *given[1:]]))
     job = Job(own, table, None, how.runtime(table).alone, scale)
     cheap_columns = 64 if kind in ("rbf", "polynomial") else 4
-    if kind not in INNER_PRODUCTS and table.shape[1] > cheap_columns and n <= _CHEAPER_HELD:
+    most_held = _CHEAPER_HELD if table.shape[1] > cheap_columns else _CHEAPER_HELD // 2
+    if kind not in INNER_PRODUCTS and n <= most_held:
         return job._replace(matrix=job.whole())
     return job
 

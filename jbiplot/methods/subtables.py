@@ -54,7 +54,7 @@ def diagnose_subtable(
         before = rows, columns
         rows = _on_line(cells[:, columns], filled[:, columns], floor, alpha, how)
         columns = _on_line(cells[rows].T, filled[rows].T, floor, alpha, how)
-        if all(map(np.array_equal, before, (rows, columns), strict=False)):
+        if all(map(np.array_equal, before, (rows, columns), strict=True)):
             break
 
     def cost(found: Subtable) -> float:

@@ -114,7 +114,7 @@ def _is_a(value: Any, declared: Any) -> bool:
         if not isinstance(value, tuple):
             return False
         if parts[-1] is not ...:
-            return len(value) == len(parts) and all(map(_is_a, value, parts, strict=False))
+            return len(value) == len(parts) and all(map(_is_a, value, parts, strict=True))
         return _are(value, _PLAIN) if parts[0] is str else all(_is_a(x, parts[0]) for x in value)
     if declared is float or declared is np.ndarray:
         # An array that holds one number is kept as that number.

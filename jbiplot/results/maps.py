@@ -147,7 +147,7 @@ class Map(Biplot):
         chosen = usable if columns is None else positions_of(columns, own.names, "column")
         if not len(chosen) or not np.isin(chosen, usable).all():
             raise InputError("Trajectories are of numeric columns that vary.")
-        typical = np.array([_typical(*column) for column in zip(x.T, marks, strict=True)])
+        typical = np.array(list(map(_typical, x.T, marks.tolist(), strict=True)))
         runtime = Runtime.choose(x, None, None, False)
         found = (self._trajectory(j, x[:, j], typical, dims, runtime) for j in chosen.tolist())
         return {trajectory.name: trajectory for trajectory in found}

@@ -197,7 +197,7 @@ def _refuse(fit: Biplot, changed: np.ndarray, what: str) -> None:
     if changed.any():
         by_row = changed.shape[-1] == len(fit.row_names)
         noun, names = ("row", fit.row_names) if by_row else ("column", fit.column_names)
-        place = f"{noun} {names[np.argwhere(changed)[0][-1]]!r}"
+        place = f"{noun} {names[int(np.argwhere(changed)[0][-1])]!r}"
         raise InputError(f"{what} not what was fitted: {place} differs. Fit it again.")
 
 

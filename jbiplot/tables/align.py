@@ -70,7 +70,7 @@ def as_row_weights(values: Any, table: Table) -> np.ndarray:
         raise InputError(f"row_weights has shape {weights.shape}, but the table {table.shape}.")
     weights = np.broadcast_to(weights.astype(np.float64), table.shape[:-1])
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
-        index = tuple(np.argwhere(bad)[0])
+        index = tuple(np.argwhere(bad)[0].tolist())
         raise InputError(
             f"The weight of row {table.row_names[index[-1]]!r}{_member(index[:-1])} is "
             f"{weights[index]}. Weights must be finite and not negative; 0 leaves a row out."

@@ -73,9 +73,7 @@ def _as_frame(data: Any) -> Frame:
     if is_pandas(data, "Series"):
         data = data.to_frame()
     elif isinstance(data, dict):
-        data = pd.DataFrame(
-            {name: np.atleast_1d(x) if np.isscalar(x) else x for name, x in data.items()}
-        )
+        data = pd.DataFrame({name: [x] if np.isscalar(x) else x for name, x in data.items()})
     elif isinstance(data, list | tuple | np.ndarray) and np.ndim(data) in (1, 2):
         data = pd.DataFrame(data).infer_objects()
     elif not is_pandas(data, "DataFrame"):

@@ -136,7 +136,7 @@ class Design:
         with np.errstate(all="ignore"):
             numbers = np.array([np.ones(n), *self.numbers(found)])
         if not (finite := np.isfinite(numbers)).all():
-            product, row = np.argwhere(~finite)[0]
+            product, row = np.argwhere(~finite)[0].tolist()
             name = ":".join(expression for expression, _ in self.products[product])
             raise InputError(f"{name} is not finite in row {found.row_names[row]!r}.")
         rows = numbers[self.slopes].T

@@ -60,7 +60,7 @@ def in_use(rows: Array, count: Any) -> Array:
 def largest_eigenpairs(matrix: Array, count: int) -> tuple[Any, Any]:
     """Up to `count` decreasing eigenvalues of symmetric (..., d, d), and their vectors as rows."""
     d = matrix.shape[-1]
-    if is_on_host() and d > max(128, 8 * count) and np.isfinite(matrix).all():
+    if is_on_host() and d > max(128, 8 * count) and xnp.isfinite(matrix).all():
         from scipy.linalg import eigh
 
         # This spares two thirds of the work, which only from this size on is worth its import.

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from .elimination import packed_products, solve_packed
 from .numerics import highest_precision, reciprocal
+from .tiles import times
 from .twoway import descend, regress
 
 
@@ -17,15 +19,23 @@ class Triples(NamedTuple):
 
 
 @highest_precision
-def fit_triples(z: Array, w: Array, second: Array, third: Array, limit: int) -> Triples:
-    """Of z (i, j, k) under cell weights w, from a start for the `second` and `third` factors."""
-    unfolded = [[jnp.moveaxis(x, i, 0).reshape(x.shape[i], -1) for x in (z, w)] for i in range(3)]
+def fit_triples(z: Array, w: Array | None, second: Array, third: Array, limit: int) -> Triples:
+    """Of z (i, j, k) under any cell weights w, from starts for two of the factors."""
+
+    def unfolded(x: Array) -> list[Array]:
+        return [jnp.moveaxis(x, i, 0).reshape(x.shape[i], -1) for i in range(3)]
+
+    cells, weights = unfolded(z), None if w is None else unfolded(w)
 
     def pairs(left: Array, right: Array) -> Array:
         return (left[:, :, None] * right[:, None]).reshape(len(left), -1)
 
     def along(axis: int, design: Array) -> Array:
-        return regress(unfolded[axis][0], unfolded[axis][1], design)
+        if weights is not None:
+            return regress(cells[axis], weights[axis], design)
+        right = times(cells[axis], design)
+        normal = packed_products(design).sum(axis=1, keepdims=True)
+        return solve_packed(jnp.broadcast_to(normal, (len(normal), right.shape[1])), right)
 
     def unit(x: Array) -> Array:
         return x * reciprocal(jnp.linalg.norm(x, axis=1, keepdims=True))
@@ -35,7 +45,8 @@ def fit_triples(z: Array, w: Array, second: Array, third: Array, limit: int) -> 
 
     def loss_of(state: tuple) -> Array:
         a, b, c = state[0]
-        return (unfolded[0][1] * jnp.square(unfolded[0][0] - a.T @ pairs(b, c))).sum()
+        squares = jnp.square(cells[0] - a.T @ pairs(b, c))
+        return (squares if weights is None else weights[0] * squares).sum()
 
     def step(state: tuple) -> tuple:
         """A sweep, and then a leap along it, which grows for as long as leaps pay."""
@@ -49,5 +60,6 @@ def fit_triples(z: Array, w: Array, second: Array, third: Array, limit: int) -> 
         return chosen, jnp.where(pays, 2 * leap, jnp.maximum(leap / 2, 0.5))
 
     start = completed(unit(second), unit(third)), jnp.ones((), z.dtype)
-    (factors, _), loss, converged = descend(step, loss_of, start, (w * z * z).sum(), 1, limit)
+    total = (z * z if w is None else w * z * z).sum()
+    (factors, _), loss, converged = descend(step, loss_of, start, total, 1, limit)
     return Triples(factors, loss, converged)

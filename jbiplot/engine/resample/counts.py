@@ -131,7 +131,7 @@ class Drawn(Counts):
         def pad(values: np.ndarray, fill: int) -> np.ndarray:
             return np.pad(values, (0, width - len(values)), constant_values=fill).astype(np.int32)
 
-        urns = Urns(*map(pad, self.urns, (0, width - 1, 1), strict=False))
+        urns = Urns(*map(pad, self.urns, (0, width - 1, 1), strict=True))
         return key_of(self.seed), urns, None if self.unit is None else pad(self.unit, 0)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jbiplot_kernels.numerics import generic_vectors
+from jbiplot_kernels.numerics import generic_vectors, reciprocal
 
 from ..lapack import one_blas_thread
 from ..view import View
@@ -28,7 +28,9 @@ def choose_route(view: View, loadings: np.ndarray, by_rows: bool) -> tuple[str, 
         return "products", None
     leading, values = _leading_axes(view, loadings, count)
     # Resampling raises the largest of the other eigenvalues, as it would those of noise.
-    spread = max(1 - values.sum(), 0) / n
+    weights = np.square(view.rows.factor[:: n // 2**16 + 1])
+    unevenness = np.square(weights * reciprocal(weights.mean())).mean()
+    spread = max(1 - values.sum(), 0) * unevenness / n
     edge = (math.sqrt(values[-1]) + math.sqrt(spread)) ** 2
     passes = 2 + 23 / math.acosh(1 + 2 * max(values[rank - 1] / max(edge, 1e-30) - 1, 1e-3))
 

@@ -115,7 +115,7 @@ class Stacked:
         if fit.column_weights is not None:
             return _on_fixed_axes(fit, samples, w / w.sum(axis=1, keepdims=True))
         if fit.transform.center in ("columns", "both"):
-            scores -= w[:, None] @ scores / w.sum(axis=1)[:, None, None]
+            scores -= w[:, None] @ scores / w[:, None].sum(axis=2, keepdims=True)
 
         def for_drawn(transform: Any) -> Any:
             offsets = transform.row_offset
