@@ -78,7 +78,6 @@ def test_replicates_equal_lapack(shape, center, scale, weighted):
         ((400, 130), {}, "iteration"),
         ((400, 130), {"scale": True, "center": "both"}, "iteration"),
         ((400, 140), {"rank": 4}, "each"),
-        ((400, 260), {"rank": 11, "scale": True, "w": np.arange(400) % 5 / 2}, "each"),
         ((30, 900), {}, "products in scores"),
         ((150, 400), {"rank": 1, "center": False}, "iteration in scores"),
     ],
@@ -95,6 +94,12 @@ def test_each_route_equals_lapack(shape, options, route, monkeypatch):
     monkeypatch.setattr(Resampler, "run", watched)
     assert_replicates_are_svds(noisy(*shape), draws(10, shape[0]), **options)
     assert set(taken) == {route}
+
+
+def test_a_flat_spectrum_with_weights_and_scales_is_fitted_one_by_one(routes):
+    x, w = np.random.default_rng(0).standard_normal((400, 140)), np.minimum(np.arange(400) % 9, 2)
+    assert_replicates_are_svds(x, draws(5, 400), center="both", scale=True, w=w / 2)
+    assert routes == {"each"}
 
 
 def test_large_offsets_and_a_dropped_outlier_cost_no_digits(routes):

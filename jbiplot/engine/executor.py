@@ -26,7 +26,7 @@ from .layout import Layout, aligned_empty, power_of_two
 from .plan import Feed, plan
 from .progress import Progress
 from .runtime import jit
-from .transfers import copy_into, download
+from .transfers import copy_into, download, on_the_host
 
 Step = Callable[..., tuple[Any, Any]]
 """(tiles, live, along, shared, **static) -> (sums, outputs).
@@ -99,7 +99,7 @@ def sweep(
             own = jax.tree.map(functools.partial(_padded, start, stop, capacity), along)
             call = compiled(None if carry is None else total, buffers, extent, own, common)
             results.store(start, stop, download(call[1], stop - start))
-            sums = jax.device_get(call[0])
+            sums = on_the_host(call[0])
             return sums if total is None or carry is not None else jax.tree.map(np.add, total, sums)
 
         def run(lane: Lane) -> list:

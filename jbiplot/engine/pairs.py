@@ -31,7 +31,7 @@ class Pairs:
         self.tile = int(np.clip(power_of_two(2**20 / self.count), 32, 256))
         # A block's values must fit a device, however few numbers its rows are made from.
         most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**27) / self.count))
-        self.blocks, self.kind = Blocks(rows, runtime, at_most=most), kind
+        self.blocks, self.kind = Blocks(rows, runtime, at_most=most, host_room=2**24), kind
         self.blocks.work = max(1, self.count // rows.shape[1])
         self.shared = None
         if others is not None:

@@ -9,10 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from ..tables.sources import grain, spans
-from .blocks import CPU_BLOCK_BYTES, Blocks
+from .blocks import Blocks
 from .lanes import Lane
 
 _THREAD_BYTES = 2**18
+_COPIED_BYTES = 2**21
+"""Copying a smaller block costs less than one more call."""
 _DEVICE_BYTES = 2**24
 _READING_BYTES = 2**29
 
@@ -53,7 +55,8 @@ def plan(blocks: Blocks, most: int, tile: int, lanes: int, sums_bytes: int) -> l
         runtime.on_cpu
         and blocks.is_in_place
         and blocks.edges is None
-        and most * blocks.item_bytes > CPU_BLOCK_BYTES
+        and blocks.count > blocks.layout.capacity
+        and most * blocks.item_bytes > _COPIED_BYTES
         and count > 4 * tile
     ):
         # The first and last blocks of an array may have to be copied, so keep those small.

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 
 import jbiplot_kernels as kernels
-from jbiplot_kernels import Components, TruncatedSVD, axis_signs, dense_eigh
+from jbiplot_kernels import Components, TruncatedSVD, axis_signs
 from jbiplot_kernels.numerics import highest_precision, namespace, reciprocal
-from jbiplot_kernels.portable import side_by_side, xnp
+from jbiplot_kernels.portable import largest_eigenpairs, side_by_side, xnp
 from jbiplot_kernels.ridge import (
     LeftOut,
     Path,
@@ -111,8 +111,8 @@ def _regress_tall(view: View, y: np.ndarray, weights: np.ndarray | None, scale: 
         view.blocks, Side(None, roots), Side(columns.offset, reciprocal(columns.scale) / norm)
     )
     gram = view.gram() if gram is None else gram / norm**2
-    ritz = factorize(runtime, p, dense_eigh, gram, count=p)
-    values, axes, _ = map(np.asarray, runtime.cluster.agreed(ritz))
+    found = factorize(runtime, p, largest_eigenpairs, gram, count=p)
+    values, axes = map(np.asarray, runtime.cluster.agreed(found))
     s, axes = np.sqrt(np.maximum(values, eps * values[0]), dtype=float), axes.astype(float)
 
     if values[-1] > 1e10 * eps * values[0]:

@@ -76,7 +76,8 @@ class Operator:
             if isinstance(cells, np.ndarray) and runtime.on_cpu
             else 1
         )
-        self.blocks, self.offsets = Blocks(cells, runtime, axis, at_least=least), offsets
+        self.blocks = Blocks(cells, runtime, axis, at_least=least, host_room=2**24)
+        self.offsets = offsets
         self.sign = -1 if axis else 1
         """-1 if it is read, and so multiplied, as its transpose."""
 

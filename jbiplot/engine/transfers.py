@@ -47,12 +47,17 @@ def _joined(pieces: list[Array], by_column: bool) -> Array:
 
 def download(arrays: Any, count: int) -> Any:
     """The first `count` entries of each of the `arrays`, read-only and meant to be copied."""
-    leaves = [x for x in jax.tree.leaves(arrays) if isinstance(x, Array)]
-    if sum(x.nbytes for x in leaves) >= _LEAST_PINNED:
-        (device,) = leaves[0].devices()
-        if device.platform == "gpu":
-            arrays = _pinned(device)(arrays, bucket(count))
-    return jax.tree.map(lambda x: x[:count], jax.device_get(arrays))
+    device = jax.default_device.value
+    if device.platform == "gpu" and sum(x.nbytes for x in jax.tree.leaves(arrays)) > _LEAST_PINNED:
+        arrays = _pinned(device)(arrays, bucket(count))
+    return jax.tree.map(lambda x: x[:count], on_the_host(arrays))
+
+
+def on_the_host(arrays: Any) -> Any:
+    """An accelerator sends all of the `arrays` at once."""
+    if jax.default_device.value.platform == "cpu":
+        return jax.tree.map(np.asarray, jax.block_until_ready(arrays))
+    return jax.device_get(arrays)
 
 
 @functools.cache
@@ -67,14 +72,14 @@ def _pinned(device: Any) -> Any:
 
 def copy_into(targets: list[np.ndarray], sources: list[np.ndarray]) -> None:
     """Fresh memory costs more to touch than to fill, and threads touch it side by side."""
+    if sum(x.nbytes for x in targets) <= PIECE_BYTES:
+        for target, source in zip(targets, sources, strict=True):
+            target[...] = source
+        return
     pieces = []
     for target, source in zip(targets, sources, strict=True):
         step = max(1, len(target) * PIECE_BYTES // 4 // max(target.nbytes, 1))
         pieces += [
             (target[i : i + step], source[i : i + step]) for i in range(0, len(target), step)
         ]
-    if sum(x.nbytes for x in targets) < PIECE_BYTES // 2:
-        for piece in pieces:
-            np.copyto(*piece)
-    else:
-        side_by_side(lambda piece: np.copyto(*piece), pieces)
+    side_by_side(lambda piece: np.copyto(*piece), pieces)

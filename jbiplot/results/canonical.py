@@ -137,12 +137,13 @@ class CanonicalVariates(Biplot):
         if self.source is None:
             raise InputError("This large fit was saved without its rows' predictivities.")
         own, turn = self.classes, self.turn
-        codes = np.minimum(own.codes, len(own.labels) - 1)[..., None]
+        codes = np.minimum(own.codes, len(own.labels) - 1)
 
         def shares(part: slice, white: np.ndarray, _: Any) -> np.ndarray:
             means, onto = (x[part] if self.is_stack else x for x in (own.means, turn))
-            left = white - np.take_along_axis(means, codes[part], axis=-2)
-            return divide(np.square(left @ onto).sum(axis=-1), np.square(left).sum(axis=-1))
+            members = (np.arange(len(means))[:, None],) if self.is_stack else ()
+            left = white - means[*members, codes[part]]
+            return divide(*(np.einsum("...i,...i", x, x) for x in (left @ onto, left)))
 
         runtime = Runtime.choose(self.source.table.cells, **self.source.how)
         return frozen(

@@ -53,12 +53,21 @@ class Derived(Source):
             return Derived(member, self.function, self.arguments, self.shape[-1])
         return super().select(*keys)
 
+    def __getitem__(self, key: Any) -> np.ndarray:
+        """Scattered rows are derived alone, and not with all those between them."""
+        if not isinstance(key, np.ndarray):
+            return super().__getitem__(key)
+        rows = self._rows[key]
+        return self._of(rows) if self.gains is None else rows * self.gains[key, None]
+
+    def _of(self, rows: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self.function(np.asarray(rows, np.float64), *self.arguments)
+
     def _read(self, key: tuple[slice, ...]) -> np.ndarray:
         if self.gains is not None:
             return self._rows.read(key) * self.gains[key[0], None]
-        rows = np.asarray(self._rows.read((*key[:-1], slice(0, self.base.shape[-1]))), np.float64)
-        with np.errstate(all="ignore"):
-            return self.function(rows, *self.arguments)[..., key[-1]]
+        return self._of(self._rows.read((*key[:-1], slice(0, self.base.shape[-1]))))[..., key[-1]]
 
 
 def derive(

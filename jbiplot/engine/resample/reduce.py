@@ -5,7 +5,8 @@ from __future__ import annotations
 import jax
 import numpy as np
 
-from jbiplot_kernels import axis_signs, dense_eigh
+from jbiplot_kernels import axis_signs
+from jbiplot_kernels.portable import largest_eigenpairs
 
 from ..lapack import factorize
 from ..view import View
@@ -17,7 +18,8 @@ _LEAST_SHARE = 1e-7
 def row_space(view: View) -> tuple[np.ndarray, np.ndarray]:
     """T (n, n) and an orthonormal B (p, n) with Z = T B', for a view along its columns."""
     n, runtime = view.d, view.blocks.runtime
-    values, vectors, _ = jax.device_get(factorize(runtime, n, dense_eigh, view.gram(), count=n))
+    found = factorize(runtime, n, largest_eigenpairs, view.gram(), count=n)
+    values, vectors = jax.device_get(found)
     if values[-1] > _LEAST_SHARE * values[0]:
         left, lengths = vectors.T * axis_signs(vectors.T), np.sqrt(values)
         return left * lengths, view.other_axes((left / lengths).T)[0]
