@@ -41,7 +41,7 @@ def test_an_array_on_the_card_is_not_sent_again(wrap, monkeypatch):
     assert_is_svd(jb.pca(wrap(stack))[-1], transformed(stack[-1]))
 
 
-def test_a_stack_whose_results_come_back_through_pinned_memory():
+def test_a_stack_that_fills_only_part_of_its_block():
     x = noisy(5001, 100, 20)
     expected = np.linalg.svd(x - x.mean(axis=1, keepdims=True), compute_uv=False)
     assert_allclose(jb.pca(x).singular_values, expected[:, :2], rtol=1e-11)

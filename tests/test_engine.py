@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jbiplot as jb
-from jbiplot.engine import Runtime, blocks, progress, transfers
+from jbiplot.engine import Runtime, blocks, host, progress, transfers
 from jbiplot.tables.arrays import OnDevice
 from oracle import assert_is_svd, noisy, transformed
 
@@ -104,6 +104,19 @@ def test_any_number_of_cores(workers, monkeypatch):
     monkeypatch.setattr(Runtime, "workers", workers)
     x = noisy(70_001, 7)
     assert_is_svd(jb.pca(x), transformed(x))
+
+
+@pytest.mark.parametrize("shape", [(900, 20), (20, 900), (90, 40)])
+def test_long_lines_get_their_products_from_blas(shape, monkeypatch, compiled):
+    monkeypatch.setattr(host, "_BLAS_LENGTH", 16)
+    x, w = noisy(*shape) + 1e6, np.arange(shape[0]) % 3
+    fit = jb.pca(x, 3, "both", True, row_weights=w)
+    assert_is_svd(fit, transformed(x, "both", True, w), w, tol=1e-8)
+    z, y = (a - a.mean(axis=0) for a in (x[:, 1:], x[:, 0]))
+    z /= z.std(axis=0)
+    hat = 1 / len(z) + z @ np.linalg.solve(z.T @ z + 3 * np.eye(z.shape[1]), z.T)
+    expected = np.mean(((y - hat @ y) / (1 - hat.diagonal())) ** 2)
+    assert_allclose(jb.ridge(x[:, 1:], x[:, 0], [3]).loo, [expected], rtol=1e-7)
 
 
 def test_calls_from_several_threads():

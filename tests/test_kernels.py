@@ -32,7 +32,7 @@ from jbiplot_kernels import (
     twoway,
 )
 from jbiplot_kernels.centering import ChiSquare
-from jbiplot_kernels.numerics import logarithm
+from jbiplot_kernels.numerics import decay, logarithm
 from oracle import noisy, with_spectrum
 
 
@@ -264,3 +264,11 @@ def test_the_compiled_logarithm_is_within_two_steps_of_numpys():
         found = np.asarray(jax.jit(logarithm)(np.r_[x, 1, np.inf, np.nan]))
     np.testing.assert_array_max_ulp(found[:-3], np.log(x), 2)
     np.testing.assert_array_equal(found[-3:], [0, np.inf, np.nan])
+
+
+def test_the_compiled_decay_is_within_two_steps_of_numpys():
+    t = np.exp(np.random.default_rng(0).normal(0, [[1], [8]], (2, 3000))).ravel()
+    with jax.enable_x64(True):
+        found = np.asarray(jax.jit(decay)(np.r_[t, 0, np.inf, np.nan]))
+    np.testing.assert_array_max_ulp(found[:-3], np.expm1(-t), 2)
+    np.testing.assert_array_equal(found[-3:], [0, -1, np.nan])

@@ -54,6 +54,7 @@ def sweep(
     most: int = 2**30,
     then: Callable | None = None,
     effort: float = math.inf,
+    products: int = 0,
     **static: Any,
 ) -> tuple[Any, Any]:
     """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
@@ -72,6 +73,8 @@ def sweep(
         then: Turns (a slice of the items, their outputs) into what is kept of those.
         effort: For a portable step, NumPy's work on each cell, in plain passes. If that is little
             in all, the step runs on the host.
+        products: For a portable step with sums alone, its multiplications for each cell. If those
+            are many, a CPU runs it on the host, whose BLAS is quicker at them.
     """
     first, runtime = sources[0], sources[0].runtime
     cluster, progress = runtime.cluster, runtime.progress if label else Progress(False)
@@ -83,6 +86,9 @@ def sweep(
             found = host.sweep(step, sources, along, shared, carry, then, static)
             progress.advance()
             return found
+    if host.suits_blas(first, products):
+        with one_blas_thread() if host.blas_lanes(first) > 1 else _FREE:
+            return host.sums(step, first, label or "", along, shared, static), None
 
     def attempt() -> tuple[Any, Any]:
         capacity = min(source.layout.capacity for source in sources)

@@ -1,7 +1,8 @@
-"""Small jobs, whose portable kernels NumPy runs sooner than compiled code could be called."""
+"""Portable kernels run by NumPy: small jobs, and passes that are all BLAS."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,9 +12,11 @@ import numpy as np
 from jbiplot_kernels.portable import on_host
 
 from .blocks import Blocks
+from .lanes import Lane, in_lanes
 from .runtime import Runtime
 
 MOST_CELLS = _USUAL_CELLS = 2**16
+_BLAS_LENGTH = 384
 _LIVE = np.broadcast_to(True, 2**31)
 
 
@@ -56,6 +59,41 @@ def sweep(
     if outputs is not None:
         outputs = jax.tree.map(np.ascontiguousarray, outputs)
     return sums, outputs if then is None else then(slice(0, len(live)), outputs)
+
+
+def suits_blas(blocks: Blocks, length: int) -> bool:
+    """Whether products of this `length` outweigh the passes that NumPy cannot fuse."""
+    runtime, is_array = blocks.runtime, isinstance(blocks.cells, np.ndarray)
+    return length >= _BLAS_LENGTH and runtime.on_cpu and runtime.cluster.size == 1 and is_array
+
+
+def blas_lanes(blocks: Blocks) -> int:
+    """Each may hold a few d x d matrices. Unless those are small beside the table, there is one."""
+    workers = blocks.runtime.workers
+    return workers if blocks.count >= 16 * blocks.item_cells * workers else 1
+
+
+def sums(step: Callable, blocks: Blocks, label: str, along: Any, shared: Any, static: dict) -> Any:
+    """The sums of the executor's `sweep`, for a step that `suits_blas`."""
+    runtime, d, lanes = blocks.runtime, blocks.item_cells, blas_lanes(blocks)
+    most = max(2**19 // d, min(d, 2**24 // d), 64)
+    count = lanes * -(-blocks.count // (most * lanes))
+    ends = np.linspace(0, blocks.count, count + 1).astype(int).tolist()
+
+    def run(lane: Lane) -> Any:
+        total = None
+        for i in range(lane.number, count, lanes):
+            lane.check()
+            own = slice(ends[i], ends[i + 1])
+            tile, given = blocks.take(own), jax.tree.map(operator.itemgetter(own), along)
+            found = on_host(step, [tile], _LIVE[: len(tile)], given, shared, **static)[0]
+            total = found if total is None else jax.tree.map(operator.iadd, total, found)
+            runtime.progress.advance()
+        return total
+
+    runtime.progress.begin(label, count)
+    each = in_lanes(run, lanes, runtime)
+    return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *each)
 
 
 def _tile(items: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -49,7 +49,7 @@ def _search(
         blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
         blocks.work = 100
         options: dict[str, Any] = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
-        options["effort"] = host.looping(blocks, 1) if portable else math.inf
+        options["effort"] = host.looping(blocks, 1) / blocks.work if portable else math.inf
         return runtime.cluster.agreed(
             sweep(step, [blocks], 1, "fitting", along=along, **options)[1]
         )

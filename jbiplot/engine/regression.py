@@ -201,10 +201,9 @@ def left_out_errors(
             return sweep(_members_left_out, [blocks], tile, label, along=along, effort=effort)[1]
         along, tile = (rows[0], rows[1].T, rows[2]), 256 if len(path.singular_values) > 32 else 128
         tile = min(tile, max(8, 2**22 // table.shape[1]))
-        shared = transform, Weights.of(path)
-        return sweep(
-            _rows_left_out, [blocks], tile, label, along=along, shared=shared, effort=effort
-        )[0]
+        options: dict[str, Any] = {"along": along, "shared": (transform, Weights.of(path))}
+        options |= {"effort": effort, "products": len(path.singular_values)}
+        return sweep(_rows_left_out, [blocks], tile, label, **options)[0]
 
 
 def _left_out(x: Array, rows: tuple, transform: tuple, path: Weights) -> LeftOut:

@@ -64,8 +64,10 @@ def standardized(
     **fold: Any,
 ) -> tuple[Any, Any]:
     """Transform a tile in the `wide` precision, then narrow it and pass it to `kernel`."""
-    z = shifted(sources[0].astype(wide), long, short, axis)
-    return kernel(Tile(living(live, z).astype(dtype), living(live, long), short, by_column), **fold)
+    z = shifted(xnp.asarray(sources[0], wide), long, short, axis)
+    return kernel(
+        Tile(xnp.asarray(living(live, z), dtype), living(live, long), short, by_column), **fold
+    )
 
 
 def moments_of_lines(tile: Tile) -> tuple[None, Moments]:
@@ -83,7 +85,8 @@ def gram(tile: Tile) -> tuple[tuple, None]:
     rows, panels = tiles.lower_gram(z, tile.by_column)
     if tile.short.extra is not None:
         return (group_sums(tile._replace(z=z))[0], panels), None
-    return ((rows * _roots(tile)).sum(axis=1), panels), None
+    roots = _roots(tile)
+    return (rows @ roots if is_on_host() else (rows * roots).sum(axis=1), panels), None
 
 
 def group_sums(tile: Tile) -> tuple[Array, None]:

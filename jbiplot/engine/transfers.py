@@ -1,6 +1,6 @@
-"""Moving blocks to an accelerator and results back, at the speed of its link.
+"""Moving blocks to an accelerator and results back.
 
-One thread copies pageable memory at a fifth of that speed, so several take a piece each.
+Pageable memory is copied by the thread that sends it, so several threads take a piece each.
 """
 
 from __future__ import annotations
@@ -12,13 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.sharding import make_single_device_sharding
 
 from .lanes import side_by_side
-from .layout import Layout, bucket, power_of_two
+from .layout import Layout, power_of_two
 
 PIECE_BYTES = 2**23
-_LEAST_PINNED = 2**20
 
 
 def upload(items: np.ndarray, layout: Layout, dtype: np.dtype, device: Any) -> Array:
@@ -47,9 +45,6 @@ def _joined(pieces: list[Array], by_column: bool) -> Array:
 
 def download(arrays: Any, count: int) -> Any:
     """The first `count` entries of each of the `arrays`, read-only and meant to be copied."""
-    device = jax.default_device.value
-    if device.platform == "gpu" and sum(x.nbytes for x in jax.tree.leaves(arrays)) > _LEAST_PINNED:
-        arrays = _pinned(device)(arrays, bucket(count))
     return jax.tree.map(lambda x: x[:count], on_the_host(arrays))
 
 
@@ -58,16 +53,6 @@ def on_the_host(arrays: Any) -> Any:
     if jax.default_device.value.platform == "cpu":
         return jax.tree.map(np.asarray, jax.block_until_ready(arrays))
     return jax.device_get(arrays)
-
-
-@functools.cache
-def _pinned(device: Any) -> Any:
-    """The card writes to pinned memory by itself, and NumPy then reads that in place."""
-    return jax.jit(
-        lambda arrays, count: jax.tree.map(lambda x: x[:count], arrays),
-        static_argnums=1,
-        out_shardings=make_single_device_sharding(device, memory_kind="pinned_host"),
-    )
 
 
 def copy_into(targets: list[np.ndarray], sources: list[np.ndarray]) -> None:

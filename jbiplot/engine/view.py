@@ -14,7 +14,6 @@ import numpy as np
 
 from jbiplot_kernels.centering import Moments, keep_nonzero
 from jbiplot_kernels.numerics import reciprocal
-from jbiplot_kernels.tiles import gram_panels
 
 from . import steps
 from .blocks import Blocks
@@ -206,13 +205,14 @@ class View:
         return sums, squares, None
 
     def sums_and_gram(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-        d, panels = self.d, gram_panels(self.d)
+        d, groups = self.d, self.side(1 - self.axis).extra
         tile = 256 if d < 256 else max(128, power_of_two(d / 6))
-        groups = self.side(1 - self.axis).extra
         tile = tile if groups is None else max(tile, power_of_two(len(groups)))
-        sums, parts = self.run(steps.gram, "cross-products", tile, dtype, sums_bytes=4 * d * d)[0]
+        options = {"sums_bytes": 4 * d * d, "products": d}
+        sums, panels = self.run(steps.gram, "cross-products", tile, dtype, **options)[0]
         gram = np.empty((d, d), dtype)
-        for (start, stop), part in zip(panels, parts, strict=True):
-            gram[start:stop, start:] = part.T
-            gram[start:, start:stop] = part
+        for panel in panels:
+            start = d - len(panel)
+            gram[start : start + panel.shape[1], start:] = panel.T
+            gram[start:, start : start + panel.shape[1]] = panel
         return sums, gram

@@ -121,6 +121,25 @@ def _series_logarithm(x: Array) -> Array:
     return jnp.where(x < np.inf, found, x)
 
 
+def decay(t: AnyArray) -> AnyArray:
+    """exp(-t) - 1 for t from about 0 on. On a CPU, XLA's own is several times slower in float64."""
+    if namespace(t) is np or t.dtype != np.float64:
+        return namespace(t).expm1(-t)
+    return lax.platform_dependent(-t, cpu=_series_expm1, default=jnp.expm1)
+
+
+def _series_expm1(x: Array) -> Array:
+    """x is k log 2 + r with r below 0.35, and adding 2^52 leaves k in the lowest bits."""
+    x = jnp.clip(x, -40, 700)
+    k = jnp.round(x * (1 / math.log(2)))
+    r = x - k * math.log(2)
+    bits = lax.bitcast_convert_type(k + (2.0**52 + 1023), jnp.int64) << 52
+    power, series = lax.bitcast_convert_type(bits, x.dtype), jnp.zeros_like(r)
+    for order in range(13, 1, -1):
+        series = series * r + 1 / math.factorial(order)
+    return power * (r + r * r * series) + (power - 1)
+
+
 def gram_schmidt(rows: AnyArray) -> AnyArray:
     """A few rows (..., k, p) made orthonormal in turn. One that adds next to nothing becomes 0."""
     xp = namespace(rows)

@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from .numerics import highest_precision, reciprocal
+from .numerics import decay, highest_precision, reciprocal
 from .portable import fori_loop, inner, rsqrt, scan, xnp
 
 DISTANCES = "euclidean", "clark", "sqrt-manhattan", "bray-curtis", "gower", "sqrt-gower"
@@ -32,7 +32,7 @@ def pairwise(x: Array, columns: Array, given: Array, kind: str) -> Array:
         # The squared lengths join the product, so that it gives gamma d^2 at once.
         lengths = (x * x).sum(axis=1, keepdims=True), (columns * columns).sum(axis=0, keepdims=True)
         left = given[0] * xnp.concatenate([-2 * x, lengths[0], xnp.ones_like(lengths[0])], axis=1)
-        return _less_one(left @ xnp.concatenate([columns, xnp.ones_like(lengths[1]), lengths[1]]))
+        return decay(left @ xnp.concatenate([columns, xnp.ones_like(lengths[1]), lengths[1]]))
     if kind == "euclidean":
         return xnp.sqrt(total(lambda a, b, _: xnp.square(a - b)))
     if kind == "clark":
@@ -48,13 +48,7 @@ def pairwise(x: Array, columns: Array, given: Array, kind: str) -> Array:
     sums = total(lambda a, b, _: abs(a - b))
     if kind == "bray-curtis":
         return sums * reciprocal(x.sum(axis=1)[:, None] + columns.sum(axis=0))
-    return xnp.sqrt(sums) if kind == "sqrt-manhattan" else _less_one(given[0] * sums)
-
-
-def _less_one(t: Array) -> Array:
-    """exp(-t) - 1, several times quicker than `expm1`."""
-    series = -t * (1 - t / 2 * (1 - t / 3 * (1 - t / 4 * (1 - t / 5))))
-    return xnp.where(t < 1e-3, series, xnp.exp(-t) - 1)
+    return xnp.sqrt(sums) if kind == "sqrt-manhattan" else decay(given[0] * sums)
 
 
 def guttman(distances: Array, own: Array, every: Array) -> tuple[Array, Array]:

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from .numerics import highest_precision, transposed
-from .portable import barrier, is_on_host, xnp
+from .portable import is_on_host, xnp
 
 
-def gram_panels(d: int) -> list[tuple[int, int]]:
+def _gram_panels(d: int) -> list[tuple[int, int]]:
     """Column ranges, in multiples of the 32 that XLA's products work through at a time."""
     width = 32 if d < 160 else 64 if d < 400 else 128 * -(-d // 1024)
     return list(itertools.pairwise([*range(0, max(1, d - 8), width), d]))
@@ -21,12 +21,14 @@ def gram_panels(d: int) -> list[tuple[int, int]]:
 @highest_precision
 def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
     """z' and the panels of z'z on and below its diagonal, for about half the arithmetic."""
-    panels = gram_panels(z.shape[1])
+    if is_on_host():
+        return z.T, [z.T @ z]
+    panels = _gram_panels(z.shape[1])
     if by_column:
-        rows = barrier(z.T)
+        rows = lax.optimization_barrier(z.T)
         return rows, [rows[start:] @ rows[start:stop].T for start, stop in panels]
     # Transposing straight from main memory would defeat the prefetcher, hence the copy first.
-    z = barrier(z)
+    z = lax.optimization_barrier(z)
     rows = transposed(z)
     return rows, [rows[start:] @ z[:, start:stop] for start, stop in panels]
 
