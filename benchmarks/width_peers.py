@@ -131,7 +131,7 @@ def least_squares(x, y):
 def parafac(cube):
     from tensorly.decomposition import parafac
 
-    return {"TensorLy, one start": lambda: parafac(cube, 2, tol=1e-12)}
+    return {"TensorLy": lambda: parafac(cube, 2, tol=1e-12)}
 
 
 def eigenvalues(make, x):
