@@ -65,9 +65,8 @@ def standardized(
 ) -> tuple[Any, Any]:
     """Transform a tile in the `wide` precision, then narrow it and pass it to `kernel`."""
     z = shifted(xnp.asarray(sources[0], wide), long, short, axis)
-    return kernel(
-        Tile(xnp.asarray(living(live, z), dtype), living(live, long), short, by_column), **fold
-    )
+    z = xnp.asarray(living(live, z), dtype)
+    return kernel(Tile(z, living(live, long), short, by_column), **fold)
 
 
 def moments_of_lines(tile: Tile) -> tuple[None, Moments]:

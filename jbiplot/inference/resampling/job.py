@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -55,7 +56,7 @@ class Job:
         self.done, self.trouble = 0, ""
         self.running: np.ndarray | None = None
         ends = np.cumsum([0] + [count for _, count in design.runs.values()]).tolist()
-        self.places = dict(zip(design.runs, map(slice, ends, ends[1:], strict=False), strict=False))
+        self.places = dict(zip(design.runs, starmap(slice, pairwise(ends)), strict=True))
         self.first, self.total = ends[-2:]
         like = {name: x for name, x in vars(collector.like).items() if x is not None}
         lengths = {name: self.first + collector.most.get(name, design.replicates) for name in like}
