@@ -50,6 +50,8 @@ def join_cluster(
     defaults: dict[str, Any] = {"heartbeat_timeout_seconds": seconds}
     # Process 0 may still be writing long after the others have finished.
     defaults["shutdown_timeout_seconds"] = 7 * 24 * 3600
+    if not isinstance(coordinator, str | None):
+        raise InputError(f'coordinator must be "host:port", not {coordinator!r:.60}.')
     if coordinator is not None:
         defaults["coordinator_bind_address"] = coordinator
         if processes is not None and process is not None:

@@ -7,12 +7,12 @@ import json
 import os
 import pickle
 import zipfile
-from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
 from ..tables import InputError
+from ..tables.arguments import checked_path
 from ..tables.errors import TooLarge
 from ..tables.files import replacing
 from ..transforms import Standardization
@@ -118,13 +118,6 @@ def read(file: BinaryIO, path: str | os.PathLike, part: str = "result") -> Any:
 
 class _Newer(Exception):
     """What a file has that this release cannot read."""
-
-
-def checked_path(path: Any, name: str = "path") -> Path:
-    text = os.fsdecode(path) if isinstance(path, str | os.PathLike) else ""
-    if not text or "\0" in text:
-        raise InputError(f"{name} must be the path of a file, not {path!r:.60}.")
-    return Path(os.path.expanduser(text))
 
 
 def _opened(path: Any) -> BinaryIO:

@@ -1,8 +1,10 @@
 """Checks of the plain arguments that many calls share."""
 
 import numbers
+import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,3 +70,14 @@ def check_options(options: Iterable[str], call: str, *known: str) -> None:
     """Of a call that passes them on. `device`, `dtype` and `progress` are always known."""
     if unknown := set(options) - {*known, "device", "dtype", "progress"}:
         raise InputError(f"{call} has no {named('option', sorted(unknown))}.")
+
+
+def checked_path(path: Any, name: str = "path") -> Path:
+    text = os.fsdecode(path) if isinstance(path, str | os.PathLike) else ""
+    if not text or "\0" in text:
+        raise InputError(f"{name} must be the path of a file, not {path!r:.60}.")
+    return Path(os.path.expanduser(text))
+
+
+def listed(items: Any) -> list[Any]:
+    return list(items) if np.iterable(items) and not isinstance(items, str) else [items]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .align import find_name
+from .arguments import checked_path, listed
 from .arrays import Chunked
 from .cells import assembled, text_of, typed
 from .convert import as_table, check_columns, check_names, index_names
@@ -126,7 +127,7 @@ def open_table(
             index that pandas stored, for up to a million rows.
         drop: Columns to leave out, by name or, in an array, by position.
     """
-    return open_with_columns(path, dataset, row_names, [drop] if isinstance(drop, str) else drop)[0]
+    return open_with_columns(checked_path(path), dataset, row_names, listed(drop))[0]
 
 
 def open_with_columns(

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, islice, zip_longest
+from numbers import Integral
 from typing import NamedTuple
 
 from .arguments import choice, flag, whole_number
@@ -16,6 +17,7 @@ from .notation import MISSING, find_decimal, is_number
 Record = list[str]
 """A line's cells, without the spaces around them."""
 
+_MOST_SKIPPED = 10**9
 _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 100, 2**19, 6
 _NO_NAME = "Unnamed: 0", "...1"
 """What pandas and readr call a first column that had no heading."""
@@ -40,7 +42,11 @@ class Form:
         if self.header is not None:
             flag(self.header, "header")
         if self.skip is not None:
-            whole_number(self.skip, "skip", 0)
+            whole_number(self.skip, "skip", 0, _MOST_SKIPPED)
+        if not isinstance(self.separator, str | None):
+            raise InputError(f"separator must be a character, not {self.separator!r:.60}.")
+        if not isinstance(self.sheet, str | Integral | None):
+            raise InputError(f"sheet must be a name or a number, not {self.sheet!r:.60}.")
 
     @property
     def gaps(self) -> frozenset[str]:

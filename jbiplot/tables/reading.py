@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .align import find_name
+from .arguments import checked_path, flag, listed
 from .binary import format_of, read_binary
 from .cells import is_mostly_numbers, warn_of_slips
 from .delimited import read_delimited
@@ -64,7 +62,7 @@ def read_table(
     """
     spellings = None if missing is None else tuple(map(str, listed(missing)))
     form = Form(separator, decimal, header, encoding, skip, spellings, sheet, dataset)
-    filling = Filling(combine, absent)
+    filling, square = Filling(combine, absent), flag(square, "square")
     if long is None and (listed(keep) or filling != Filling()):
         raise InputError(
             "keep, combine and absent are for a long table. Name its columns in long=."
@@ -93,9 +91,7 @@ def read_csv(
 
 def read_columns(path: str | os.PathLike, form: Form) -> pd.DataFrame:
     """All of a file's columns, before any is given a role."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, not {path!r:.60}.")
-    path = Path(path).expanduser()
+    path = checked_path(path)
     if form.sheet is not None and not is_workbook(path):
         raise InputError(f"{path} is no workbook, so it has no sheet {form.sheet!r}.")
     if format_of(path):
@@ -168,7 +164,3 @@ def without(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
     known = [*frame.columns, *(x for x in frame.index.names if x is not None and x not in frame)]
     found = [find_name(known, name) for name in names]
     return frame.drop(columns=[name for name in found if name in frame]) if found else frame
-
-
-def listed(items: Any) -> list[Any]:
-    return list(items) if np.iterable(items) and not isinstance(items, str) else [items]

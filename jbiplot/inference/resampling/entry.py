@@ -15,9 +15,8 @@ from ...results import Biplot, Ridge
 from ...results.canonical import CanonicalVariates
 from ...results.incomplete import gap_share
 from ...results.records import frozen
-from ...results.storage import checked_path
 from ...tables import InputError
-from ...tables.arguments import choice, flag, is_number
+from ...tables.arguments import checked_path, choice, flag, is_number
 from ...tables.errors import warn
 from ...tables.groups import Groups, as_groups
 from ..arguments import refuse_unused
