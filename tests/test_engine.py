@@ -107,8 +107,9 @@ def test_any_number_of_cores(workers, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", [(900, 20), (20, 900), (90, 40)])
-def test_long_lines_get_their_products_from_blas(shape, monkeypatch, compiled):
-    monkeypatch.setattr(host, "_BLAS_LENGTH", 16)
+def test_numpy_takes_passes_tile_by_tile(shape, monkeypatch):
+    monkeypatch.setattr(host, "MOST_CELLS", 1)
+    monkeypatch.setattr(host, "_TILE_BYTES", 2**12)
     x, w = noisy(*shape) + 1e6, np.arange(shape[0]) % 3
     fit = jb.pca(x, 3, "both", True, row_weights=w)
     assert_is_svd(fit, transformed(x, "both", True, w), w, tol=1e-8)

@@ -66,14 +66,15 @@ def project_rows(
 
     def kept(part: slice, found: tuple) -> tuple:
         scores, squares = (x.astype(np.float64, copy=False) for x in found)
-        finite = np.isfinite(squares) & np.isfinite(scores).all(axis=-1)
+        finite = np.isfinite(squares) & np.isfinite(scores).all()
         return finite, (scores, squares) if then is None else then(part, scores, squares)
 
     def one(member: Table, runtime: Runtime, *fitted: np.ndarray) -> tuple:
         n, p = member.shape
         axis = int(p > 2**16 and (n < p or not isinstance(member.cells, Source)))
         view = open_view(member.cells, runtime, center, axis)
-        view = view.having(1, offset=fitted[0], factor=reciprocal(fitted[1]))
+        factor = None if (fitted[1] == 1).all() else reciprocal(fitted[1])
+        view = view.having(1, offset=fitted[0], factor=factor)
         return view.each_row(fitted[2], (lambda _, x: x) if table.is_stack else kept)
 
     fitted = offset, scale, loadings

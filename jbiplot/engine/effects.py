@@ -32,7 +32,16 @@ def evaluate(cells: Any, runtime: Runtime) -> np.ndarray:
         return cells
     with runtime.running():
         blocks = Blocks(cells, runtime)
-        return sweep(_as_it_is, [blocks], power_of_two(2**18 / blocks.item_bytes), "totals")[1]
+        tile = power_of_two(2**18 / blocks.item_bytes)
+        return sweep(_as_it_is, [blocks], tile, "totals", streamed=host.MIDDLING_CELLS)[1]
+
+
+def held(table: Table, runtime: Runtime) -> Table:
+    """A middling `Derived` table made once, for a function that costs more than reading does."""
+    is_held = isinstance(table.cells, Source) and not table.is_stack
+    if is_held and host.streams(Blocks(table.cells, runtime), host.MIDDLING_CELLS):
+        return replace(table, cells=evaluate(table.cells, runtime))
+    return table
 
 
 def _as_it_is(tiles: list[Array], live: Array, *_: None) -> tuple:
@@ -107,7 +116,8 @@ def _about_means(
 
     One pass is enough unless the means lie so far apart that taking them out costs digits.
     """
-    view = View(Blocks(table.cells, runtime), Side(None, np.sqrt(weights), codes))
+    roots = None if (weights == 1).all() else np.sqrt(weights)
+    view = View(Blocks(table.cells, runtime), Side(None, roots, codes))
     origin = view.typical_line(None if weights.all() else weights)
     view = view.having(1, offset=origin, extra=np.zeros((count, view.d)))
     shares = reciprocal(np.bincount(codes, weights, count))[:, None]

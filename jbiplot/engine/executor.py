@@ -54,7 +54,7 @@ def sweep(
     most: int = 2**30,
     then: Callable | None = None,
     effort: float = math.inf,
-    products: int = 0,
+    streamed: float = 0,
     **static: Any,
 ) -> tuple[Any, Any]:
     """Run `step` over all items of equally shaped `sources`; return its sums and outputs in NumPy.
@@ -73,8 +73,8 @@ def sweep(
         then: Turns (a slice of the items, their outputs) into what is kept of those.
         effort: For a portable step, NumPy's work on each cell, in plain passes. If that is little
             in all, the step runs on the host.
-        products: For a portable step with sums alone, its multiplications for each cell. If those
-            are many, a CPU runs it on the host, whose BLAS is quicker at them.
+        streamed: For a portable step, the cells of one array up to which NumPy, tile by tile, is
+            quicker on a CPU than compiled code. It has no limit if BLAS does most of the work.
     """
     first, runtime = sources[0], sources[0].runtime
     cluster, progress = runtime.cluster, runtime.progress if label else Progress(False)
@@ -86,9 +86,18 @@ def sweep(
             found = host.sweep(step, sources, along, shared, carry, then, static)
             progress.advance()
             return found
-    if host.suits_blas(first, products):
-        with one_blas_thread() if host.blas_lanes(first) > 1 else _FREE:
-            return host.sums(step, first, label or "", along, shared, static), None
+    if carry is None and host.streams(first, streamed):
+        tiles, kept = host.plan(first, tile, sums_bytes), _Results(first.count, then)
+
+        def keep(start: int, stop: int, outputs: Any) -> None:
+            if outputs is not None:
+                kept.store(start, stop, outputs)
+            progress.advance()
+
+        progress.begin(label or "", sum(map(len, tiles)))
+        with one_blas_thread() if len(tiles) > 1 or sums_bytes < 2**19 else _FREE:
+            bound = functools.partial(step, **static)
+            return host.stream(bound, first, tiles, along, shared, keep), kept.arrays
 
     def attempt() -> tuple[Any, Any]:
         capacity = min(source.layout.capacity for source in sources)
@@ -110,7 +119,9 @@ def sweep(
 
         def run(lane: Lane) -> list:
             own = [(i, x) for i, x in enumerate(order) if x.lane == lane.number]
-            total, common = carry, jax.device_put(shared) if len(own) > 1 else shared
+            # Sending costs more than a CPU takes to copy a small array into each call.
+            is_sent = len(own) > 1 and not (runtime.on_cpu and _size(shared) < 2**16)
+            total, common = carry, jax.device_put(shared) if is_sent else shared
             for i, (start, stop, _) in own:
                 lane.check()
                 total = visit(total, start, stop, feed.get(i, lane), common)
@@ -203,6 +214,10 @@ class _Results:
                 self.flat = [np.zeros((self.count, *x.shape[1:]), x.dtype) for x in parts]
                 self.arrays = jax.tree.unflatten(structure, self.flat)
         copy_into([whole[start:stop] for whole in self.flat], parts)
+
+
+def _size(arrays: Any) -> int:
+    return sum(getattr(x, "nbytes", 0) for x in jax.tree.leaves(arrays))
 
 
 def _padded(start: int, stop: int, capacity: int, values: np.ndarray) -> np.ndarray:

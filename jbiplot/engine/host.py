@@ -1,4 +1,4 @@
-"""Portable kernels run by NumPy: small jobs, and passes that are all BLAS."""
+"""Portable kernels run by NumPy: small jobs whole, and middling or BLAS-bound ones by tiles."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ import numpy as np
 
 from jbiplot_kernels.portable import on_host
 
+from ..tables.derived import Derived
+from ..tables.sources import is_in_memory
 from .blocks import Blocks
 from .lanes import Lane, in_lanes
 from .runtime import Runtime
 
 MOST_CELLS = _USUAL_CELLS = 2**16
-_BLAS_LENGTH = 384
+MIDDLING_CELLS = 2**23
+"""Up to here, a plain pass gains less from fusing than it loses to the calls of compiled code."""
+_TILE_BYTES = 2**21
 _LIVE = np.broadcast_to(True, 2**31)
 
 
@@ -61,38 +65,51 @@ def sweep(
     return sums, outputs if then is None else then(slice(0, len(live)), outputs)
 
 
-def suits_blas(blocks: Blocks, length: int) -> bool:
-    """Whether products of this `length` outweigh the passes that NumPy cannot fuse."""
-    runtime, is_array = blocks.runtime, isinstance(blocks.cells, np.ndarray)
-    return length >= _BLAS_LENGTH and runtime.on_cpu and runtime.cluster.size == 1 and is_array
+def streams(blocks: Blocks, most: float) -> bool:
+    """Whether NumPy should take this pass tile by tile, as it can for up to the `most` cells."""
+    runtime, cells = blocks.runtime, blocks.count * blocks.item_cells
+    most = min(most, MIDDLING_CELLS) if isinstance(blocks.cells, Derived) else most
+    alone = runtime.on_cpu and len(runtime.devices) == runtime.cluster.size == 1
+    return alone and is_small(1) and cells <= most and is_in_memory(blocks.cells)
 
 
-def blas_lanes(blocks: Blocks) -> int:
-    """Each may hold a few d x d matrices. Unless those are small beside the table, there is one."""
-    workers = blocks.runtime.workers
-    return workers if blocks.count >= 16 * blocks.item_cells * workers else 1
+def plan(blocks: Blocks, least: int, sums_bytes: int) -> list[list[slice]]:
+    """Each lane's tiles, of about `least` items or more.
+
+    A lane holds its own sums. Unless those are small beside the table, BLAS's threads share one.
+    """
+    count, line, lanes = blocks.count, 8 * blocks.item_cells, blocks.runtime.workers
+    most = max(_TILE_BYTES // line, min(2 * sums_bytes, 2**27) // line, least)
+    lanes = min(lanes, -(-count // most)) if count * line >= 32 * sums_bytes * lanes else 1
+    tiles = min(lanes * -(-count // (most * lanes)), count)
+    every = [slice(count * i // tiles, count * (i + 1) // tiles) for i in range(tiles)]
+    return [every[lane::lanes] for lane in range(lanes)]
 
 
-def sums(step: Callable, blocks: Blocks, label: str, along: Any, shared: Any, static: dict) -> Any:
-    """The sums of the executor's `sweep`, for a step that `suits_blas`."""
-    runtime, d, lanes = blocks.runtime, blocks.item_cells, blas_lanes(blocks)
-    most = max(2**19 // d, min(d, 2**24 // d), 64)
-    count = lanes * -(-blocks.count // (most * lanes))
-    ends = np.linspace(0, blocks.count, count + 1).astype(int).tolist()
+def stream(
+    step: Callable,
+    blocks: Blocks,
+    order: list[list[slice]],
+    along: Any,
+    shared: Any,
+    keep: Callable[[int, int, Any], None],
+) -> Any:
+    """The sums of the executor's `sweep`. Each tile's outputs are passed to `keep`."""
+    arrays, inputs = jax.tree.flatten(along)
 
     def run(lane: Lane) -> Any:
-        total = None
-        for i in range(lane.number, count, lanes):
+        total: list = []
+        for own in order[lane.number]:
             lane.check()
-            own = slice(ends[i], ends[i + 1])
-            tile, given = blocks.take(own), jax.tree.map(operator.itemgetter(own), along)
-            found = on_host(step, [tile], _LIVE[: len(tile)], given, shared, **static)[0]
-            total = found if total is None else jax.tree.map(operator.iadd, total, found)
-            runtime.progress.advance()
-        return total
+            tile = np.asarray(blocks.take(own), blocks.dtype)
+            given = inputs.unflatten([x[own] for x in arrays])
+            sums, outputs = on_host(step, [tile], _LIVE[: len(tile)], given, shared)
+            parts, structure = jax.tree.flatten(sums)
+            total = list(map(operator.iadd, total, parts, strict=True)) if total else parts
+            keep(own.start, own.stop, outputs)
+        return structure.unflatten(total)
 
-    runtime.progress.begin(label, count)
-    each = in_lanes(run, lanes, runtime)
+    each = in_lanes(run, len(order), blocks.runtime)
     return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *each)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,9 +14,6 @@ from jbiplot_kernels.portable import on_host
 
 from . import host
 from .runtime import Runtime
-
-_COUNTS_LOCK = threading.RLock()
-"""The thread counts are the whole process's, so callers take turns to change them."""
 
 
 def call_lapack(runtime: Runtime, order: int, kernel: Callable, *args: Any, **static: Any) -> Any:
@@ -42,18 +39,36 @@ def _threads_for(order: int) -> contextlib.AbstractContextManager:
     return one_blas_thread() if 32 < order <= 600 else contextlib.nullcontext()
 
 
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Once woken, OpenBLAS's threads spin for a tenth of a second and halve a pass's speed."""
-    with _COUNTS_LOCK:
-        counts = [(pool, pool.num_threads) for pool in _thread_pools("scipy.linalg" in sys.modules)]
-        try:
-            for pool, _ in counts:
-                pool.set_num_threads(1)
-            yield
-        finally:
-            for pool, count in counts:
+class _OneThread:
+    """The thread counts are the whole process's, so the last caller to leave restores them."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._counts: dict[str, tuple[Any, int]] = {}
+
+    def __enter__(self) -> None:
+        pools = _thread_pools("scipy.linalg" in sys.modules)
+        with self._lock:
+            self._callers += 1
+            for pool in pools:
+                if pool.filepath not in self._counts:
+                    self._counts[pool.filepath] = pool, pool.get_num_threads()
+                    pool.set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            while self._counts and not self._callers:
+                pool, count = self._counts.popitem()[1]
                 pool.set_num_threads(count)
+
+
+_ONE_THREAD = _OneThread()
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager:
+    """Once woken, OpenBLAS's threads spin for a tenth of a second and halve a pass's speed."""
+    return _ONE_THREAD
 
 
 @functools.cache

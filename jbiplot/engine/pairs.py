@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import jax
@@ -11,12 +12,14 @@ from jax import Array
 from jbiplot_kernels.numerics import highest_precision
 from jbiplot_kernels.pairs import DISTANCES, KERNELS, guttman, pairwise, relational_som
 from jbiplot_kernels.portable import xnp
+from jbiplot_kernels.tiles import times
 
 from . import host
 from .blocks import Blocks
 from .executor import sweep
 from .layout import power_of_two
 from .runtime import Runtime
+from .steps import living
 
 __all__ = ["DISTANCES", "KERNELS", "Pairs", "train_som"]
 
@@ -33,7 +36,8 @@ class Pairs:
         most = max(self.tile, power_of_two((2**23 if runtime.on_cpu else 2**27) / self.count))
         self.blocks, self.kind = Blocks(rows, runtime, at_most=most, host_room=2**24), kind
         self.blocks.work = max(1, self.count // rows.shape[1])
-        self.shared = None
+        self.shared, self._streamed = None, math.inf if others is None else 0
+        self.takes_any_width = host.streams(self.blocks, self._streamed)
         if others is not None:
             self.shared = tuple(np.asarray(x, runtime.wide, order="C") for x in (others.T, given))
 
@@ -41,7 +45,10 @@ class Pairs:
         self, step: Any, label: str, along: Any = None, extra: Any = None, **static: Any
     ) -> Any:
         along, extra = jax.tree.map(lambda x: np.asarray(x, self.runtime.wide), (along, extra))
-        tile = self.tile if along is None else 8
+        tile = 8 if along is not None else self.tile
+        if static.get("streamed") and self.takes_any_width:
+            # Products make no copy of a tile, unless it is squared or widened first.
+            tile = 8 if static["squared"] or self.blocks.dtype != self.runtime.wide else 1024
         # Values made from rows take a pass for each column, and SMACOF a few for each start.
         effort = 1 if self.shared is None else len(self.shared[0]) / 4
         effort += 0 if along is None else along.shape[1]
@@ -58,15 +65,16 @@ class Pairs:
 
     def times(self, vectors: np.ndarray, squared: bool) -> np.ndarray:
         """(rows, k): the values, or with `squared` minus half their squares, times `vectors`'."""
-        return self._run(_products, "iterating", extra=vectors, squared=squared).astype(float)
+        options: dict[str, Any] = {"squared": squared, "streamed": self._streamed}
+        found = self._run(_products, "iterating", extra=vectors, **options)
+        return np.multiply(found, -0.5 if squared else 1, dtype=float)
 
     def survey(self, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
         """Of square values V, in one pass: `probe` V, V `probe`, and whether any is negative."""
+        options: dict[str, Any] = {"along": probe, "shared": probe, "streamed": math.inf}
         with self.runtime.running():
-            left, (right, negative) = sweep(
-                _survey, [self.blocks], 8, "checking", along=probe, shared=probe, effort=1
-            )
-        return left, right, bool(negative.any())
+            left, (right, low) = sweep(_survey, [self.blocks], 8, "checking", effort=1, **options)
+        return left, right, not (low >= 0).all()
 
     def guttman(self, own: np.ndarray, every: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._run(_guttman, "scaling", own, every)
@@ -81,8 +89,8 @@ def _made(tile: Array, shared: Any, kind: str) -> Array:
 
 
 def _survey(tiles: list[Array], live: Array, own: Array, probe: Array) -> tuple:
-    left = xnp.where(live[:, None], own[:, None] * tiles[0], 0).sum(axis=0)
-    return left, ((tiles[0] * probe).sum(axis=1), xnp.where(tiles[0] < 0, tiles[0], 0).sum(axis=1))
+    z, own = living(live, (tiles[0], own))
+    return times(z.T, own[None], True)[0], (times(z, probe[None])[0], z.min(axis=1))
 
 
 def _values(tiles: list[Array], live: Array, _: None, shared: tuple, kind: str) -> tuple:
@@ -93,8 +101,8 @@ def _values(tiles: list[Array], live: Array, _: None, shared: tuple, kind: str) 
 def _products(
     tiles: list[Array], live: Array, _: None, shared: tuple, kind: str, squared: bool
 ) -> tuple:
-    values = _made(tiles[0], shared[0], kind).astype(shared[1].dtype)
-    return None, (-0.5 * xnp.square(values) if squared else values) @ shared[1].T
+    values = xnp.asarray(_made(tiles[0], shared[0], kind), shared[1].dtype)
+    return None, times(xnp.square(values) if squared else values, shared[1]).T
 
 
 def _guttman(tiles: list[Array], live: Array, own: Array, shared: tuple, kind: str) -> tuple:

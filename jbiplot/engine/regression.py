@@ -202,7 +202,8 @@ def left_out_errors(
         along, tile = (rows[0], rows[1].T, rows[2]), 256 if len(path.singular_values) > 32 else 128
         tile = min(tile, max(8, 2**22 // table.shape[1]))
         options: dict[str, Any] = {"along": along, "shared": (transform, Weights.of(path))}
-        options |= {"effort": effort, "products": len(path.singular_values)}
+        streamed = math.inf if len(path.singular_values) >= 128 else host.MIDDLING_CELLS
+        options |= {"effort": effort, "streamed": streamed}
         return sweep(_rows_left_out, [blocks], tile, label, **options)[0]
 
 

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,6 +33,7 @@ _CPU_OPTIONS = {
 }
 
 _USUAL: tuple[tuple[Any, Any], ...] = (
+    (jax.enable_x64, True),
     (jax.numpy_rank_promotion, "allow"),
     (jax.numpy_dtype_promotion, "standard"),
     (jax.debug_nans, False),
@@ -134,31 +135,35 @@ class Runtime:
             f"rank, or pass device='cpu'. JAX asked for: {text.rpartition('emory')[2][:200]}"
         )
 
-    @contextlib.contextmanager
-    def active(self, lane: int = 0) -> Iterator[None]:
+    def active(self, lane: int = 0) -> contextlib.AbstractContextManager:
         """JAX's settings for this thread alone; the caller's own are left as they are."""
-        device = self.device_of(lane)
-        with jax.enable_x64(True), jax.default_device(device), np.errstate(all="ignore"):
-            if all(setting.value == usual for setting, usual in _USUAL):
-                yield
-                return
-            with contextlib.ExitStack() as stack:
-                for setting, usual in _USUAL:
-                    stack.enter_context(setting(usual))
-                yield
+        return _Active(self.device_of(lane), None)
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> contextlib.AbstractContextManager:
         """The whole of a public call."""
-        try:
-            with self.active():
-                yield
-        finally:
-            self.progress.close()
+        return _Active(self.device, self.progress)
 
     def call(self, kernel: Callable, *args: Any, **static: Any) -> Any:
         """Run `kernel` with `static` arguments fixed."""
         return _compiled(kernel, tuple(static.items()), self.on_cpu)(*args)
+
+
+class _Active:
+    def __init__(self, device: Any, progress: Progress | None) -> None:
+        self._device, self._progress = device, progress
+
+    def __enter__(self) -> None:
+        wanted = *_USUAL, (jax.default_device, self._device)
+        self._entered = [setting(value) for setting, value in wanted if setting.value != value]
+        self._entered.append(np.errstate(all="ignore"))
+        for context in self._entered:
+            context.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        for context in reversed(self._entered):
+            context.__exit__(*error)
+        if self._progress is not None:
+            self._progress.close()
 
 
 def jit(function: Callable, on_cpu: bool) -> Callable:

@@ -35,7 +35,7 @@ def open_view(
     if isinstance(cells, Sparse):
         view = SparseView.open(view.blocks, weights)
     if center in ("rows", "both"):
-        return view.having(0, offset=view.moments(0)[0].mean)
+        return view.having(0, offset=view.row_means())
     return view
 
 
@@ -72,7 +72,7 @@ def decompose_table(
     if known and weights is None:
         scores, row_squares, lengths = known[0] * signs, known[1], known[2]
     else:
-        plain = view.between(Side(row_offset), Side(columns.offset, factor))
+        plain = view.between(Side(row_offset), Side(columns.offset, factor if scale else None))
         scores, row_squares, lengths = plain.scores(loadings, weights)
     singular_values = np.minimum.accumulate(lengths)
 

@@ -73,6 +73,9 @@ class SparseView(View):
         origin = (0 if given is None else given) - own - level
         return Moments(origin + mean, keep_nonzero(squares, np.where(raw == 0, mean, 0))), None
 
+    def row_means(self) -> np.ndarray:
+        return self.moments(0)[0].mean
+
     def normal_product(self, block: Any) -> np.ndarray:
         factor, offset = self._factor(1 - self.axis), self._offset(1 - self.axis)
         vectors = np.asarray(block) * factor

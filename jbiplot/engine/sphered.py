@@ -43,7 +43,7 @@ def _by_squares(tile: Tile, freedom: float | None) -> tuple[tuple, None]:
     w = xnp.square(y).sum(axis=0)
     if freedom is not None:
         w = xnp.where(freedom + w > 0, tile.long.extra / (freedom + w), 0)
-    return (w.sum(), (y * w).sum(axis=1), (y * w) @ y.T), None
+    return (w.sum(), (y * w).sum(axis=1), xnp.dot(y * w, y.T)), None
 
 
 def climb(

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 
-from jbiplot_kernels import krylov_start, krylov_step, tolerances
+from jbiplot_kernels import krylov_start, tolerances
+from jbiplot_kernels.krylov import krylov_absorb, krylov_extend
 from jbiplot_kernels.numerics import generic_vectors, highest_precision
-from jbiplot_kernels.portable import is_on_host, xnp
+from jbiplot_kernels.portable import inner, is_on_host, xnp
+from jbiplot_kernels.tiles import times
 
 from ..tables import ConvergenceError
+from . import host
 from .blocks import Blocks
 from .executor import sweep
 from .lanes import Lane, in_lanes
-from .lapack import factorize
+from .lapack import factorize, one_blas_thread
 from .layout import aligned_empty, power_of_two, runs_by_column
 from .runtime import Runtime, cores
 from .steps import living
 
 MOST_DENSE = 10_000
 _PIECE = 192
+_CLEAR = 0.03
+"""Residuals below this share of the gap to the next eigenvalue leave no room for a hidden one."""
 
 
 class Parts(NamedTuple):
@@ -52,7 +58,7 @@ def split(cells: np.ndarray, keep: bool, runtime: Runtime) -> Parts:
                 sums, differences = (f(upper, lower, dtype=float) for f in (np.add, np.subtract))
                 if i == j:
                     np.fill_diagonal(differences, 0)
-                    np.fill_diagonal(sums, np.nan_to_num(sums.diagonal()))
+                    np.fill_diagonal(sums, np.where((own := sums.diagonal()) == own, own, 0))
                 totals[i] += [
                     np.einsum("ij,ij", x, x) / (4 if i == j else 2) for x in (sums, differences)
                 ]
@@ -80,37 +86,38 @@ class Operator:
         self.offsets = offsets
         self.sign = -1 if axis else 1
         """-1 if it is read, and so multiplied, as its transpose."""
+        self._streamed = math.inf if offsets is None else 0
+        self.width = None if host.streams(self.blocks, self._streamed) else 1
+        """For `leading_eigenpairs`: compiled code takes a fixed number of rows."""
 
     def times(self, rows: np.ndarray, both: bool = False, squares: bool = False) -> tuple:
-        """rows O; and if wanted, rows O' and the columns' sums of squares."""
+        """rows O'; and if wanted, rows O and the sum of O's squares."""
         wide, is_complex = self.blocks.runtime.wide, np.iscomplexobj(rows)
-        real = (np.concatenate([rows.real, rows.imag]) if is_complex else rows).astype(wide)
+        real = np.asarray(np.concatenate([rows.real, rows.imag]) if is_complex else rows, wide)
         offsets = None if self.offsets is None else self.offsets.astype(wide)
-        sides: dict[str, Any] = {
-            "along": (real.T, offsets),
-            "shared": (real if both else None, offsets),
-        }
-        (left, total), right = sweep(
-            _products, [self.blocks], 8, "iterating", squares=squares, effort=0.5, **sides
-        )
+        options: dict[str, Any] = {"squares": squares, "effort": 0.5, "streamed": self._streamed}
+        options |= {"along": (real.T if both else None, offsets), "shared": (real, offsets)}
+        # One side's products make no copy of a tile, and so gain from a long one.
+        tile = 8 if self.width or both or self.blocks.dtype != wide else 1024
+        (left, total), right = sweep(_products, [self.blocks], tile, "iterating", **options)
 
         def joined(x: np.ndarray) -> np.ndarray:
             return x[: len(rows)] + 1j * x[len(rows) :] if is_complex else x
 
-        return joined(left), joined(right.T) if both else None, total
+        return joined(right.T), joined(left) if both else None, total
 
 
 @highest_precision
 def _products(tiles: list[Array], live: Array, along: tuple, shared: tuple, squares: bool) -> tuple:
     (weights, own), (vectors, offsets) = living(live, along), shared
-    z = tiles[0].astype(weights.dtype)
-    z = xnp.where(live[:, None], z if own is None else z - own[:, None] - offsets, 0)
+    z = xnp.asarray(tiles[0], vectors.dtype)
+    z = living(live, z if own is None else z - own[:, None] - offsets)
     # On a CPU's small tiles, plain sums fill the registers better than such thin products.
-    is_small, right = len(z) <= 32 and not is_on_host(), None
-    left = (weights[:, :, None] * z[:, None]).sum(axis=0) if is_small else weights.T @ z
-    if vectors is not None:
-        right = (z[:, None] * vectors).sum(axis=2) if is_small else z @ vectors.T
-    return (left, xnp.square(z).sum(axis=0) if squares else None), right
+    is_small, left = len(z) <= 32 and not is_on_host(), None
+    right = (z[:, None] * vectors).sum(axis=2) if is_small else times(z, vectors).T
+    if weights is not None:
+        left = (weights[:, :, None] * z[:, None]).sum(axis=0) if is_small else xnp.dot(weights.T, z)
+    return (left, inner(z, z).sum() if squares else None), right
 
 
 class Eigenpairs(NamedTuple):
@@ -130,24 +137,27 @@ def leading_eigenpairs(
     *,
     by_size: bool = False,
     real: bool = True,
-    width: int = 4,
+    width: int | None = None,
     guess: Callable[[int], np.ndarray] | None = None,
+    every: bool = False,
 ) -> Eigenpairs:
     """Of a Hermitian H: the highest, or those that are largest `by_size`.
 
-    `multiply` gives H times each of `width` rows, and `whole` gives H, if that is the better way.
-    `guess` gives so many unit rows to start from.
+    `multiply` gives H times each of some rows, and `whole` gives H, if that is the better way.
+    With a `width`, the rows always number that or rank + 1. `guess` gives so many unit rows to
+    start from. With `every`, the values are all of H's.
     """
     dtype = runtime.dtype if real else np.result_type(runtime.dtype, np.complex64)
-    width = max(rank + 1, width if real else 0)
+    count = max(rank + 1, width or 0)
     with runtime.running():
         found = None
-        if multiply and n > max(300, 24 * width):
-            noise = generic_vectors((width, n), dtype)
+        if multiply and is_iterated(n, count):
+            noise = generic_vectors((count, n), dtype)
             # A guess may lack an eigenvector altogether, which generic rows do not.
-            start = noise if guess is None else (guess(width) + 0.01 * noise).astype(dtype)
-            found = _iterated(multiply, start, noise, rank, by_size, runtime)
-        if found is None:
+            start = noise if guess is None else (guess(count) + 0.01 * noise).astype(dtype)
+            with one_blas_thread() if width is None else contextlib.nullcontext():
+                found = _iterated(multiply, start, noise, rank, by_size, runtime, width is None)
+        if found is None or every:
             if n > MOST_DENSE:
                 raise ConvergenceError(
                     f"This rank needs a full decomposition, which is limited to {MOST_DENSE:,} "
@@ -155,19 +165,25 @@ def leading_eigenpairs(
                 )
             matrix = whole()
             unit = abs(matrix).max() or 1
-            values, vectors = map(
-                np.asarray, factorize(runtime, n, _eigh, (matrix / unit).astype(dtype))
-            )
+            matrix = (matrix / unit).astype(dtype, copy=False)
+            values, vectors = factorize(runtime, n, _eigh, matrix, values_only=bool(found))
+            values = np.asarray(values)
             # Of two that are of one size, the positive one goes first.
             order = np.argsort(-abs(values) - 1e-13 * values if by_size else -values)
-            found = np.r_[values[order], 0] * unit, vectors[:, order[:rank]], values[0] * unit
+            vectors = found[1] if found else np.asarray(vectors)[:, order[:rank]]
+            found = np.append(values[order], 0) * unit, vectors, values[0] * unit
     return Eigenpairs(
         found[0].astype(float), found[1].astype(np.result_type(dtype, float)), float(found[2])
     )
 
 
-def _eigh(matrix: Array) -> tuple[Array, Array]:
-    return tuple(xnp.linalg.eigh(matrix))  # type: ignore[return-value]
+def is_iterated(n: int, count: int) -> bool:
+    """Whether iterating on `count` vectors is likely to beat a full decomposition."""
+    return n > max(200, 24 * count)
+
+
+def _eigh(matrix: Array, values_only: bool) -> tuple:
+    return (xnp.linalg.eigvalsh(matrix), None) if values_only else tuple(xnp.linalg.eigh(matrix))
 
 
 def _iterated(
@@ -177,25 +193,29 @@ def _iterated(
     rank: int,
     by_size: bool,
     runtime: Runtime,
+    narrows: bool,
 ) -> tuple | None:
+    """Rank + 1 vectors find each copy of a repeated eigenvalue. Once the wanted ones stand clear
+    of the rest, a search that `narrows` goes on with only those that are not yet accurate."""
     (width, n), dtype, unit = start.shape, start.dtype, 0.0
     capacity, tolerance = min(max(6 * width, 40), n // 2), tolerances(runtime.dtype)
     solve = functools.partial(factorize, runtime, capacity, length=n)
-    state = solve(krylov_start, start, 0 * noise, capacity=capacity)
-    for _ in range(max(100, n // 4 // width)):
-        product = multiply(np.array(state.block))
+    state = solve(krylov_start, start, noise[:0], capacity=capacity)
+    itself = np.where(np.eye(rank, width), np.inf, 0)
+    for _ in range(max(150, n // 4 // width)):
+        product = multiply(np.asarray(state.block))
         unit = unit or float(abs(product).max()) or 1.0
-        product = (product / unit).astype(dtype)
-        state, ritz = solve(krylov_step, state, product, noise, by_size=by_size)
-        values, vectors, residuals = runtime.cluster.agreed(jax.device_get(ritz))
-        gaps = abs(values[:rank, None] - values) + np.where(np.eye(rank, width), np.inf, 0)
-        gaps = np.minimum(
-            gaps.min(axis=1), abs(values[:rank]) - abs(values[rank]) if by_size else np.inf
-        )
-        if (
-            residuals[:rank]
-            <= np.maximum(tolerance.backward * abs(values[0]), tolerance.angle * gaps)
-        ).all():
+        product = (product / unit).astype(dtype, order="C", copy=False)
+        state, ritz, errors = solve(krylov_absorb, state, product, count=width, by_size=by_size)
+        values, vectors, residuals = map(np.asarray, runtime.cluster.agreed(ritz))
+        sizes = abs(values) if by_size else values
+        clear = sizes[:rank] - sizes[rank]
+        gaps = np.minimum((abs(values[:rank, None] - values) + itself).min(axis=1), clear)
+        allowed = np.maximum(tolerance.backward * abs(values[0]), tolerance.angle * gaps)
+        if (passed := residuals[:rank] <= allowed).all():
             lowest = np.linalg.eigvalsh(np.asarray(state.projected))[0]
             return values[: rank + 1] * unit, vectors[:rank].T, lowest * unit
+        if narrows and residuals[:rank].max() < _CLEAR * clear[-1]:
+            errors = errors[:rank][~passed]
+        state = solve(krylov_extend, state, errors, noise)
     return None

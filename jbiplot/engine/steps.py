@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import imul, isub
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ from jax import Array
 
 from jbiplot_kernels import tiles
 from jbiplot_kernels.centering import Moments, line_moments
-from jbiplot_kernels.portable import is_on_host, segment_sum, xnp
+from jbiplot_kernels.portable import inner, is_on_host, segment_sum, xnp
 from jbiplot_kernels.svd import unexplained
 
 
@@ -35,10 +36,14 @@ def shifted(x: Array, long: Any, short: Any, axis: int) -> Array:
     """Lines x (m, d) without the offsets of both sides, and times their factors."""
     offsets = [None if long.offset is None else long.offset[:, None], short.offset]
     # Row offsets always go first, so that every pass rounds alike.
+    given = x
     for offset in offsets[::-1] if axis else offsets:
-        x = x if offset is None else x - offset
-    x = x if long.factor is None else x * long.factor[:, None]
-    return x if short.factor is None else x * short.factor
+        if offset is not None:
+            x = x - offset if x is given else isub(x, offset)
+    for factor in None if long.factor is None else long.factor[:, None], short.factor:
+        if factor is not None:
+            x = x * factor if x is given else imul(x, factor)
+    return x
 
 
 def living(live: Array, side: Any) -> Any:
@@ -73,6 +78,13 @@ def moments_of_lines(tile: Tile) -> tuple[None, Moments]:
     return None, line_moments(tile.z, tile.short.extra)
 
 
+def means_of_lines(tile: Tile) -> tuple[None, Array]:
+    """About a cell of each, as in `line_moments`."""
+    origin = xnp.maximum(tile.z[:, 0], tile.z[:, min(1, tile.z.shape[1] - 1)])
+    drift = tiles.row_sums(tile.z - origin[:, None], tile.by_column) / tile.z.shape[1]
+    return None, origin + drift
+
+
 def sums(tile: Tile) -> tuple[tuple, None]:
     total = tiles.times(tile.z.T, _roots(tile)[None], not tile.by_column)[0]
     return (total, _squares_across(tile)), None
@@ -85,12 +97,12 @@ def gram(tile: Tile) -> tuple[tuple, None]:
     if tile.short.extra is not None:
         return (group_sums(tile._replace(z=z))[0], panels), None
     roots = _roots(tile)
-    return (rows @ roots if is_on_host() else (rows * roots).sum(axis=1), panels), None
+    return (xnp.dot(rows, roots) if is_on_host() else (rows * roots).sum(axis=1), panels), None
 
 
 def group_sums(tile: Tile) -> tuple[Array, None]:
-    weighted, codes = tile.z * _roots(tile)[:, None], tile.long.extra.astype(xnp.int32)
-    return segment_sum(weighted, codes, len(tile.short.extra)), None
+    weighted = tile.z if tile.long.factor is None else tile.z * _roots(tile)[:, None]
+    return segment_sum(weighted, tile.long.extra.astype(xnp.int32), len(tile.short.extra)), None
 
 
 def normal_product(tile: Tile) -> tuple[Array, None]:
@@ -103,9 +115,9 @@ def triangle(tile: Tile, carry: Array) -> tuple[Array, None]:
 
 def project_lines(tile: Tile) -> tuple[Array, tuple]:
     coordinates = tiles.times(tile.z, tile.short.extra, tile.by_column)
-    weights = 1 if tile.long.extra is None else tile.long.extra
-    squares = tiles.row_sums(xnp.square(tile.z), tile.by_column)
-    return (weights * coordinates * coordinates).sum(axis=1), (coordinates.T, squares)
+    weighted = coordinates if tile.long.extra is None else tile.long.extra * coordinates
+    squares = tiles.row_squares(tile.z, tile.by_column)
+    return inner(weighted, coordinates), (coordinates.T, squares)
 
 
 def combine_lines(tile: Tile) -> tuple[Array, None]:
@@ -128,14 +140,14 @@ def residual_squares(tile: Tile) -> tuple[Array, None]:
 
 def _within_groups(tile: Tile) -> Array:
     """If the lines have groups as their extra, the lines about the groups' given means."""
-    if tile.short.extra is None:
+    if tile.short.extra is None or (is_on_host() and not tile.short.extra.any()):
         return tile.z
     means = tile.short.extra.astype(tile.z.dtype)
     return tile.z - _roots(tile)[:, None] * means[tile.long.extra.astype(int)]
 
 
 def _squares_across(tile: Tile) -> Array:
-    return tiles.row_sums(xnp.square(tile.z.T), not tile.by_column)
+    return tiles.row_squares(tile.z.T, not tile.by_column)
 
 
 def _roots(tile: Tile) -> Array:

@@ -6,6 +6,7 @@ Passes run along one side, usually the long one. Its rows or columns are *lines*
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from jbiplot_kernels.centering import Moments, keep_nonzero
 from jbiplot_kernels.numerics import reciprocal
 
-from . import steps
+from . import host, steps
 from .blocks import Blocks
 from .executor import sweep
 from .layout import power_of_two
@@ -107,6 +108,11 @@ class View:
         found, (_, sums, _, cross) = moments_in_one_pass(sums_about, self.typical_line(weights), 16)
         return found, None if cross is None else cross - np.outer(sums, sums / total)
 
+    def row_means(self) -> np.ndarray:
+        if self.axis:
+            return self.moments(0)[0].mean
+        return self.run(steps.means_of_lines, "means", self._tile(8))[1]
+
     def gram(self) -> np.ndarray:
         return self.sums_and_gram(self.blocks.runtime.dtype)[1]
 
@@ -143,7 +149,10 @@ class View:
         if self.axis:
             return then(slice(None), self.scores(loadings)[:2])
         view = self.having(1, extra=loadings.T)
-        return view.run(steps.project_lines, "scores", self._tile(8), then=then)[1]
+        streamed = math.inf if loadings.shape[1] >= 16 else host.MIDDLING_CELLS
+        return view.run(steps.project_lines, "scores", self._tile(8), then=then, streamed=streamed)[
+            1
+        ]
 
     def across(self, values: np.ndarray) -> np.ndarray:
         """`values` (m, lines) times the lines: (m, d)."""
@@ -190,6 +199,7 @@ class View:
         self, kernel: Callable, label: str, tile: int, dtype: Any = None, **options: Any
     ) -> tuple[Any, Any]:
         long, short, static = self.arguments(kernel, dtype)
+        options.setdefault("streamed", host.MIDDLING_CELLS)
         options |= {"along": long, "shared": short, "effort": 1, **static}
         return sweep(steps.standardized, [self.blocks], tile, label, **options)
 
@@ -208,7 +218,7 @@ class View:
         d, groups = self.d, self.side(1 - self.axis).extra
         tile = 256 if d < 256 else max(128, power_of_two(d / 6))
         tile = tile if groups is None else max(tile, power_of_two(len(groups)))
-        options = {"sums_bytes": 4 * d * d, "products": d}
+        options = {"sums_bytes": 4 * d * d, "streamed": math.inf}
         sums, panels = self.run(steps.gram, "cross-products", tile, dtype, **options)[0]
         gram = np.empty((d, d), dtype)
         for panel in panels:

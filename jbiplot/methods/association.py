@@ -21,6 +21,7 @@ from ..tables.coverage import check_underflow, complete
 from ..tables.errors import counted, warn, warned
 from ..tables.groups import Groups, as_groups, split_groups
 from ..tables.limits import check_limit, check_memory
+from ..tables.sources import Beside
 from ..tables.table import flagged, pick
 from ..transforms.bases import basis_of, negligible_in
 from .ellipsoids import MOST_COLUMNS, data_ellipsoid
@@ -106,7 +107,10 @@ def _names(table: Table, prefix: str) -> tuple:
 def _side_by_side(*tables: Any) -> Any:
     if all(isinstance(x, ColumnStore) for x in tables):
         return ColumnStore([column for x in tables for column in x.columns])
-    check_memory(2 * sum(math.prod(x.shape) for x in tables), "A copy of X and Y")
+    cells = sum(math.prod(x.shape) for x in tables)
+    if cells > 2**20 and all(isinstance(x, np.ndarray) for x in tables):
+        return Beside(*tables)
+    check_memory(2 * cells, "A copy of X and Y")
     return np.hstack([np.asarray(x) for x in tables])
 
 

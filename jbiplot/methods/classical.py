@@ -12,7 +12,7 @@ from ..engine.lapack import one_blas_thread
 from ..engine.square import Eigenpairs, leading_eigenpairs
 from ..tables import InputError
 from ..transforms.similarity import INNER_PRODUCTS
-from .proximities import FEW, Job
+from .proximities import Job
 
 _SAMPLE = 320
 
@@ -25,7 +25,7 @@ def classical(
     n = job.table.shape[0]
     rank = min(rank, n - 1)
     means = np.zeros(n)
-    if own.kind in INNER_PRODUCTS and n > FEW and not every and job.matrix is None and not flipped:
+    if own.kind in INNER_PRODUCTS and not every and job.matrix is None and not flipped:
         return _of_features(job, rank), means
     pairs = job.pairs()
 
@@ -37,11 +37,14 @@ def classical(
         return values
 
     def multiply(rows: np.ndarray) -> np.ndarray:
-        block = np.vstack([rows - rows.mean(axis=1, keepdims=True), np.full(n, 1 / n)])
-        products = checked(pairs.times(block, own.is_distance))
-        means[:] = products[:, -1]
-        products = (products[:, :-1] - products[:, :-1].mean(axis=0)).T
-        return flipped * block[:-1] - products if flipped else products
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        if pairs.takes_any_width and means.any():
+            products = checked(pairs.times(rows, own.is_distance)).T.copy()
+        else:
+            both = checked(pairs.times(np.vstack([rows, np.full(n, 1 / n)]), own.is_distance))
+            products, means[:] = both[:, :-1].T.copy(), both[:, -1]
+        products -= products.mean(axis=1, keepdims=True)
+        return flipped * rows - products if flipped else products
 
     def whole() -> np.ndarray:
         values = checked(job.whole().astype(float))
@@ -52,13 +55,14 @@ def classical(
 
     is_guessed = job.matrix is None and n > 16 * _SAMPLE > 100 * rank and not flipped
     found = leading_eigenpairs(
-        None if every or n <= FEW else multiply,
+        multiply,
         whole,
         n,
         rank,
         runtime,
-        width=15 if job.matrix is None else 7,
+        width=None if pairs.takes_any_width else 15 if job.matrix is None else 7,
         guess=functools.partial(_guess, job) if is_guessed else None,
+        every=every,
     )
     return found, means * (own.kind != "euclidean")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine import Center, ChiSquare, Runtime
-from ..engine.effects import design_products, evaluate
+from ..engine.effects import design_products, evaluate, held
 from ..engine.weighted import Options
 from ..results.counts import Correspondence, LogRatio
 from ..results.records import frozen
@@ -109,12 +109,12 @@ def log_ratio(
             masses = equal_masses(given)
             coding = LogRatios(np.full((*given.shape[:-2], p), p**-0.5), None)
         table = coding.of(given)
-        fit = with_masses(components(table, None, masses, runtime, options, p - 1), coding.roots)
+        fit = components(held(table, runtime), None, masses, runtime, options, p - 1)
     except InputError as error:
         if not isinstance(error, TooLarge):
             check_positive(given)
         raise
-    source = how.source(table)
+    fit, source = with_masses(fit, coding.roots), how.source(table)
     return finished(LogRatio, fit, "log_ratio", "covariance", coding=coding, source=source)
 
 
@@ -124,7 +124,7 @@ def _by_margins(table: Table, runtime: Runtime) -> tuple[np.ndarray, LogRatios]:
     roots = np.sqrt(_shares(means))
     if table.is_stack:
         with np.errstate(all="ignore"):
-            levels = log_levels(np.asarray(table.cells), roots[:, None])
+            levels = log_levels(np.asarray(table.cells, float), roots[:, None])
     else:
         levels = evaluate(derive(table.cells, log_levels, roots, width=1), runtime)
     return _shares(totals), LogRatios(frozen(roots), frozen(levels[..., 0]))

@@ -87,7 +87,7 @@ def mds(
 
     job = job_of(D, kind, True, scale, How(device, dtype, progress), check_count)
     job, constant = corrected(job, correction) if correction else (job, 0.0)
-    found, means = classical(job, rank, spectrum)
+    found, means = classical(job, rank, not by_stress and _gets_spectrum(job, spectrum))
     if by_stress:
         return _by_stress(job, found, means, rank, variables, starts, seed)
     if correction == "lingoes":
@@ -97,6 +97,10 @@ def mds(
     return _map(
         "mds", job, found, means, rank, variables, correction=correction or "", constant=constant
     )
+
+
+def _gets_spectrum(job: Job, asked: bool) -> bool:
+    return asked or job.table.shape[0] <= FEW
 
 
 def _check_axes(n: int, kind: str, rank: int, spectrum: bool) -> None:
@@ -167,7 +171,9 @@ def kernel_pca(
 
     how = How(device, dtype, progress)
     job = job_of(X, kind, False, scale, how, check_count, (gamma, degree, constant))
-    return _map("kernel_pca", job, *classical(job, rank, spectrum), rank, variables)
+    return _map(
+        "kernel_pca", job, *classical(job, rank, _gets_spectrum(job, spectrum)), rank, variables
+    )
 
 
 def _map(

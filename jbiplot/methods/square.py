@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..engine import Runtime, axis_signs
-from ..engine.square import MOST_DENSE, Operator, Parts, leading_eigenpairs, split
+from ..engine.square import MOST_DENSE, Operator, Parts, is_iterated, leading_eigenpairs, split
 from ..results.records import frozen
 from ..results.square import Hermitian, Skew, Symmetric
 from ..tables import InputError, Table
@@ -42,11 +43,13 @@ def symmetric(
     rank = whole_number(rank, "rank")
     centring = choice(center, "center", (False, "grand", "both")) or "none"
     table, rank, runtime = _prepared(S, rank, How(device, dtype, progress))
-    try:
-        values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, True)
-    except _Doubt:
-        table = symmetrized(table)
-        values, vectors, offsets, total = _of_symmetric(table, rank, centring, runtime, False)
+    found = None
+    if is_iterated(table.shape[0], rank + 1):
+        with contextlib.suppress(_Doubt):
+            found = _of_symmetric(table, rank, centring, runtime, True)
+    values, vectors, offsets, total = found or _of_symmetric(
+        symmetrized(table), rank, centring, runtime, False
+    )
     kept = _nonzero(values[: vectors.shape[1]], runtime, 2 * len(offsets) * abs(offsets).max())
     return Symmetric(
         names=table.row_names,
@@ -66,20 +69,18 @@ class _Doubt(Exception):
 def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: bool) -> tuple:
     """If `wary`, the first product also tests for symmetry, which then needs no pass of its own."""
     cells, n = table.cells, table.shape[0]
-    with np.errstate(all="ignore"):
-        means = (
-            np.zeros(n)
-            if center == "none"
-            else np.einsum("ij->i", cells, dtype=float, casting="unsafe") / n
-        )
-        offsets = (means if center == "both" else means.mean()) - means.mean() / 2 + np.zeros(n)
+    offsets = np.zeros(n)
+    if center != "none":
+        with np.errstate(all="ignore"):
+            means = np.einsum("ij->i", cells, dtype=float, casting="unsafe") / n
+            offsets += (means if center == "both" else means.mean()) - means.mean() / 2
     operator = Operator(cells, runtime, None if center == "none" else offsets)
     totals: list[float] = []
 
     def multiply(rows: np.ndarray) -> np.ndarray:
         product, _, squares = operator.times(rows, squares=not totals)
         if not totals:
-            totals.append(float(squares.sum()))
+            totals.append(float(squares))
             small = np.einsum("ai,bi->ab", product, rows)
             if wary and not seems_symmetric(small, small.T):
                 raise _Doubt
@@ -94,7 +95,9 @@ def _of_symmetric(table: Table, rank: int, center: str, runtime: Runtime, wary: 
         _check_range(table, totals[-1])
         return matrix
 
-    values, vectors, _ = leading_eigenpairs(multiply, whole, n, min(rank, n), runtime, by_size=True)
+    values, vectors, _ = leading_eigenpairs(
+        multiply, whole, n, min(rank, n), runtime, by_size=True, width=operator.width
+    )
     return values, vectors, offsets, totals[-1]
 
 
@@ -121,12 +124,13 @@ def skew(
         raise InputError("The matrix is symmetric, so it has no skew part. Use jb.symmetric.")
     matrix, operator = parts.skew, Operator(parts.skew, runtime)
     values, vectors, _ = leading_eigenpairs(
-        lambda z: -1j * operator.times(z)[0],
+        lambda z: 1j * operator.times(z)[0],
         lambda: 1j * matrix,
         n,
         min(rank, n // 2),
         runtime,
         real=False,
+        width=operator.width,
     )
     kept = _nonzero(values[: vectors.shape[1]], runtime)
     vectors = np.sqrt(2) * _turned(vectors[:, :kept].conj())
@@ -152,14 +156,21 @@ def hermitian(
     operator = Operator(cells, runtime)
 
     def multiply(z: np.ndarray) -> np.ndarray:
-        left, right, _ = operator.times(z, both=True)
+        right, left, _ = operator.times(z, both=True)
         return (right + left) / 2 + 0.5j * operator.sign * (right - left)
 
     def whole() -> np.ndarray:
         return (0.5 + 0.5j) * cells.astype(float) + (0.5 - 0.5j) * cells.T.astype(float)
 
     values, vectors, _ = leading_eigenpairs(
-        multiply, whole, len(cells), min(rank, len(cells)), runtime, by_size=True, real=False
+        multiply,
+        whole,
+        len(cells),
+        min(rank, len(cells)),
+        runtime,
+        by_size=True,
+        real=False,
+        width=operator.width,
     )
     kept = _nonzero(values[: vectors.shape[1]], runtime)
     vectors = _turned(vectors[:, :kept])

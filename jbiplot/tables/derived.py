@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import lazily
-from .sources import Source, is_large
+from .sources import Source, is_in_memory, is_large
 from .table import ColumnStore
 
 _SMALL = 2**20
@@ -34,6 +34,7 @@ class Derived(Source):
         self.in_order, self.streams = self._rows.in_order, self._rows.streams
         self.by_column = self._rows.by_column or isinstance(base, ColumnStore)
         self.spans_processes = self._rows.spans_processes
+        self.in_memory = is_in_memory(base)
         self.pass_cost = getattr(base, "pass_cost", 1)
 
     def edges(self, axis: int) -> np.ndarray | None:

@@ -29,6 +29,8 @@ class Source:
     """Whether a read can carry on inside the chunk in which the last one stopped."""
     spans_processes = False
     """Whether other processes hold some of its cells."""
+    in_memory = False
+    """Whether it is only made from arrays in memory, so that any thread reads it quickly."""
     pass_cost = 8.0
     """Roughly, of a pass over it, in passes over an array in memory."""
 
@@ -134,6 +136,19 @@ class Alone(Source):
         return self.table.read(key[1:])[None]
 
 
+class Beside(Source):
+    """Arrays of the same rows as one table."""
+
+    in_memory, pass_cost = True, 2.0
+
+    def __init__(self, *arrays: np.ndarray) -> None:
+        self.arrays, self.dtype = arrays, np.result_type(*arrays)
+        self.shape = len(arrays[0]), sum(x.shape[1] for x in arrays)
+
+    def _read(self, key: tuple[slice, ...]) -> np.ndarray:
+        return np.hstack([x[key[0]] for x in self.arrays])[:, key[1]]
+
+
 def _narrowed(positions: Any, key: Any) -> Any:
     if isinstance(key, int | np.integer):
         return int(positions[key])
@@ -199,6 +214,10 @@ def grain(cells: Any, axis: int) -> int:
         return 1
     item = 8 * math.prod(cells.shape) // cells.shape[axis]
     return max(1, min(int(np.diff(edges).max()), READ_BYTES // item))
+
+
+def is_in_memory(cells: Any) -> bool:
+    return isinstance(cells, np.ndarray) or getattr(cells, "in_memory", False)
 
 
 def member_of(cells: Any, index: Any) -> Any:

@@ -21,7 +21,7 @@ Names = Sequence[Any]
 class ColumnStore:
     """A frame's separate columns, sliced like a matrix, so that they are never copied whole."""
 
-    ndim = 2
+    ndim, in_memory = 2, True
 
     def __init__(self, columns: list[np.ndarray]) -> None:
         self.columns = columns
@@ -144,6 +144,8 @@ def pick(names: Names, positions: Any) -> Names:
     if isinstance(positions, slice):
         return names[positions]
     positions = np.asarray(positions)
-    if isinstance(names, range) and len(positions) > 1000 and (np.diff(positions) == 1).all():
-        return names[positions[0] : positions[-1] + 1]
+    if isinstance(names, range) and len(positions) > 1000:
+        if (np.diff(positions) == 1).all():
+            return names[positions[0] : positions[-1] + 1]
+        return tuple((names.start + names.step * (positions % len(names))).tolist())
     return tuple(names[i] for i in positions.tolist())

@@ -91,7 +91,9 @@ def _check_totals(table: Table, totals: np.ndarray) -> None:
 
 
 def _totals(x: Any) -> Any:
-    return x.__array_namespace__().where(x < 0, np.nan, x).sum(axis=-1, keepdims=True)
+    if not (isinstance(x, np.ndarray) and x.min() >= 0):
+        x = x.__array_namespace__().where(x < 0, np.nan, x)
+    return x.sum(axis=-1, keepdims=True)
 
 
 def _profiles(x: Any) -> Any:
@@ -130,7 +132,9 @@ class LogRatios(Coding):
         if self.roots.ndim == 1:
             return replace(table, cells=derive(table.cells, function, self.roots))
         with np.errstate(all="ignore"):
-            return replace(table, cells=function(np.asarray(table.cells), self.roots[:, None]))
+            return replace(
+                table, cells=function(np.asarray(table.cells, float), self.roots[:, None])
+            )
 
     def decode(self, cells: np.ndarray) -> np.ndarray:
         logs = cells / self.roots[..., None, :]
@@ -146,7 +150,11 @@ class LogRatios(Coding):
 
 def _logs(x: Any, roots: Any) -> Any:
     """A cell that has none becomes infinite, since NaN would pass for a missing one."""
-    return x.__array_namespace__().where(x <= 0, np.inf, logarithm(x)) * roots
+    logs = logarithm(x)
+    if not (isinstance(x, np.ndarray) and np.isfinite(logs.sum())):
+        logs = x.__array_namespace__().where(x <= 0, np.inf, logs)
+    logs *= roots
+    return logs
 
 
 def log_levels(x: Any, roots: Any) -> Any:

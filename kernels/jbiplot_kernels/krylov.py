@@ -4,12 +4,22 @@ The caller owns the operator: it multiplies `state.block` by the Gram matrix, us
 over a table, and hands the product to `krylov_step`. All shapes are fixed, so a run compiles once.
 """
 
+import functools
 from typing import NamedTuple
 
 from jax import Array
 
 from .numerics import highest_precision, reciprocal
-from .portable import cond, fori_loop, in_use, largest_eigenpairs, overwritten, xnp
+from .portable import (
+    cond,
+    fori_loop,
+    in_use,
+    is_on_host,
+    largest_eigenpairs,
+    orthonormal_rows,
+    overwritten,
+    xnp,
+)
 
 
 class Krylov(NamedTuple):
@@ -53,53 +63,71 @@ def krylov_step(
     `noise` (b, d) is any generic array: it fills directions in which the residuals vanish. With
     `by_size`, the leading eigenvalues are those farthest from 0.
     """
-    capacity, width = len(state.basis), len(state.block)
-    product = product - (product @ state.locked.conj().T) @ state.locked
+    state, ritz, errors = krylov_absorb(state, product, len(noise), by_size)
+    return krylov_extend(state, errors, noise), ritz
+
+
+@highest_precision
+def krylov_absorb(
+    state: Krylov, product: Array, count: int, by_size: bool = False
+) -> tuple[Krylov, Ritz, Array]:
+    """The first half of a step, which finds `count` eigenpairs and their unit residuals."""
+    capacity = len(state.basis)
+    product = _without(product, state.locked)
+    size = state.size + len(product)
     basis = overwritten(state.basis, state.block, state.size)
     images = overwritten(state.images, product, state.size)
-    size = state.size + width
-    border = (product.conj() @ basis.T).conj()
-    projected = overwritten(state.projected, border, state.size)
-    projected = overwritten(projected.T, border.conj(), state.size).T
+    border = in_use(basis, size) @ product.conj().T
+    projected = overwritten(state.projected.T, border.T, state.size).T
+    projected = overwritten(projected, border.conj().T, state.size)
 
-    # Unused rows get the lowest eigenvalues, so that they never pass for null vectors.
-    used = in_use(xnp.arange(capacity) < size, size)
-    own = projected[: len(used), : len(used)]
-    unused = xnp.where(used, 0, -2 * xnp.linalg.norm(own) - 1e-30)
-    values, rotation = xnp.linalg.eigh(own + xnp.diag(unused))
-    values, rotation = values[::-1], rotation.conj().T[::-1].copy()
-    if by_size:
-        order = xnp.argsort(xnp.where(used, -abs(values), 1))
-        values, rotation = values[order], rotation[order]
-    vectors = rotation[:width] @ basis[: len(used)]
-    errors = rotation[:width] @ images[: len(used)] - values[:width, None] * vectors
-    residuals = xnp.linalg.norm(errors, axis=1)
+    own = in_use(in_use(projected, size).T, size).T
+    used = xnp.arange(len(own)) < size
+    if not is_on_host():
+        # Unused rows get the lowest eigenvalues, so that they never pass for null vectors.
+        own += xnp.diag(xnp.where(used, 0, -2 * xnp.linalg.norm(own) - 1e-30))
+    values, rotation = xnp.linalg.eigh(own)
+    order = (
+        xnp.argsort(xnp.where(used[::-1], -abs(values), 1)) if by_size else slice(None, None, -1)
+    )
+    values, rotation = values[order], rotation.conj().T[order].copy()
+    vectors = rotation[:count] @ basis[: len(own)]
+    errors = rotation[:count] @ images[: len(own)] - values[:count, None] * vectors
+    residuals = xnp.sqrt(xnp.vecdot(errors, errors).real)
 
     def restart() -> tuple[Array, Array, Array, Array]:
         keep = capacity // 2
         rest = (0, capacity - keep)
-        best = (xnp.pad(rotation[:keep] @ x[: len(used)], (rest, (0, 0))) for x in (basis, images))
+        best = (xnp.pad(rotation[:keep] @ x[: len(own)], (rest, (0, 0))) for x in (basis, images))
         diagonal = xnp.diag(xnp.pad(values[:keep], rest)).astype(basis.dtype)
         return next(best), next(best), diagonal, xnp.int32(keep)
 
-    basis, images, projected, size = cond(
-        size + width > capacity, restart, lambda: (basis, images, projected, size)
-    )
-    directions = errors * reciprocal(residuals)[:, None] + xnp.finfo(errors.dtype).eps * noise
-    block = _orthonormal(directions, [state.locked, in_use(basis, size)])
+    grown = cond(size + count > capacity, restart, lambda: (basis, images, projected, size))
     return (
-        Krylov(basis, images, projected, size, block, state.locked),
-        Ritz(values[:width], vectors, residuals),
+        Krylov(*grown, state.block, state.locked),
+        Ritz(values[:count], vectors, residuals),
+        errors * reciprocal(residuals)[:, None],
     )
+
+
+@highest_precision
+def krylov_extend(state: Krylov, errors: Array, noise: Array) -> Krylov:
+    """The second half: the next block, from all or some of those residuals."""
+    directions = errors + xnp.finfo(errors.dtype).eps * noise[: len(errors)]
+    block = _orthonormal(directions, [state.locked, in_use(state.basis, state.size)])
+    return state._replace(block=block)
+
+
+def _without(rows: Array, others: Array) -> Array:
+    """`rows` less their parts along the orthonormal `others`."""
+    return rows - (rows.conj() @ others.T).conj() @ others if len(others) else rows
 
 
 def _orthonormal(rows: Array, others: list[Array]) -> Array:
     """Orthonormal rows, orthogonal to `others`. The second round mends what cancellation broke."""
 
     def once(_: Array, rows: Array) -> Array:
-        for other in others:
-            rows = rows - (rows.conj() @ other.T).conj() @ other
-        return xnp.linalg.qr(rows.T)[0].T
+        return orthonormal_rows(functools.reduce(_without, others, rows))
 
     return fori_loop(2, once, rows)
 

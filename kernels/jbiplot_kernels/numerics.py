@@ -16,6 +16,7 @@ from .portable import is_on_host
 AnyArray = Any
 """A JAX or a NumPy array. Functions that take one also run on the host, with no compilation."""
 
+_NUMPY = np.ndarray, np.generic
 SIGN_TIE = 1e-4
 UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 """For gathers and scatters whose indices are known to be in range."""
@@ -40,7 +41,7 @@ class Tolerances(NamedTuple):
 
 def namespace(x: AnyArray) -> Any:
     """NumPy for its own arrays, and otherwise `jax.numpy`."""
-    return np if isinstance(x, np.ndarray | np.generic) else jnp
+    return np if isinstance(x, _NUMPY) else jnp
 
 
 @functools.cache
@@ -97,8 +98,10 @@ def axis_signs(loadings: AnyArray) -> AnyArray:
 
 def reciprocal(x: AnyArray) -> AnyArray:
     """1 / x, and 0 where x is 0."""
-    xp, is_zero = namespace(x), x == 0
-    return xp.where(is_zero, 0, 1 / (x + is_zero))
+    xp = namespace(x)
+    if xp is np and x.ndim and np.count_nonzero(x) == x.size:
+        return 1 / x
+    return xp.where(is_zero := x == 0, 0, 1 / (x + is_zero))
 
 
 def logarithm(x: AnyArray) -> AnyArray:

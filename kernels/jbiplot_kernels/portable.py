@@ -2,7 +2,8 @@
 
 Compiling takes some tenths of a second, and a small table's arithmetic a thousandth of that. Inside
 `on_host`, a kernel that is written with `xnp` and these loops runs op by op on NumPy arrays. It
-must then change none of its arguments in place.
+must then change none of its arguments in place. NumPy's `@` keeps Python's lock unless its result
+has over 500 entries, so products that threads share and that sum over a tile use `dot`.
 """
 
 import contextvars
@@ -74,6 +75,15 @@ def largest_eigenpairs(matrix: Array, count: int) -> tuple[Any, Any]:
     return values[..., ::-1][..., :count], vectors.mT[..., ::-1, :][..., :count, :].copy()
 
 
+def orthonormal_rows(rows: Any) -> Any:
+    """With the span of `rows`. A few get it from their products, and so need a second round."""
+    if is_on_host() and len(rows) <= 4:
+        values, turn = np.linalg.eigh(np.vecdot(rows, rows[:, None]))
+        if values[0] > 1e4 * np.finfo(rows.dtype).eps * values[-1] > 1e-30:
+            return (turn.conj() / np.sqrt(values)).T @ rows
+    return xnp.linalg.qr(rows.T)[0].T
+
+
 def cummin(x: Array, axis: int) -> Any:
     return np.minimum.accumulate(x, axis) if is_on_host() else lax.cummin(x, axis % x.ndim)
 
@@ -88,10 +98,10 @@ def replaced(x: Array, index: Any, values: Any) -> Array:
 
 
 def overwritten(x: Array, rows: Array, start: Any) -> Array:
-    """x with `rows` from `start` on. The old x may not be used again."""
+    """x with `rows`, short ones too, from `start` on. The old x may not be used again."""
     if not is_on_host():
         return lax.dynamic_update_slice_in_dim(x, rows, start, axis=0)
-    x[start : start + len(rows)] = rows
+    x[start : start + len(rows), : rows.shape[1]] = rows
     return x
 
 
@@ -104,6 +114,8 @@ def segment_sum(rows: Array, codes: Array, count: int) -> Any:
     """(count, d): the sums of the `rows` (m, d) that have each code."""
     if not is_on_host():
         return jax.ops.segment_sum(rows, codes, count)
+    if count <= 32:
+        return np.dot((codes == np.arange(count)[:, None]).astype(rows.dtype), rows)
     places = codes[:, None] + count * np.arange(d := rows.shape[1])
     sums = np.bincount(places.T.ravel(), rows.T.ravel(), count * d)
     return sums.reshape(d, count).T.astype(rows.dtype)

@@ -4,8 +4,10 @@
 """
 
 import itertools
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from .numerics import highest_precision, transposed
@@ -22,7 +24,7 @@ def _gram_panels(d: int) -> list[tuple[int, int]]:
 def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
     """z' and the panels of z'z on and below its diagonal, for about half the arithmetic."""
     if is_on_host():
-        return z.T, [z.T @ z]
+        return z.T, [np.dot(z.T, z)]
     panels = _gram_panels(z.shape[1])
     if by_column:
         rows = lax.optimization_barrier(z.T)
@@ -37,8 +39,10 @@ def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
 def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
     """vectors z' (k, m): the coordinates of z's rows on row `vectors` (k, d)."""
     count, d = vectors.shape
+    if is_on_host() and count <= 4 and z.size > 2**14 and z.flags.c_contiguous:
+        return _one_by_one(z, vectors)
     if count >= 4 or is_on_host():
-        return vectors @ z.T
+        return xnp.dot(vectors, z.T)
     # A product with very few vectors leaves registers empty, while plain sums fill them.
     if not by_column:
         return (z[:, None] * vectors).sum(axis=2).T
@@ -49,6 +53,25 @@ def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
     return lax.optimization_barrier(padded @ z.T)[:count]
 
 
+def _one_by_one(z: Any, vectors: Any) -> Any:
+    """`times` on pieces that stay in the cache. For a matrix product, BLAS would first copy z."""
+    m, d = z.shape
+    step = max(4, 2**14 // d // 4 * 4)
+    if len(vectors) == 1 or (m - step) * len(vectors) <= 500:
+        return np.array([np.dot(z, vector) for vector in vectors])
+    whole, found = m - m % step, np.empty((len(vectors), m), np.result_type(z, vectors))
+    pieces = found[:, :whole].reshape(len(vectors), -1, step).swapaxes(0, 1)
+    pieces[...] = np.matvec(z[:whole].reshape(-1, 1, step, d), vectors)
+    found[:, whole:] = np.matvec(z[whole:], vectors)
+    return found
+
+
+def row_squares(z: Array, by_column: bool = False) -> Any:
+    if is_on_host() and (z.shape[1] > 24 or by_column or z.size < 2**12):
+        return np.einsum("ij,ij->i", z, z)
+    return row_sums(xnp.square(z), by_column)
+
+
 def row_sums(z: Array, by_column: bool = False) -> Array:
     return times(z, xnp.ones((1, z.shape[1]), z.dtype), by_column)[0]
 
@@ -56,7 +79,7 @@ def row_sums(z: Array, by_column: bool = False) -> Array:
 @highest_precision
 def normal_product(z: Array, block: Array) -> Array:
     """block z'z for row vectors `block` (b, d): both products while the tile is in cache."""
-    return (z @ block.T).T @ z
+    return xnp.dot(xnp.dot(z, block.T).T, z)
 
 
 @highest_precision
