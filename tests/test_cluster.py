@@ -181,7 +181,7 @@ def small_device(monkeypatch):
     return limit
 
 
-def test_running_out_of_memory_is_retried_with_smaller_blocks(small_device):
+def test_running_out_of_memory_is_retried_with_smaller_blocks(small_device, compiled):
     fit = jb.pca(X[:5000])
     assert_is_svd(fit, transformed(X[:5000]))
     indices = np.random.default_rng(0).integers(5000, size=(3, 5000))
