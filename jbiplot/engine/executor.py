@@ -86,7 +86,7 @@ def sweep(
             found = host.sweep(step, sources, along, shared, carry, then, static)
             progress.advance()
             return found
-    if carry is None and host.streams(first, streamed):
+    if carry is None and all(host.streams(x, streamed) for x in sources):
         tiles, kept = host.plan(first, tile, sums_bytes), _Results(first.count, then)
 
         def keep(start: int, stop: int, outputs: Any) -> None:
@@ -97,7 +97,7 @@ def sweep(
         progress.begin(label or "", sum(map(len, tiles)))
         with one_blas_thread() if len(tiles) > 1 or sums_bytes < 2**19 else _FREE:
             bound = functools.partial(step, **static)
-            return host.stream(bound, first, tiles, along, shared, keep), kept.arrays
+            return host.stream(bound, sources, tiles, along, shared, keep), kept.arrays
 
     def attempt() -> tuple[Any, Any]:
         capacity = min(source.layout.capacity for source in sources)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -55,6 +56,7 @@ def sweep(
     static: dict[str, Any],
 ) -> tuple[Any, Any]:
     """The executor's `sweep`, with all items as one tile."""
+    _keep_freed_memory()
     tiles = [_tile(x.take(slice(None)), x.dtype) for x in sources]
     live = _LIVE[: len(tiles[0])]
     if carry is not None:
@@ -88,29 +90,37 @@ def plan(blocks: Blocks, least: int, sums_bytes: int) -> list[list[slice]]:
 
 def stream(
     step: Callable,
-    blocks: Blocks,
+    sources: Sequence[Blocks],
     order: list[list[slice]],
     along: Any,
     shared: Any,
     keep: Callable[[int, int, Any], None],
 ) -> Any:
     """The sums of the executor's `sweep`. Each tile's outputs are passed to `keep`."""
+    _keep_freed_memory()
     arrays, inputs = jax.tree.flatten(along)
 
     def run(lane: Lane) -> Any:
         total: list = []
         for own in order[lane.number]:
             lane.check()
-            tile = np.asarray(blocks.take(own), blocks.dtype)
+            tiles = [np.asarray(x.take(own), x.dtype) for x in sources]
             given = inputs.unflatten([x[own] for x in arrays])
-            sums, outputs = on_host(step, [tile], _LIVE[: len(tile)], given, shared)
+            sums, outputs = on_host(step, tiles, _LIVE[: len(tiles[0])], given, shared)
             parts, structure = jax.tree.flatten(sums)
             total = list(map(operator.iadd, total, parts, strict=True)) if total else parts
             keep(own.start, own.stop, outputs)
         return structure.unflatten(total)
 
-    each = in_lanes(run, len(order), blocks.runtime)
+    each = in_lanes(run, len(order), sources[0].runtime)
     return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *each)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc gives freed memory back until it has seen a larger block freed, as mallopt(3) says.
+    Each tile's arrays would then be paged in anew, which can double the time of a pass."""
+    np.empty(15 * _TILE_BYTES, np.uint8)
 
 
 def _tile(items: np.ndarray, dtype: np.dtype) -> np.ndarray:

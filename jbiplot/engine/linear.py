@@ -24,7 +24,9 @@ def null_statistics(
     basis: np.ndarray, residuals: np.ndarray, count: int, seed: int, runtime: Runtime, **static: Any
 ) -> np.ndarray:
     """The kernel of that name for `count` replicates; `basis` is (n, q) and `residuals` (n, p)."""
-    n, grids = len(basis), count // manova.SIDE**2 + 1
+    # Resamples with replacement share nothing, so that all cores can have a part of one grid.
+    static["parts"] = 8 if static["scheme"] == "bootstrap" else 1
+    n, grids = len(basis), (count // manova.SIDE**2 + 1) * static["parts"]
     room = bucket(n) if n <= manova.ROWS else -(-bucket(n) // manova.ROWS) * manova.ROWS
     padded = (np.pad(x.astype(runtime.dtype), ((0, room - n), (0, 0))) for x in (basis, residuals))
     rng = np.random.default_rng(seed)
@@ -33,6 +35,7 @@ def null_statistics(
     width = basis.shape[1] + residuals.shape[1]
     together = int(np.clip(2**18 // (room + width * (width + manova.ROWS)), 1, 256))
     blocks = Blocks(np.zeros((grids, 1)), runtime, at_most=256 if runtime.on_cpu else together)
+    blocks.work = room * manova.SIDE
     options = {"along": Numbered(grids), "shared": shared, "most": most, **static}
     found = sweep(_null_step, [blocks], 1, "resampling", **options)[1].ravel()[1:]
     # Replicates that are spare go at random, so that the data keep a place like any other's.

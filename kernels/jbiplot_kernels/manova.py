@@ -31,16 +31,18 @@ def null_statistics(
     tested: int,
     scheme: str,
     statistic: str,
+    parts: int = 1,
 ) -> Array:
     """A test `statistic` for each of the `SIDE`^2 replicates of the numbered `grid`.
 
     The design's `basis` (n, q) and the `residuals` (n, p) have orthonormal columns, with zeros
     after `count` rows; n is at most `ROWS` or a multiple of it. The first columns of the basis are
-    `tested`. `scheme` is "permutation", "wild" or "bootstrap".
+    `tested`. `scheme` is "permutation", "wild" or "bootstrap". The last may be cut into `parts`,
+    which `grid` then numbers.
     """
     total = jnp.eye(residuals.shape[1], dtype=basis.dtype)[..., None]
     if scheme == "bootstrap":
-        numbers = grid * SIDE**2 + jnp.arange(SIDE**2).reshape(SIDE, SIDE)
+        numbers = grid * SIDE**2 // parts + jnp.arange(SIDE**2 // parts).reshape(-1, SIDE)
         found = lax.map(lambda own: _redrawn(split_mix(key, own), basis, residuals, count), numbers)
         effects, total = (jnp.moveaxis(x.reshape(-1, *x.shape[2:]), 0, 2) for x in found)
     else:

@@ -17,7 +17,7 @@ from jax import Array
 
 from jbiplot_kernels.als import Across, Lines
 from jbiplot_kernels.numerics import highest_precision
-from jbiplot_kernels.portable import side_by_side, xnp
+from jbiplot_kernels.portable import is_on_host, side_by_side, xnp
 
 from ...tables import Table
 from .. import host
@@ -31,6 +31,8 @@ from ..view import lines_per_tile
 WHOLE_CELLS = 2**18
 """A table up to this size is searched in one piece, and a larger one pass by pass."""
 _SAMPLE_CELLS = 2**17
+_STREAMED_CELLS = 2**20
+"""NumPy takes half as long again as compiled code, which up to here is 1% of compiling it."""
 
 
 class Margin(NamedTuple):
@@ -47,13 +49,17 @@ class Margin(NamedTuple):
 class Tile(NamedTuple):
     x: Array
     given: Array
-    """The weights as they came."""
+    """The weights as they came, or just 1."""
     present: Array
-    observed: Array
-    """The weights of the cells that are present, and 0 elsewhere."""
+    weights: Array
+    """Those that count wherever a cell is present: `given` times the sheet's unit."""
     lines: Lines
     across: Across
     by_column: bool
+
+    def observed(self) -> Array:
+        """The weights of the cells that are present, and 0 elsewhere."""
+        return xnp.asarray(xnp.where(self.present, self.weights, 0), self.lines.z.dtype)
 
 
 @dataclass(frozen=True)
@@ -172,7 +178,10 @@ class Sheet:
             "dtype": dtype,
         }
         options |= {"axis": self.axis, "lapack": lapack, "most": most}
-        options["effort"] = math.inf if lapack else 2 + self.is_stack * host.looping(first, on_host)
+        effort = 2 + self.is_stack * host.looping(first, on_host)
+        # A lone member is one table or its sample, whose search takes longest to compile.
+        is_lone = self.is_stack and first.count == 1
+        options["effort"] = math.inf if lapack else 1 / 8 if is_lone else effort
         if self.is_stack:
             tile = (
                 1
@@ -183,6 +192,7 @@ class Sheet:
             return sweep(for_members, self.sources, tile, label, along=along, **options)[1]
         along, shared = jax.tree.map(lambda x: x[0], (long, (*rest, argument)))
         options |= {"along": along, "shared": shared, "by_column": first.layout.by_column}
+        options["streamed"] = _STREAMED_CELLS
         found = sweep(for_lines, self.sources, lines_per_tile(first, 16), label, **options)
         return jax.tree.map(lambda x: np.asarray(x)[None], found)
 
@@ -201,18 +211,20 @@ def for_lines(
     by_column: bool = False,
 ) -> tuple[Any, Any]:
     short, unit, gap, argument = shared
-    x, long = sources[0].astype(unit.dtype), living(live, long)
-    present = ~xnp.isnan(x) & live[:, None]
-    given = sources[1] if len(sources) > 1 else xnp.ones_like(x)
-    present &= given != 0
-    z = xnp.where(present, shifted(x, long, short, axis), 0).astype(dtype)
-    observed, w = (xnp.where(present, given * unit, fill).astype(dtype) for fill in (0, gap))
+    x, long = xnp.asarray(sources[0], unit.dtype), living(live, long)
+    present, given = x == x, sources[1] if len(sources) > 1 else xnp.ones((), x.dtype)
+    if len(sources) > 1:
+        present &= given != 0
+    if not is_on_host():
+        present &= live[:, None]
+    z = xnp.asarray(xnp.where(present, shifted(x, long, short, axis), 0), dtype)
+    w = xnp.asarray(xnp.where(present, weights := given * unit, gap), dtype)
     long, short = jax.tree.map(lambda part: part.astype(dtype), (long, short))
     # Without cell weights `unit` is 1, and z is 0 wherever w is not.
     lines = Lines(z, w, w * z if len(sources) > 1 else z, long.weights, long.design)
     across = Across(short.weights, short.design, short.tie)
     return kernel(
-        Tile(x, given, present, observed, lines, across, by_column), argument, **dict(static)
+        Tile(x, given, present, weights, lines, across, by_column), argument, **dict(static)
     )
 
 

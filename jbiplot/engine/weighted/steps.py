@@ -42,7 +42,7 @@ def _each_across(tile: Tile, cells: Array, weights: Array) -> Array:
 
 def moments(tile: Tile, _: None, *, of_lines: bool, binary: bool) -> tuple[Any, Any]:
     """The mass, sum and sum of squares of each line, or of each position across the lines."""
-    w, z = tile.present.astype(tile.x.dtype) if binary else tile.observed, tile.lines.z
+    w, z = tile.present.astype(tile.x.dtype) if binary else tile.observed(), tile.lines.z
     if of_lines:
         return None, [_each_line(tile, x, tile.across.weights) for x in (w, w * z, w * z * z)]
     return [_each_across(tile, x, tile.lines.weights) for x in (w, w * z, w * z * z)], None
@@ -55,9 +55,9 @@ def census(tile: Tile, _: None, *, weighted: bool) -> tuple[Any, Any]:
     counts = effective = mass = _each_line(tile, present, across)
     if weighted:
         # A weight that is negative or NaN, also at a gap, spoils the mass and so is noticed.
-        checked = xnp.where(tile.given >= 0, tile.observed + 0 * tile.given, xnp.nan)
+        checked = xnp.where(tile.given >= 0, tile.observed() + 0 * tile.given, xnp.nan)
         mass = _each_line(tile, checked, across)
-        shares = tile.observed * reciprocal(mass)[:, None]
+        shares = tile.observed() * reciprocal(mass)[:, None]
         effective = reciprocal(_each_line(tile, shares * shares, across))
     mix = xnp.asarray(generic_vectors(tile.x.shape[1:], tile.x.dtype))
     fingerprint = _each_line(tile, xnp.where(xnp.isfinite(tile.x), tile.x, 0), mix)
@@ -76,7 +76,7 @@ def search(tile: Tile, attempt: Attempt, *, newton: bool) -> tuple[tuple, None]:
     if not newton:
         rank = als.rank_of(axes, lines.v is not None)
         # Capped weights keep both weightless cells and a few heavy ones from deciding the start.
-        capped = roots * lines.z * xnp.minimum(tile.observed, 1)
+        capped = roots * lines.z * xnp.minimum(tile.observed(), 1)
         warm = als.power_steps(capped, axes[:rank], attempt.warm_up, across)
         axes = replaced(axes, np.s_[:rank], warm)
     solver = variable_projection if newton else weighted_als
@@ -85,13 +85,13 @@ def search(tile: Tile, attempt: Attempt, *, newton: bool) -> tuple[tuple, None]:
     probe = xnp.asarray(generic_vectors((1, axes.shape[1]), axes.dtype))
     return (
         fit,
-        als.power_steps(roots * tile.observed * left, probe, _PROBE_STEPS, across)[0],
+        als.power_steps(roots * tile.observed() * left, probe, _PROBE_STEPS, across)[0],
     ), None
 
 
 def measure(tile: Tile, argument: tuple[Array, Array], *, unbounded: bool) -> tuple[Any, Any]:
     """Each line's own unknowns, and the sums of squares of the fit at given axes and probe."""
-    (axes, probe), lines, across, w = argument, tile.lines, tile.across, tile.observed
+    (axes, probe), lines, across, w = argument, tile.lines, tile.across, tile.observed()
     own = als.regress_lines(lines, across, axes, tile.by_column)
     left = als.residuals(lines, across, axes, own)
     squares = w * left * left, w * lines.z * lines.z
