@@ -7,11 +7,12 @@ The lines' own unknowns (a, r) follow from the rest by regression, so a search m
 
 from typing import NamedTuple
 
-from jax import Array
+import jax
+from jax import Array, lax
 
 from .elimination import eliminate, packed_products, solve, solve_packed, unpacked
 from .numerics import highest_precision, reciprocal
-from .portable import fori_loop, xnp
+from .portable import fori_loop, is_on_host, xnp
 from .tiles import times
 
 
@@ -99,6 +100,28 @@ def axis_sums(lines: Lines, across: Across, axes: Array, by_column: bool = False
     factors = stacked(own[:rank], lines.v, own[rank:])
     packed = times(lines.w.T, packed_products(factors) * lines.weights, not by_column)
     return Sums(packed, times(lines.wz.T, factors * lines.weights, not by_column))
+
+
+def whole_sums(lines: Lines, across: Across, axes: Array) -> Sums:
+    """`axis_sums` of any number of lines. A CPU takes them in pieces that fit its cache."""
+    n, d = lines.z.shape
+    size = max(64, min(2**14 // d, 512))
+    if is_on_host() or n < 4 * size:
+        return axis_sums(lines, across, axes)
+
+    def piece(first: Array | int) -> Sums:
+        start = xnp.minimum(first, n - size)
+        own = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, size), lines)
+        is_new = start + xnp.arange(size) >= first
+        return axis_sums(own._replace(weights=own.weights * is_new), across, axes)
+
+    def in_pieces() -> Sums:
+        zeros = jax.tree.map(xnp.zeros_like, jax.eval_shape(piece, 0))
+        return fori_loop(
+            -(-n // size), lambda i, sums: jax.tree.map(xnp.add, sums, piece(i * size)), zeros
+        )
+
+    return lax.platform_dependent(cpu=in_pieces, default=lambda: axis_sums(lines, across, axes))
 
 
 def regress_axes(normal: Array, right: Array, across: Across) -> Array:

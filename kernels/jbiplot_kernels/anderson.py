@@ -87,7 +87,7 @@ def weighted_als(
     accuracy = xnp.asarray(tolerance, axes.dtype)
 
     def once(search: Search) -> Search:
-        sums = als.axis_sums(lines, across, search.trial)
+        sums = als.whole_sums(lines, across, search.trial)
         return advance(search, sums, across, total, accuracy, lines.v is not None)
 
     def unfinished(search: Search) -> Array:

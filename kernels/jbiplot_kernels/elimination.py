@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .portable import fori_loop, rows_at, xnp
+from .portable import barrier, fori_loop, is_on_host, rows_at, xnp
 
 _FLOOR = 16
 """Rounding steps of its diagonal entry, below which a pivot counts as 0."""
@@ -59,16 +59,30 @@ def half_solve(normal: Array, right: Array) -> tuple[Array, Array]:
     return lax.scan(step, jnp.concatenate([normal, right], axis=1), jnp.arange(k))[1]
 
 
-def solve(normal: Array, right: Array) -> Array:
-    """x (k, n) of normal (k, k, n) x = right (k, n)."""
-    return eliminate(xnp.concatenate([normal, right[:, None]], axis=1), len(normal))[:, -1]
+def solve(normal: Array, right: Array, unrolled: bool = False) -> Array:
+    """x (k, n) of normal (k, k, n) x = right (k, n), with 0 as in `eliminate`.
+
+    Steps that are `unrolled` can shrink, which runs three times as fast but compiles more slowly.
+    """
+    system = xnp.concatenate([normal, right[:, None]], axis=1)
+    if not (unrolled or is_on_host()):
+        return eliminate(system, len(normal))[:, -1]
+    rows = []
+    for floor in _FLOOR * xnp.finfo(system.dtype).eps * normal.diagonal().T:
+        usable = system[0, 0] > floor
+        rows.append(barrier(system[0, 1:] * (usable / xnp.where(usable, system[0, 0], 1))))
+        system = barrier(system[1:, 1:] - system[1:, :1] * rows[-1])
+    x = rows.pop()
+    for row in reversed(rows):
+        x = xnp.concatenate([row[-1:] - (row[:-1] * x).sum(axis=0), x])
+    return x
 
 
 def solve_packed(packed: Array, right: Array) -> Array:
     """`solve` for packed matrices. Tiny ones are written out, which fuses into a single loop."""
     k, eps = len(right), xnp.finfo(right.dtype).eps
     if k > 3:
-        return solve(unpacked(packed[: k * (k + 1) // 2]), right)
+        return solve(unpacked(packed[: k * (k + 1) // 2]), right, k <= 10 and right.shape[1] >= 64)
     normal = [[packed[i * (i + 1) // 2 + j] for j in range(i + 1)] for i in range(k)]
     floors, x, inverses = [_FLOOR * eps * row[-1] for row in normal], list(right), []
     for j in range(k):

@@ -19,6 +19,9 @@ from .fit import Fitter, Options
 from .sheet import WHOLE_CELLS, Sheet
 from .survey import take_census
 
+_SWEEPS = 30
+"""About so many in a search, which makes even small folds worth a core each."""
+
 
 def held_out_errors(
     table: Table,
@@ -64,6 +67,8 @@ def _errors(
         (np.broadcast_to(x, hidden.shape), training) if count > 1 else (x, training[0])
     )
     sheet = Sheet.open(as_table(cells), as_table(training), rows, runtime)
+    for source in sheet.sources:
+        source.work = _SWEEPS
     fitter = Fitter(sheet, take_census(sheet), options)
     posed = fitter.pose(replace(sheet, gap=np.full(count, FIRST_GUESS)))
 
@@ -73,9 +78,16 @@ def _errors(
     w = w if given is None else w * given[i, j]
     scale = fitter.baseline.scale[fold, j]
     errors = np.empty((options.rank + 1, count))
+    problem = replace(posed, used=0)
+    found = problem.first(LOOSE)
     for rank in range(options.rank + 1):
-        problem = replace(posed, used=rank)
-        problem, found = penalty.tune(problem, problem.first(LOOSE), problem.census.has_gaps)
+        problem = replace(problem, used=rank)
+        if rank:
+            # Each further axis starts as the leading one of what the others have left.
+            axes = found.axes.copy()
+            axes[:, rank - 1] = found.probe
+            found = problem.resume(found._replace(axes=axes), LOOSE)
+        problem, found = penalty.tune(problem, found, problem.census.has_gaps)
         found = problem.resume(found, LOOSE)
         own = problem.measure(found).own
         fit = canonical(

@@ -185,14 +185,14 @@ class Sheet:
         if self.is_stack:
             tile = (
                 1
-                if lapack or len(first.cells) == 1
+                if lapack or len(first.cells) == 1 or first.work > 1
                 else int(np.clip(2**17 // first.item_bytes, 1, 32))
             )
             along = long, (*rest, argument)
             return sweep(for_members, self.sources, tile, label, along=along, **options)[1]
         along, shared = jax.tree.map(lambda x: x[0], (long, (*rest, argument)))
         options |= {"along": along, "shared": shared, "by_column": first.layout.by_column}
-        options["streamed"] = _STREAMED_CELLS
+        options["streamed"] = _STREAMED_CELLS if first.work == 1 else 0
         found = sweep(for_lines, self.sources, lines_per_tile(first, 16), label, **options)
         return jax.tree.map(lambda x: np.asarray(x)[None], found)
 
