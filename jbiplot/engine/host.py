@@ -32,7 +32,7 @@ def is_small(cells: float) -> bool:
 def takes(sources: Sequence[Blocks], effort: float) -> bool:
     """Whether a pass that does `effort` times the usual for each cell should run on the host."""
     first = sources[0]
-    cells = effort * first.work * first.count * first.item_cells
+    cells = effort * first.count * first.item_cells
     return is_small(cells) and first.runtime.cluster.size == 1 and not first.is_on_device
 
 

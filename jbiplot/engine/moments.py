@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from jbiplot_kernels.factors import LEAST_UNIQUENESS, Factors, fit_factors
-from jbiplot_kernels.portable import in_turn, xnp
+from jbiplot_kernels.portable import in_turn, is_on_host, xnp
 from jbiplot_kernels.scaling import Levels, Scaled, optimal_scaling
 
 from . import host
@@ -47,9 +48,9 @@ def _search(
     along = jax.tree.map(lambda x: x.astype(runtime.wide) if x.dtype.kind == "f" else x, along)
     with runtime.running():
         blocks = Blocks(matrices.astype(runtime.wide), runtime.alone, at_most=64)
-        blocks.work = 100
         options: dict[str, Any] = {"rank": rank, "tolerance": _tolerance(runtime), "lapack": True}
-        options["effort"] = host.looping(blocks, 1) / blocks.work if portable else math.inf
+        options["effort"] = host.looping(blocks, 1) if portable else math.inf
+        blocks.work = 100
         return runtime.cluster.agreed(
             sweep(step, [blocks], 1, "fitting", along=along, **options)[1]
         )
@@ -63,7 +64,9 @@ def _best(found: Any, losses: Array) -> Any:
 
 def _factors(tiles: list, live: Array, starts: Array, _: None, **options: Any) -> tuple:
     def one(correlation: Array, starts: Array) -> Factors:
-        found = in_turn(lambda x: fit_factors(correlation, x, limit=2000, **options), starts)
+        fit = functools.partial(fit_factors, correlation, limit=2000, **options)
+        # Together, all take as many steps as the slowest, which pays only where Python's time rules.
+        found = fit(starts) if is_on_host() and len(correlation) <= 24 else in_turn(fit, starts)
         return _best(found, found.discrepancy)
 
     return None, in_turn(one, tiles[0], starts)

@@ -51,7 +51,7 @@ class Pairs:
             tile = 8 if static["squared"] or self.blocks.dtype != self.runtime.wide else 1024
         # Values made from rows take a pass for each column, and SMACOF a few for each start.
         effort = 1 if self.shared is None else len(self.shared[0]) / 4
-        effort += 0 if along is None else along.shape[1]
+        effort = self.blocks.work * (effort + (0 if along is None else along.shape[1]))
         options: dict[str, Any] = {
             "along": along,
             "shared": (self.shared, extra),

@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from jax import Array
 
-from .numerics import highest_precision, reciprocal
+from .numerics import highest_precision
 from .portable import cond, fori_loop, while_loop, xnp
 
 LEAST_UNIQUENESS = 0.005
@@ -23,54 +24,73 @@ class Factors(NamedTuple):
     """The largest derivative with respect to a free log uniqueness."""
 
 
+class _Point(NamedTuple):
+    logs: Array
+    """Of the uniquenesses."""
+    move: Array
+    """The step from them."""
+    loadings: Array
+    loss: Array
+    slope: Array
+
+
 def _hessian(values: Array, axes: Array, left: Array, rank: int) -> Array:
     """Of the discrepancy in the log uniquenesses, from the eigenpairs `left` out and the others."""
 
-    def with_factor(j: Array, total: Array) -> Array:
-        value, axis = values[-1 - j], axes[:, -1 - j]
-        pull = left * ~left[-1 - j] * (values - 1) * (values + value) * reciprocal(values - value)
-        return total + axis * axis[:, None] * ((axes * pull) @ axes.T)
+    def weighed(weights: Array) -> Array:
+        return (axes * weights[..., None, :]) @ axes.mT
 
-    among_left = ((axes * left * values) @ axes.T) * ((axes * left) @ axes.T)
-    return fori_loop(rank, with_factor, among_left)
+    def with_factor(j: Array, total: Array) -> Array:
+        value, axis, is_out = (x[..., -1 - j, None] for x in (values, axes, left))
+        pull = left * ~is_out * (values - 1) * (values + value) * (values < value)
+        return total + axis * axis.mT * weighed(pull / xnp.where(values < value, values - value, 1))
+
+    return fori_loop(rank, with_factor, weighed(left * values) * weighed(left))
 
 
 @highest_precision
 def fit_factors(
     correlation: Array, start: Array, rank: int, tolerance: float, limit: int
 ) -> Factors:
-    """From the uniquenesses `start` (p,)."""
-    p, low = len(start), math.log(LEAST_UNIQUENESS)
+    """From the uniquenesses `start` (..., p). Several starts take their steps together."""
+    p, low = start.shape[-1], math.log(LEAST_UNIQUENESS)
+    is_minor, identity = xnp.arange(p) < p - rank, xnp.eye(p, dtype=start.dtype)
 
-    def at(logs: Array) -> tuple[Factors, Array]:
-        """The fit at these log uniquenesses, and the step from them."""
+    def at(logs: Array) -> _Point:
         root = xnp.exp(logs / 2)
-        values, axes = xnp.linalg.eigh(correlation / root / root[:, None])
-        left = (xnp.arange(p) < p - rank) | (values < 1)
-        slope = axes**2 @ (left * (1 - values))
-        free = ~(((logs <= low) & (slope > 0)) | ((logs >= 0) & (slope < 0)))
+        values, axes = xnp.linalg.eigh(correlation / (root[..., None] * root[..., None, :]))
+        left = is_minor | (values < 1)
+        slope = xnp.matvec(axes * axes, left * (1 - values))
+        free = xnp.where(slope > 0, logs > low, (logs < 0) | (slope == 0))
+        steepest = abs(slope := slope * free).max(axis=-1)
+        near = (steepest < _NEAR)[..., None, None]
+        scoring = xnp.square((axes * left[..., None, :]) @ axes.mT)
         curvature = cond(
-            abs(slope * free).max() < _NEAR,
-            lambda: _hessian(values, axes, left, rank),
-            lambda: xnp.square((axes * left) @ axes.T),
+            near.any(),
+            lambda: xnp.where(near, _hessian(values, axes, left, rank), scoring),
+            lambda: scoring,
         )
         # Curvatures count by their size, so that a step leaves a saddle.
-        sizes, turn = xnp.linalg.eigh(curvature * free * free[:, None] + xnp.diag(~free))
-        move = turn @ (-slope * free @ turn / (abs(sizes) + 1e-9))
-        loadings = root[:, None] * (axes * xnp.sqrt(xnp.maximum(values - 1, 0)))[:, ::-1][:, :rank]
-        loss = (left * (values - xnp.log(values) - 1)).sum()
-        found = Factors(root**2, loadings, loss, abs(slope * free).max())
-        return found, move / xnp.maximum(abs(move).max(), 1)
+        both = free[..., None] & free[..., None, :]
+        sizes, turn = xnp.linalg.eigh(xnp.where(both, curvature, identity))
+        move = xnp.matvec(turn, xnp.vecmat(-slope, turn) / (abs(sizes) + 1e-9))
+        move /= xnp.maximum(abs(move).max(axis=-1, keepdims=True), 1)
+        major = np.s_[..., : -1 - rank : -1]
+        lengths = xnp.sqrt(xnp.maximum(values[major] - 1, 0))
+        loadings = root[..., None] * axes[major] * lengths[..., None, :]
+        loss = (left * (values - xnp.log(values) - 1)).sum(axis=-1)
+        return _Point(logs, move, loadings, loss, steepest)
 
     def step(state: tuple) -> tuple:
-        logs, found, move, length, done = state
-        trial = xnp.clip(logs + length * move, low, 0)
-        new = at(trial)
-        rounding = 50 * p * xnp.finfo(logs.dtype).eps
-        better = new[0].discrepancy < found.discrepancy + rounding * (new[0].slope < found.slope)
-        kept = cond(better, lambda: (trial, *new), lambda: (logs, found, move))
-        return *kept, xnp.where(better, xnp.minimum(2 * length, 1), length / 4), done + 1
+        old, length, done = state
+        new = at(xnp.minimum(xnp.maximum(old.logs + length[..., None] * old.move, low), 0))
+        rounding = 50 * p * xnp.finfo(start.dtype).eps
+        better = (new.loss < old.loss + rounding * (new.slope < old.slope)) & (
+            old.slope > tolerance
+        )
+        kept = (xnp.where(better.T, a.T, b.T).T for a, b in zip(new, old, strict=True))
+        return _Point(*kept), xnp.where(better, xnp.minimum(2 * length, 1), length / 4), done + 1
 
-    logs = xnp.clip(xnp.log(start), low, 0)
-    state = logs, *at(logs), xnp.ones((), logs.dtype), 0
-    return while_loop(lambda x: (x[1].slope > tolerance) & (x[4] < limit), step, state)[1]
+    state = at(xnp.clip(xnp.log(start), low, 0)), xnp.ones(start.shape[:-1], start.dtype), 0
+    found = while_loop(lambda x: (x[0].slope > tolerance).any() & (x[2] < limit), step, state)[0]
+    return Factors(xnp.exp(found.logs), *found[2:])

@@ -3,7 +3,7 @@
 from jax import Array
 
 from .numerics import decay, highest_precision, reciprocal
-from .portable import fori_loop, inner, rsqrt, scan, xnp
+from .portable import fori_loop, inner, scan, xnp
 
 DISTANCES = "euclidean", "clark", "sqrt-manhattan", "bray-curtis", "gower", "sqrt-gower"
 KERNELS = "rbf", "laplacian", "polynomial", "linear"
@@ -55,10 +55,11 @@ def guttman(distances: Array, own: Array, every: Array) -> tuple[Array, Array]:
     """For rows of `distances` (m, n) with points `own` (m, s, k) in s maps `every` (s, k, n): their
     squared errors (m, s), and n times their Guttman transforms (m, s, k)."""
     moves = [own[:, :, k, None] - every[:, k] for k in range(every.shape[1])]
-    squares = sum(x * x for x in moves)
-    inverse = xnp.where(squares > 0, rsqrt(squares), 0)
-    misses = distances[:, None] - squares * inverse
-    ratios = distances[:, None] * inverse
+    squares = sum((x * x for x in moves[1:]), moves[0] * moves[0])
+    fitted = xnp.sqrt(squares)
+    # XLA would turn a division by the roots into its own rsqrt, which AVX2 does not vectorise.
+    ratios = distances[:, None] * fitted / (squares + xnp.finfo(squares.dtype).tiny)
+    misses = distances[:, None] - fitted
     return inner(misses, misses), xnp.stack([inner(ratios, x) for x in moves], axis=2)
 
 

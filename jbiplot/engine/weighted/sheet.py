@@ -181,7 +181,7 @@ class Sheet:
         effort = 2 + self.is_stack * host.looping(first, on_host)
         # A lone member is one table or its sample, whose search takes longest to compile.
         is_lone = self.is_stack and first.count == 1
-        options["effort"] = math.inf if lapack else 1 / 8 if is_lone else effort
+        options["effort"] = math.inf if lapack else 1 / 8 if is_lone else effort * first.work
         if self.is_stack:
             tile = (
                 1
