@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +13,7 @@ from jax import Array
 
 import jbiplot_kernels as kernels
 from jbiplot_kernels import Components, Status
+from jbiplot_kernels.portable import xnp
 
 from .blocks import Blocks
 from .executor import sweep
@@ -18,6 +21,8 @@ from .runtime import Runtime
 
 _EFFORT = 16
 """Of a member's fit on the host, where each has its own call of LAPACK."""
+_MOST_REDUCED = 180
+"""For a longer short side, a CPU's BLAS and LAPACK are quicker than the compiled reduction."""
 
 
 def fits_in_kernel(shape: tuple[int, ...]) -> bool:
@@ -40,6 +45,10 @@ def certified_members(
     def run(blocks: Blocks, along: Any, exact: bool) -> Any:
         label, tile = "exact fits" if exact else "fitting", members_per_tile(blocks)
         static = {"exact": exact, "dtype": runtime.dtype, "wide": runtime.wide, **options}
+        if min(blocks.layout.item) > _MOST_REDUCED:
+            # Its BLAS must be loaded before it can be held to one thread.
+            importlib.import_module("scipy.linalg")
+            static["streamed"] = math.inf
         return sweep(
             step, [blocks], tile, label, along=along, lapack=exact, effort=_EFFORT, **static
         )[1]
@@ -65,7 +74,7 @@ def members_per_tile(blocks: Blocks) -> int:
 def fit_members(
     tiles: list[Array], live: Array, weights: Any, shared: None, *, wide: Any, **options: Any
 ) -> tuple[None, Components]:
-    return None, kernels.pca(tiles[0].astype(wide), weights, **options)
+    return None, kernels.pca(xnp.asarray(tiles[0], wide), weights, **options)
 
 
 def project_members(

@@ -70,7 +70,8 @@ def frame_of(
                 f"column {stray[0] + 1} holds {value} but has no heading. Give it one, or if the "
                 "header lies lower, count the lines above it in skip= (--skip on the command line)"
             )
-    return _without_summaries(assembled(table.values(), labels))
+    frame = assembled(table.values(), labels)
+    return _without_summaries(frame) if any(map(_is_text, table.values())) else frame
 
 
 def assembled(columns: Iterable[np.ndarray], names: Sequence[Any]) -> pd.DataFrame:
@@ -81,7 +82,9 @@ def assembled(columns: Iterable[np.ndarray], names: Sequence[Any]) -> pd.DataFra
         pd.array(np.where(cells == "", np.array(None), cells), text) if _is_text(cells) else cells
         for cells in columns
     )
-    return pd.DataFrame(dict(enumerate(arrays))).set_axis(names, axis=1)
+    frame = pd.DataFrame(dict(enumerate(arrays)))
+    frame.columns = names
+    return frame
 
 
 def tidied_cells(cells: np.ndarray) -> np.ndarray:
@@ -240,7 +243,7 @@ def _are_mostly_numbers(cells: np.ndarray) -> bool:
 def warn_of_slips(frame: pd.DataFrame) -> None:
     """Numbers that stayed text would otherwise pass for categories."""
     texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.name == "string"]
-    samples = frame.iloc[:_SAMPLE, texts].to_numpy(object).T
+    samples = frame.iloc[:_SAMPLE, texts].to_numpy(object).T if texts else ()
     if slipped := list(compress(texts, map(_are_mostly_numbers, samples))):
         warn(
             f"Read {named('column', frame.columns[slipped])} as text"

@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 
 from .numerics import AnyArray, namespace, reciprocal, transposed
-from .portable import barrier, xnp
+from .portable import barrier, inner, xnp
 
 Center = Literal["columns", "none", "grand", "rows", "both"]
 
@@ -63,14 +63,15 @@ def line_moments(x: Array, weights: Array | None = None) -> Moments:
     w: AnyArray
     if weights is None:
         # Any cell would do. A plain slice would be fused into the loops below and unvectorise them.
-        origin, w, total = x[..., :2].max(axis=-1), 1, x.shape[-1]
+        origin, w, total = x[..., :2].max(axis=-1), None, x.shape[-1]
     else:
         w = xnp.broadcast_to(weights[..., None, :], (*x.shape[:-2], 1, x.shape[-1]))
         origin = xnp.take_along_axis(x, w.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
         total = w.sum(axis=-1)
-    drift = (w * (x - origin[..., None])).sum(axis=-1) / total
-    mean = origin + drift
-    squares = (w * xnp.square(x - mean[..., None])).sum(axis=-1)
+    z = x - origin[..., None]
+    drift = (z if w is None else w * z).sum(axis=-1) / total
+    z = x - (mean := origin + drift)[..., None]
+    squares = inner(z if w is None else w * z, z)
     return Moments(mean, keep_nonzero(squares, drift))
 
 
@@ -148,7 +149,9 @@ def remove_row_means(x: Array, center: Center) -> tuple[Array, Array | None]:
 
 def apply_transform(x: Array, offset: Array, scale: Array) -> Array:
     """Centre and scale the columns of x (..., n, p)."""
-    return (x - offset[..., None, :]) * reciprocal(scale)[..., None, :]
+    z = x - offset[..., None, :]
+    z *= reciprocal(scale)[..., None, :]
+    return z
 
 
 def standardize(

@@ -6,7 +6,7 @@ from jax import Array
 
 from .centering import Center, Scale, apply_transform, remove_row_means, standardize
 from .numerics import Status, axis_signs, highest_precision, reciprocal
-from .portable import xnp
+from .portable import inner, is_on_host, xnp
 from .svd import TruncatedSVD, exact_svd, gram_svd
 
 
@@ -44,7 +44,7 @@ def pca(
     z, row_offset, columns = standardize(x, weights, center, scale)
     norm = xnp.sqrt(columns.squares.sum(axis=-1))
     weighted = z if weights is None else z * xnp.sqrt(weights)[..., None]
-    unit = (weighted * reciprocal(norm)[..., None, None]).astype(dtype or x.dtype)
+    unit = xnp.asarray(weighted * reciprocal(norm)[..., None, None], dtype or x.dtype)
     svd = (exact_svd if exact else gram_svd)(unit, rank)
 
     signs = axis_signs(svd.loadings)
@@ -59,9 +59,11 @@ def pca(
         residual=svd.residual.astype(x.dtype),
         status=xnp.where(columns.in_range, svd.status, Status.INVALID.value),
     )
-    rows = x if row_offset is None else x - row_offset[..., None]
-    row_squares = xnp.square(apply_transform(rows, columns.offset, columns.scale)).sum(axis=-1)
-    return Components(svd, row_offset, columns.offset, columns.scale, row_squares, columns.squares)
+    if not is_on_host():
+        # Compiled code sums the rows quicker from x than from z, which it holds by column.
+        rows = x if row_offset is None else x - row_offset[..., None]
+        z = apply_transform(rows, columns.offset, columns.scale)
+    return Components(svd, row_offset, columns.offset, columns.scale, inner(z, z), columns.squares)
 
 
 @highest_precision

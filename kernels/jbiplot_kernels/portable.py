@@ -15,6 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .lapack import top_eigenpairs
+
 _ON_HOST = contextvars.ContextVar("on_host", default=False)
 is_on_host = _ON_HOST.get
 
@@ -50,7 +52,9 @@ def rsqrt(x: Any) -> Array:
 
 def inner(a: Array, b: Array) -> Any:
     """Sums of products along the last axis, which XLA fuses only if they are written as sums."""
-    return np.vecdot(a, b) if is_on_host() else (a * b).sum(axis=-1)
+    if not is_on_host():
+        return (a * b).sum(axis=-1)
+    return np.vecdot(a, b) if a.strides[-1] == a.itemsize else np.einsum("...i,...i->...", a, b)
 
 
 def in_use(rows: Array, count: Any) -> Array:
@@ -62,15 +66,13 @@ def largest_eigenpairs(matrix: Array, count: int) -> tuple[Any, Any]:
     """Up to `count` decreasing eigenvalues of symmetric (..., d, d), and their vectors as rows."""
     d = matrix.shape[-1]
     if is_on_host() and d > max(128, 8 * count) and xnp.isfinite(matrix).all():
-        from scipy.linalg import eigh
-
-        # This spares two thirds of the work, which only from this size on is worth its import.
-        options = {"subset_by_index": (d - count, d - 1), "check_finite": False}
-        found = [eigh(x, **options) for x in matrix.reshape(-1, d, d)]
-        # Among many equal eigenvalues, LAPACK may find too few.
-        if all(len(x) == count for x, _ in found):
-            parts, shape = ([x[i].T[::-1] for x in found] for i in (0, 1)), matrix.shape[:-2]
-            return np.reshape(next(parts), (*shape, -1)), np.reshape(next(parts), (*shape, -1, d))
+        # This spares two thirds of the work, which only from this size on is worth SciPy's import.
+        found: list = [top_eigenpairs(x, count) for x in matrix.reshape(-1, d, d)]
+        if all(found):
+            values, vectors = map(np.array, zip(*found, strict=True))
+            return values.reshape(*matrix.shape[:-2], -1), vectors.reshape(
+                *matrix.shape[:-2], -1, d
+            )
     values, vectors = xnp.linalg.eigh(matrix)
     return values[..., ::-1][..., :count], vectors.mT[..., ::-1, :][..., :count, :].copy()
 
