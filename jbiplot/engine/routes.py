@@ -13,14 +13,16 @@ import jax
 import numpy as np
 
 from jbiplot_kernels import Ritz, Status, certify, dense_eigh, exact_svd
+from jbiplot_kernels.portable import largest_eigenpairs, on_host
 from jbiplot_kernels.tiles import times_symmetric
 
 from ..tables import ConvergenceError, Source
 from ..tables.arrays import Sparse
 from ..tables.derived import Derived
 from ..tables.sources import grain
+from . import host
 from .iterate import Axes, block_width, has_room, iterate
-from .lapack import factorize
+from .lapack import factorize, one_blas_thread
 from .layout import runs_by_column
 from .runtime import Runtime
 from .view import View
@@ -71,6 +73,8 @@ def leading_axes(view: View, rank: int, gram: np.ndarray | None) -> tuple[View, 
             f"Rank {rank} of this table needs a full decomposition, which is limited to a short "
             f"side of {DENSE_LIMIT:,}; this one has {long.d:,}. Ask for a lower rank."
         )
+    if gram is None and _is_long_gram(long, rank) and (axes := _from_rough_gram(long, rank)):
+        return long, axes, "gram"
     if axes := _from_gram(long.gram() if gram is None else gram, rank, runtime):
         return long, axes, "gram"
     return long, _exact(long, rank), "exact"
@@ -85,6 +89,36 @@ def _gram_cost(view: View, rank: int) -> float:
     """In passes of the iteration, as measured on a CPU. Lines stored by column are copied first."""
     each = 42 + 3 * block_width(rank) + 30 * view.blocks.layout.by_column
     return view.d / (each * view.pass_cost)
+
+
+def _is_long_gram(view: View, rank: int) -> bool:
+    """Whether single precision saves more of the Gram matrix's time than refining it takes."""
+    is_dear = _gram_cost(view, rank) > 12 and view.blocks.count >= 32 * view.d
+    return (
+        is_dear and view.blocks.runtime.dtype == np.float64 and host.streams(view.blocks, math.inf)
+    )
+
+
+def _from_rough_gram(view: View, rank: int) -> Axes | None:
+    """Davidson's method on the table itself, with a float32 Gram matrix as the preconditioner."""
+    rough = view.sums_and_gram(np.dtype(np.float32))[1].astype(np.float64)
+    values, axes = on_host(largest_eigenpairs, rough, view.d)
+    width = block_width(rank)
+    # Each round gains the digits by which this gap exceeds float32's rounding.
+    if not values[rank - 1] - values[width] > 1e-6 * values[0]:
+        return None
+    block, rest = axes[:width], axes[width:]
+    for _ in range(6):
+        images = view.normal_product(block)
+        with one_blas_thread():
+            own, turn = on_host(largest_eigenpairs, images @ block.T, width)
+            block, errors = turn @ block, turn @ images - own[:, None] * (turn @ block)
+            ritz = Ritz(own, block, np.linalg.norm(errors, axis=1))
+            if certify(own, ritz.residuals[:rank]).all():
+                return Axes.from_ritz(ritz, rank, own[0])
+            gaps = np.maximum(own[:, None] - values[width:], 1e-7 * own[0])
+            block = np.linalg.qr((block + (errors @ rest.T / gaps) @ rest).T)[0].T
+    return None
 
 
 def _from_gram(gram: np.ndarray, rank: int, runtime: Runtime) -> Axes | None:

@@ -73,7 +73,7 @@ def solve(
 def drawn_sums(rows: np.ndarray, counts: np.ndarray) -> Sums:
     """Of one resample of the `rows` [z, roots], which reads only the two thirds that were drawn."""
     drawn, products = np.flatnonzero(counts[: len(rows)]), 0
-    for some in np.array_split(drawn, len(drawn) // 2048 + 1):
+    for some in np.array_split(drawn, len(drawn) // max(rows.shape[1], 384) + 1):
         weighted = rows[some]
         weighted *= np.sqrt(counts[some], dtype=rows.dtype)[:, None]
         products = products + weighted.T @ weighted
