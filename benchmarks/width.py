@@ -8,6 +8,7 @@ Each call has a process of its own and no compilation cache. The result is print
 import argparse
 import io
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from width_calls import CALLS
 
 PARTS = "python", "stack", "figure", "command"
 MEMBERS = 700
+ON_SAVED = {"project": ["saved.fit", "table.csv"], "plot": ["saved.fit"], "show": ["saved.fit"]}
 timed = partial(warm, seconds=0.25, pause=0.15)
 
 
@@ -36,17 +38,24 @@ def job_of(call, inputs):
     return partial(call.run, *(call.prepare(*inputs) if call.prepare else inputs))
 
 
-def fastest_peer(call, inputs, result):
-    times = {}
-    for name, peer in call.peers(*inputs).items():
+def beside_fastest_peer(call, inputs, result, job):
+    """Its name, and its time over ours. The two take turns, since a machine's speed drifts."""
+    times, peers = {}, call.peers(*inputs)
+    for name, peer in peers.items():
         theirs = peer()
         if call.compared:
             np.testing.assert_allclose(call.compared(result), theirs, call.tolerance, err_msg=name)
         for threads in (None, 1):
             with threadpool_limits(threads):
                 times[name, threads] = timed(peer, seconds=0.1)
-    best = min(times, key=times.get)
-    return best[0], times[best]
+    name, threads = min(times, key=times.get)
+    is_brief, ratios = times[name, threads] < 0.01, []
+    turn = partial(warm, seconds=0.02, pause=0 if is_brief else 0.12)
+    for _ in range(9 if is_brief else 3):
+        ours = turn(job)
+        with threadpool_limits(threads):
+            ratios.append(turn(peers[name]) / ours)
+    return name, statistics.median(ratios)
 
 
 def figure_of(call, result):
@@ -61,16 +70,16 @@ def in_python(call, parts, most):
         first, result = once(job)
         report[size] = first, timed(job)
         if size != "tenfold":
-            done[size] = inputs, result
+            done[size] = inputs, result, job
     if "stack" in parts and call.stacks:
         stacked = (np.repeat(x[None], MEMBERS, axis=0) for x in done["small"][0])
         job = job_of(call, tuple(stacked))
         report["stack"] = once(job)[0], timed(job)
-    for size, (_, result) in done.items() if "figure" in parts and call.draw else ():
+    for size, (_, result, _) in done.items() if "figure" in parts and call.draw else ():
         job = partial(figure_of, call, result)
         report[f"figure {size}"] = once(job)[0], once(job)[0]
-    for size, (inputs, result) in done.items() if "python" in parts and call.peers else ():
-        report[f"peer {size}"] = fastest_peer(call, inputs, result)
+    for size, own in done.items() if "python" in parts and call.peers else ():
+        report[f"peer {size}"] = beside_fastest_peer(call, *own)
     return report
 
 
@@ -94,13 +103,19 @@ def on_command_line(call, most):
     """From a CSV file to a PNG in a new process: with an empty cache, and then again."""
     report, (name, *options) = {}, call.command.split()
     with tempfile.TemporaryDirectory() as folder:
-        table, figure = Path(folder, "table.csv"), Path(folder, "figure.png")
-        command = [sys.executable, "-m", "jbiplot", name, table, *options, "-o", figure]
         environment = ENVIRONMENT | {"JBIPLOT_CACHE": str(Path(folder, "cache"))}
-        run = partial(subprocess.run, command, env=environment, check=True, stdout=subprocess.PIPE)
+
+        def run(*words):
+            command = [sys.executable, "-m", "jbiplot", *words]
+            subprocess.run(command, env=environment, cwd=folder, check=True, stdout=subprocess.PIPE)
+
+        files = ON_SAVED.get(name, ["table.csv"])
+        job = partial(run, name, *files, *options, *["-o", "figure.png"] * (name != "show"))
         for size, shape in list(zip(("small", "large"), call.shapes, strict=False))[:most]:
-            as_frame(*inputs_of(call, shape)).to_csv(table, index=False)
-            report[f"command {size}"] = once(run)[0], once(run)[0]
+            as_frame(*inputs_of(call, shape)).to_csv(Path(folder, "table.csv"), index=False)
+            if name in ON_SAVED:
+                run("--no-cache", "pca", "table.csv", "--save", "saved.fit")
+            report[f"command {size}"] = once(job)[0], once(job)[0]
     return report
 
 
@@ -116,7 +131,7 @@ def python_row(call, report):
     cells = [call.name]
     for size, shape in zip(("small", "large"), call.shapes, strict=False):
         peer = report.get(f"peer {size}")
-        beside = peer and f"**{peer[1] / report[size][1]:.2f}** {peer[0]}"
+        beside = peer and f"**{peer[1]:.2f}** {peer[0]}"
         cells += [shape_text(shape), pair(report, size), beside or ""]
     tenfold = report.get("tenfold")
     return [*cells, f"{tenfold[1] / report['large'][1]:.1f}" if tenfold else ""]

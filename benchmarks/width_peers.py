@@ -72,8 +72,11 @@ def constrained(name, y, x):
 def factor_analysis(x):
     from sklearn.decomposition import FactorAnalysis
 
+    # Its tolerance is on the whole likelihood. By default, 93 rows' uniquenesses are 15% off.
+    tolerance = min(1e-7 * len(x), 1e-2)
+
     def peer():
-        model = FactorAnalysis(2, svd_method="lapack")
+        model = FactorAnalysis(2, tol=tolerance, svd_method="lapack")
         model.fit_transform(x)
         return model.noise_variance_ / x.var(axis=0)
 

@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jbiplot as jb
-from jbiplot.engine import Runtime, blocks, host, progress, transfers
+from jbiplot.engine import Runtime, blocks, host, progress, routes, single, transfers
 from jbiplot.tables.arrays import OnDevice
 from oracle import assert_is_svd, noisy, transformed
 
@@ -118,6 +118,17 @@ def test_numpy_takes_passes_tile_by_tile(shape, monkeypatch):
     hat = 1 / len(z) + z @ np.linalg.solve(z.T @ z + 3 * np.eye(z.shape[1]), z.T)
     expected = np.mean(((y - hat @ y) / (1 - hat.diagonal())) ** 2)
     assert_allclose(jb.ridge(x[:, 1:], x[:, 0], [3]).loo, [expected], rtol=1e-7)
+
+
+@pytest.mark.parametrize("strength", [0, 2])
+def test_a_float32_gram_matrix_is_refined_to_lapacks_axes(strength, monkeypatch):
+    monkeypatch.setattr(routes, "_is_long_gram", lambda *_: True)
+    monkeypatch.setattr(routes, "starts_with_gram", lambda *_: True)
+    monkeypatch.setattr(single, "starts_with_gram", lambda *_: False)
+    monkeypatch.delattr(routes, "_from_gram")
+    x = np.random.default_rng(0).standard_normal((3000, 90))
+    x += strength * x[:, :1] + 50
+    assert_is_svd(jb.pca(x), transformed(x))
 
 
 def test_calls_from_several_threads():

@@ -118,6 +118,14 @@ def test_doubtful_files_are_explained(text, message, write):
         jb.pca(jb.read_csv(write(text, "cp1252")))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_asks_for_the_encoding(encoding, write):
+    path = write("a,b\r\n1,2\r\n3,5\r\n", encoding)
+    with pytest.raises(jb.InputError, match="not UTF-8"):
+        jb.read_csv(path)
+    assert jb.read_csv(path, encoding=encoding).to_numpy().tolist() == [[1, 2], [3, 5]]
+
+
 @pytest.mark.parametrize("cell", ["4x", "<0.5", "45%", "$3"])
 def test_numbers_are_never_silently_text(cell, write):
     with pytest.warns(jb.DataWarning, match="Read column 'b' as text") as caught:

@@ -236,6 +236,8 @@ def test_commands(tmp_path):
     assert np.sum(json_of("som", path("eurodist"), "--shape", 2, 3)["occupancy"]) == 21
     (edges := tmp_path / "edges.csv").write_text("from,to\na,b\nb,c\nc,d\nd,a\nd,e\n")
     assert json_of("graph", edges)["names"] == list("abcde")
+    (matrix := tmp_path / "matrix.csv").write_text(",a,b,c\na,0,1,0\nb,1,0,2\nc,0,2,0\n")
+    assert json_of("graph", matrix)["names"] == list("abc")
     found = json_of("ics", path("iris"), "--groups", "Species")
     assert_allclose(found["kurtoses"], reference("ics_iris")["kurtosis"])
     assert len(json_of("pursuit", path("usarrests"), "--starts", 7, "--rank", 2)["values"]) == 7

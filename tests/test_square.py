@@ -97,6 +97,21 @@ def test_large_matrices():
         assert_allclose((s + 1j * a) @ found.vectors, found.vectors * found.eigenvalues, atol=1e-7)
 
 
+@pytest.mark.parametrize(
+    "leading", [(9, 9, 9), (9, -9, 4), (9, 4, 4), (9, 9 - 1e-7, 4), (1e6, 3, 2.9), (1.3, 1.2, 1.1)]
+)
+def test_a_search_that_narrows_misses_no_repeated_eigenvalue(leading):
+    rng = np.random.default_rng(0)
+    axes, values = np.linalg.qr(rng.standard_normal((400, 400)))[0], rng.uniform(-1, 1, 400)
+    values[:3] = leading
+    matrix = axes * values @ axes.T
+    found = jb.symmetric((matrix + matrix.T) / 2)
+    assert_allclose(np.sort(found.eigenvalues), np.sort(leading[:2]), rtol=1e-9)
+    assert_allclose(found.following, leading[2], rtol=1e-3)
+    errors = matrix @ found.vectors - found.vectors * found.eigenvalues
+    assert abs(errors).max() < 1e-10 * leading[0]
+
+
 def test_bad_matrices():
     with pytest.warns(jb.DataWarning, match="another order"):
         assert_allclose(jb.skew(STATUS.iloc[:, ::-1]).markers(), jb.skew(STATUS).markers())

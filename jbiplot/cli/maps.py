@@ -62,7 +62,8 @@ def kernel_pca(
 def _graph(job: Job, weight: str | None, kinds: Any, engine: Engine) -> Graph:
     network = job.source.network(weight)
     job.to.preload()
-    return methods.graph(network, kinds, weight="weight", **vars(engine))
+    attribute = None if hasattr(network, "shape") else "weight"
+    return methods.graph(network, kinds, weight=attribute, **vars(engine))
 
 
 @dataclass(frozen=True)

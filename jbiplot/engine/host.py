@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -22,6 +24,7 @@ MOST_CELLS = _USUAL_CELLS = 2**16
 MIDDLING_CELLS = 2**23
 """Up to here, a plain pass gains less from fusing than it loses to the calls of compiled code."""
 _TILE_BYTES = 2**21
+_PATIENCE = ContextVar("patience", default=1)
 _LIVE = np.broadcast_to(True, 2**31)
 
 
@@ -33,7 +36,22 @@ def takes(sources: Sequence[Blocks], effort: float) -> bool:
     """Whether a pass that does `effort` times the usual for each cell should run on the host."""
     first = sources[0]
     cells = effort * first.count * first.item_cells
-    return is_small(cells) and first.runtime.cluster.size == 1 and not first.is_on_device
+    return (
+        is_small(cells / _PATIENCE.get())
+        and first.runtime.cluster.size == 1
+        and not first.is_on_device
+    )
+
+
+@contextlib.contextmanager
+def one_off(cells: int) -> Iterator[None]:
+    """For stacks of so many `cells` in all that are made up for one call, and so not likely to
+    come again. Where that takes milliseconds, NumPy fits them too."""
+    token = _PATIENCE.set(256 if cells <= 2**20 else 1)
+    try:
+        yield
+    finally:
+        _PATIENCE.reset(token)
 
 
 def looping(blocks: Blocks, most: int) -> float:
@@ -105,12 +123,12 @@ def stream(
         for own in order[lane.number]:
             lane.check()
             tiles = [np.asarray(x.take(own), x.dtype) for x in sources]
-            given = inputs.unflatten([x[own] for x in arrays])
+            given = jax.tree.unflatten(inputs, [x[own] for x in arrays])
             sums, outputs = on_host(step, tiles, _LIVE[: len(tiles[0])], given, shared)
             parts, structure = jax.tree.flatten(sums)
             total = list(map(operator.iadd, total, parts, strict=True)) if total else parts
             keep(own.start, own.stop, outputs)
-        return structure.unflatten(total)
+        return jax.tree.unflatten(structure, total)
 
     each = in_lanes(run, len(order), sources[0].runtime)
     return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *each)

@@ -64,8 +64,8 @@ def _best(found: Any, losses: Array) -> Any:
 
 def _factors(tiles: list, live: Array, starts: Array, _: None, **options: Any) -> tuple:
     def one(correlation: Array, starts: Array) -> Factors:
-        fit = functools.partial(fit_factors, correlation, limit=2000, **options)
-        # Together, all take as many steps as the slowest, which pays only where Python's time rules.
+        fit: Any = functools.partial(fit_factors, correlation, limit=2000, **options)
+        # Together, all take as many steps as the slowest, which pays where Python's time rules.
         found = fit(starts) if is_on_host() and len(correlation) <= 24 else in_turn(fit, starts)
         return _best(found, found.discrepancy)
 

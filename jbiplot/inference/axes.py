@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..engine import Runtime
+from ..engine.host import one_off
 from ..engine.lanes import Lane, in_lanes
 from ..methods import Rows, refit
 from ..methods.again import is_plain_pca
@@ -152,7 +154,7 @@ def _test_axes(
     observed = refit(fit, Rows(own, None, tables.row_weights), how, axes, robust=False)
     check_room(count, 8 * count * observed.rank)
     null, size = np.zeros((count, observed.rank)), stack_size(tables.shape)
-    with runtime.running():
+    with runtime.running(), one_off(count * math.prod(tables.shape)):
         runtime.progress.begin("resampling", count)
         for start in range(0, count, size):
             numbers = np.arange(start, min(start + size, count))

@@ -71,6 +71,9 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
 
 def _read(text: TextIO, separator: str | None, form: Form) -> pd.DataFrame:
     lines = head_of(text, form.skip)
+    if any(2 * line.count("\0") >= len(line) - 2 > 0 for line in lines[:3]):
+        # UTF-16 without its mark decodes as UTF-8, with a null beside each letter.
+        raise UnicodeError
     separator = separator or _separator(lines)
     layout = find_layout([list(map(tidied, row)) for row in _records(lines, separator)], form)
     form = replace(form, separator=separator)

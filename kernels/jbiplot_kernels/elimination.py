@@ -82,7 +82,7 @@ def solve_packed(packed: Array, right: Array) -> Array:
     """`solve` for packed matrices. Tiny ones are written out, which fuses into a single loop."""
     k, eps = len(right), xnp.finfo(right.dtype).eps
     if k > 3:
-        return solve(unpacked(packed[: k * (k + 1) // 2]), right, k <= 10 and right.shape[1] >= 64)
+        return solve(unpacked(packed[: k * (k + 1) // 2]), right, k <= 10 and right.shape[1] >= 256)
     normal = [[packed[i * (i + 1) // 2 + j] for j in range(i + 1)] for i in range(k)]
     floors, x, inverses = [_FLOOR * eps * row[-1] for row in normal], list(right), []
     for j in range(k):

@@ -1,7 +1,7 @@
 """LAPACK's solver for a few eigenpairs, in a form that threads can run side by side.
 
-NumPy lacks it, and SciPy's wrapper keeps Python's lock. So this calls the routine that SciPy exports
-for compiled code.
+NumPy lacks it, and SciPy's wrapper keeps Python's lock. So this calls the routine that SciPy
+exports for compiled code.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ def top_eigenpairs(matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray] | N
     """
     d, real = len(matrix), matrix.dtype.type
     values, vectors = np.empty(d, real), np.empty((d, d), real)
-    work, whole_work, support = np.empty(64 * d, real), *np.empty((2, 10 * d), np.int64)
+    work, (whole_work, support) = np.empty(64 * d, real), np.empty((2, 10 * d), np.int64)
     # On a little-endian machine, these serve LAPACK builds of either integer width.
     n, first, found, info, room, whole_room = np.array(
         [[d], [d - count + 1], [0], [0], [len(work)], [len(whole_work)]], np.int64

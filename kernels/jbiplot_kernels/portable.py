@@ -50,7 +50,7 @@ def rsqrt(x: Any) -> Array:
     return 1 / xnp.sqrt(x) if is_on_host() else lax.rsqrt(x)
 
 
-def inner(a: Array, b: Array) -> Any:
+def inner(a: Any, b: Any) -> Any:
     """Sums of products along the last axis, which XLA fuses only if they are written as sums."""
     if not is_on_host():
         return (a * b).sum(axis=-1)

@@ -36,7 +36,7 @@ def lower_gram(z: Array, by_column: bool = False) -> tuple[Array, list[Array]]:
 
 
 @highest_precision
-def times(z: Array, vectors: Array, by_column: bool = False) -> Array:
+def times(z: Any, vectors: Array, by_column: bool = False) -> Array:
     """vectors z' (k, m): the coordinates of z's rows on row `vectors` (k, d)."""
     count, d = vectors.shape
     if is_on_host() and count <= 4 and z.size > 2**14 and z.flags.c_contiguous:
