@@ -71,7 +71,7 @@ from .tables import ClusterError, ConvergenceError, DataWarning, InputError
 from .tables.binary import open_table
 from .tables.reading import read_csv, read_table
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 __all__ = [
     "AxisTest",

@@ -36,7 +36,7 @@ JOBS = {
     "krylov": lambda: jb.symmetric(SQUARE + SQUARE.T).eigenvalues,
     "permutations": lambda: jb.permutation_test(jb.pca(X), 99).null,
 }
-LONG, POSITIVE = noisy(700, 9), np.exp(noisy(700, 9) / 20)
+LONG, POSITIVE = noisy(700, 40), np.exp(noisy(700, 40) / 20)
 HIDDEN = np.arange(LONG.size).reshape(LONG.shape) % 17 == 3
 DISTANCES = abs(SQUARE[:, None, :3] - SQUARE[:, :3]).sum(axis=2)
 TILED_JOBS = {
