@@ -112,6 +112,27 @@ def test_a_search_that_narrows_misses_no_repeated_eigenvalue(leading):
     assert abs(errors).max() < 1e-10 * leading[0]
 
 
+@pytest.mark.parametrize("n", [300, 1000])
+def test_a_flood_of_equal_eigenvalues_hides_no_larger_one(n):
+    complete = 1 - np.eye(n)
+    assert_allclose(jb.symmetric(complete).eigenvalues, [n - 1, -1])
+    assert_allclose(jb.symmetric(complete, 1).eigenvalues, [n - 1])
+    assert_allclose(jb.hermitian(complete, 1).eigenvalues, [n - 1])
+    for count in range(1, 9):
+        axes = np.linalg.qr(np.random.default_rng(count).standard_normal((n, count)))[0]
+        matrix = np.eye(n) - axes * np.linspace(2.1, 0.5, count) @ axes.T
+        assert_allclose(jb.symmetric((matrix + matrix.T) / 2).eigenvalues, [-1.1, 1])
+
+
+@pytest.mark.parametrize("unit", [1e-120, 1e-44, 1e37, 1e135])
+def test_float32_eigenvalues_may_lie_beyond_its_range(unit):
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((300, 300)) + 1
+    matrix += matrix.T
+    found = jb.symmetric(unit * matrix, 1, dtype="float32").eigenvalues
+    assert_allclose(found / unit, np.linalg.eigvalsh(matrix)[-1:], rtol=1e-5)
+
+
 def test_bad_matrices():
     with pytest.warns(jb.DataWarning, match="another order"):
         assert_allclose(jb.skew(STATUS.iloc[:, ::-1]).markers(), jb.skew(STATUS).markers())

@@ -167,7 +167,7 @@ def leading_eigenpairs(
             unit = abs(matrix).max() or 1
             matrix = (matrix / unit).astype(dtype, copy=False)
             values, vectors = factorize(runtime, n, _eigh, matrix, values_only=bool(found))
-            values = np.asarray(values)
+            values = np.asarray(values, np.float64)
             # Of two that are of one size, the positive one goes first.
             order = np.argsort(-abs(values) - 1e-13 * values if by_size else -values)
             vectors = found[1] if found else np.asarray(vectors)[:, order[:rank]]
@@ -201,21 +201,26 @@ def _iterated(
     capacity, tolerance = min(max(6 * width, 40), n // 2), tolerances(runtime.dtype)
     solve = functools.partial(factorize, runtime, capacity, length=n)
     state = solve(krylov_start, start, noise[:0], capacity=capacity)
-    itself = np.where(np.eye(rank, width), np.inf, 0)
+    itself, earlier = np.where(np.eye(rank, width), np.inf, 0), np.inf
     for _ in range(max(150, n // 4 // width)):
         product = multiply(np.asarray(state.block))
         unit = unit or float(abs(product).max()) or 1.0
         product = (product / unit).astype(dtype, order="C", copy=False)
         state, ritz, errors = solve(krylov_absorb, state, product, count=width, by_size=by_size)
         values, vectors, residuals = map(np.asarray, runtime.cluster.agreed(ritz))
+        values = values.astype(np.float64)
         sizes = abs(values) if by_size else values
         clear = sizes[:rank] - sizes[rank]
         gaps = np.minimum((abs(values[:rank, None] - values) + itself).min(axis=1), clear)
         allowed = np.maximum(tolerance.backward * abs(values[0]), tolerance.angle * gaps)
-        if (passed := residuals[:rank] <= allowed).all():
-            lowest = np.linalg.eigvalsh(np.asarray(state.projected))[0]
+        # An eigenvalue with very many copies is found exactly, a step before a larger one may be.
+        is_steady = abs(sizes[:rank] - earlier).max() <= _CLEAR * clear[-1] + allowed[-1]
+        is_sure = is_steady and residuals[rank] <= clear[-1] + allowed[-1]
+        passed, earlier = residuals[:rank] <= allowed, sizes[:rank]
+        if is_sure and passed.all():
+            lowest = float(np.linalg.eigvalsh(np.asarray(state.projected))[0])
             return values[: rank + 1] * unit, vectors[:rank].T, lowest * unit
-        if narrows and residuals[:rank].max() < _CLEAR * clear[-1]:
+        if narrows and is_sure and residuals[:rank].max() < _CLEAR * clear[-1]:
             errors = errors[:rank][~passed]
         state = solve(krylov_extend, state, errors, noise)
     return None
