@@ -1,5 +1,6 @@
 """Small jobs run the kernels through NumPy: they compile nothing, and give the compiled answer."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -90,6 +91,19 @@ def test_two_long_tables_are_correlated_without_a_copy():
     y[500_000, 1] = np.inf
     with pytest.raises(jb.InputError, match="row 500000, column 'y1'"):
         jb.cancor(x, y)
+
+
+def test_row_totals_of_counts_are_taken_without_a_copy(monkeypatch):
+    monkeypatch.setattr(host, "_TILE_BYTES", 2**16)
+    host._keep_freed_memory()
+    counts = np.random.default_rng(0).poisson(5, (20_000, 100))
+    jb.ca(counts)
+    tracemalloc.start()
+    try:
+        jb.ca(counts)
+        assert tracemalloc.get_traced_memory()[1] < counts.nbytes / 2
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-4)])

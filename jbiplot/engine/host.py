@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -87,10 +88,17 @@ def sweep(
 
 def streams(blocks: Blocks, most: float) -> bool:
     """Whether NumPy should take this pass tile by tile, as it can for up to the `most` cells."""
-    runtime, cells = blocks.runtime, blocks.count * blocks.item_cells
+    runtime, cells = blocks.runtime, blocks.count * _width(blocks)
     most = min(most, MIDDLING_CELLS) if isinstance(blocks.cells, Derived) else most
     alone = runtime.on_cpu and len(runtime.devices) == runtime.cluster.size == 1
     return alone and is_small(1) and cells <= most and is_in_memory(blocks.cells)
+
+
+def _width(blocks: Blocks) -> int:
+    """The cells of an item, or of the wider one that it is derived from."""
+    cells = blocks.cells
+    is_derived = isinstance(cells, Derived) and not blocks.axis
+    return max(blocks.item_cells, math.prod(cells.base.shape[1:]) if is_derived else 0)
 
 
 def plan(blocks: Blocks, least: int, sums_bytes: int) -> list[list[slice]]:
@@ -98,7 +106,7 @@ def plan(blocks: Blocks, least: int, sums_bytes: int) -> list[list[slice]]:
 
     A lane holds its own sums. Unless those are small beside the table, BLAS's threads share one.
     """
-    count, line, lanes = blocks.count, 8 * blocks.item_cells, blocks.runtime.workers
+    count, line, lanes = blocks.count, 8 * _width(blocks), blocks.runtime.workers
     most = max(_TILE_BYTES // line, min(2 * sums_bytes, 2**27) // line, least)
     lanes = min(lanes, -(-count // most)) if count * line >= 32 * sums_bytes * lanes else 1
     tiles = min(lanes * -(-count // (most * lanes)), count)
