@@ -78,16 +78,9 @@ def _errors(
     w = w if given is None else w * given[i, j]
     scale = fitter.baseline.scale[fold, j]
     errors = np.empty((options.rank + 1, count))
-    problem = replace(posed, used=0)
-    found = problem.first(LOOSE)
     for rank in range(options.rank + 1):
-        problem = replace(problem, used=rank)
-        if rank:
-            # Each further axis starts as the leading one of what the others have left.
-            axes = found.axes.copy()
-            axes[:, rank - 1] = found.probe
-            found = problem.resume(found._replace(axes=axes), LOOSE)
-        problem, found = penalty.tune(problem, found, problem.census.has_gaps)
+        problem = replace(posed, used=rank)
+        problem, found = penalty.tune(problem, problem.first(LOOSE), problem.census.has_gaps)
         found = problem.resume(found, LOOSE)
         own = problem.measure(found).own
         fit = canonical(
