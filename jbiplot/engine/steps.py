@@ -71,6 +71,9 @@ def standardized(
     """Transform a tile in the `wide` precision, then narrow it and pass it to `kernel`."""
     z = shifted(xnp.asarray(sources[0], wide), long, short, axis)
     z = xnp.asarray(living(live, z), dtype)
+    if long.factor is None and long.extra is not None and not is_on_host():
+        # Beyond the last line, no group's mean may be taken out.
+        long = long._replace(factor=xnp.ones(len(z), wide))
     return kernel(Tile(z, living(live, long), short, by_column), **fold)
 
 
