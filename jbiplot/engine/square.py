@@ -129,7 +129,7 @@ class Eigenpairs(NamedTuple):
 
 
 def leading_eigenpairs(
-    multiply: Callable[[np.ndarray], np.ndarray] | None,
+    multiply: Callable[[np.ndarray], np.ndarray],
     whole: Callable[[], np.ndarray],
     n: int,
     rank: int,
@@ -151,7 +151,7 @@ def leading_eigenpairs(
     count = max(rank + 1, width or 0)
     with runtime.running():
         found = None
-        if multiply and is_iterated(n, count):
+        if is_iterated(n, count):
             noise = generic_vectors((count, n), dtype)
             # A guess may lack an eigenvector altogether, which generic rows do not.
             start = noise if guess is None else (guess(count) + 0.01 * noise).astype(dtype)
